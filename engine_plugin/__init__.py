@@ -1,0 +1,46 @@
+"""Voice-driven AI characters for Python games, on the player's machine, inside the frame budget."""
+
+from engine_plugin.audio.microphone import Microphone
+from engine_plugin.core.audio import Audio
+from engine_plugin.core.errors import (
+    CallbackError,
+    ClosedError,
+    Error,
+    InputError,
+    MicrophoneError,
+    ModelError,
+    WorkerError,
+)
+from engine_plugin.core.options import AsrOptions, GptOptions
+from engine_plugin.core.results import Result, State
+from engine_plugin.dialogue.npc import NPC
+from engine_plugin.dialogue.turn import Turn
+from engine_plugin.engine import Engine
+from engine_plugin.frame.stats import Stats
+from engine_plugin.runtime.events import Event
+from engine_plugin.runtime.instance import Instance
+from engine_plugin.runtime.job import Job, Stream
+
+__all__ = [
+    "NPC",
+    "AsrOptions",
+    "Audio",
+    "CallbackError",
+    "ClosedError",
+    "Engine",
+    "Error",
+    "Event",
+    "GptOptions",
+    "InputError",
+    "Instance",
+    "Job",
+    "Microphone",
+    "MicrophoneError",
+    "ModelError",
+    "Result",
+    "State",
+    "Stats",
+    "Stream",
+    "Turn",
+    "WorkerError",
+]

@@ -1,0 +1,1 @@
+"""Sound in: the microphone, files, and finding the phrases in them."""

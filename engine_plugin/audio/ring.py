@@ -1,0 +1,44 @@
+"""The shared buffer between the capture process, which writes, and the game, which reads."""
+
+import mmap
+
+import numpy as np
+
+from engine_plugin.core.audio import Samples
+
+CAPACITY = 1 << 20
+"""65 s. A game may stall for that long and lose nothing."""
+SIZE = 16 + 4 * CAPACITY
+
+
+class Ring:
+    def __init__(self, buffer: mmap.mmap | bytearray) -> None:
+        self._header = memoryview(buffer)[:16].cast("d")
+        self._samples = np.frombuffer(buffer, np.float32, CAPACITY, offset=16)
+
+    @property
+    def written(self) -> int:
+        """How many samples have ever been written."""
+        return int(self._header[0])
+
+    @property
+    def level(self) -> float:
+        return self._header[1]
+
+    @level.setter
+    def level(self, value: float) -> None:
+        self._header[1] = value
+
+    def write(self, samples: Samples) -> None:
+        start = self.written
+        self._samples.put(np.arange(start, start + len(samples)), samples, mode="wrap")
+        self._header[0] = float(start + len(samples))  # Last, so that a reader never sees unwritten samples.
+
+    def read(self, start: int, stop: int) -> Samples:
+        """A copy of those samples, less any that have since been overwritten."""
+        count = min(stop - start, CAPACITY)
+        first = (stop - count) % CAPACITY
+        head = self._samples[first : first + count]
+        return (
+            head.copy() if len(head) == count else np.concatenate([head, self._samples[: count - len(head)]])
+        )

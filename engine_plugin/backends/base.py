@@ -1,0 +1,55 @@
+"""What a worker and a backend agree on."""
+
+import enum
+from collections import deque
+from collections.abc import Generator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from engine_plugin.core.results import Result, Values
+from engine_plugin.frame.gate import Gate
+
+
+@dataclass(frozen=True)
+class Setup:
+    """The argument of a backend's `load`."""
+
+    path: Path
+    gate: Gate
+    frame_threads: int
+    """Threads to use while the game computes a frame."""
+    threads: int
+    """Threads to use otherwise."""
+
+
+@dataclass(eq=False)
+class Task:
+    """A job inside a worker. `chunks`, `ended` and `cancelled` change while it runs."""
+
+    inputs: Values
+    options: Any
+    priority: int = 0
+    streaming: bool = False
+    chunks: deque[Any] = field(default_factory=deque)
+    ended: bool = False
+    cancelled: bool = False
+
+    @property
+    def background(self) -> bool:
+        return self.priority < 0
+
+
+class Pause(enum.Enum):
+    STEP = enum.auto()
+    """A more urgent task may run before this one goes on."""
+    INPUT = enum.auto()
+    """Nothing to do until the stream has another chunk, or ends."""
+
+
+Steps = Generator[Result | Pause, None, Values]
+
+
+class Backend(Protocol):
+    def run(self, task: Task) -> Steps:
+        """Yield early results and pauses, and return the outputs. A cancelled task is closed at a yield."""

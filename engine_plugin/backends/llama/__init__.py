@@ -1,0 +1,1 @@
+"""Language models on llama.cpp, through the low-level API of llama-cpp-python."""

@@ -1,0 +1,126 @@
+"""The KV cache: runs tokens through the model, and never runs those that it has already seen."""
+
+import ctypes
+import dataclasses
+from collections import OrderedDict
+from collections.abc import Sequence
+from typing import Any
+
+import llama_cpp as lib
+import numpy as np
+
+from engine_plugin.backends.base import Task
+from engine_plugin.backends.llama.model import Model, errors
+from engine_plugin.backends.llama.prompt import common_prefix
+from engine_plugin.backends.llama.slicer import Slicer
+from engine_plugin.core.errors import ModelError, WorkerError
+
+CONTEXT_TOKENS = 4096
+MAX_BATCH = 32
+
+_PARKED_BYTES = 256 << 20
+_ABORTED = 2
+_WORTH_SHIFTING = 24  # Tokens.
+
+
+class Context:
+    """One session is live. The others are parked in memory, which takes milliseconds to undo."""
+
+    def __init__(self, model: Model, slicer: Slicer, threads: int) -> None:
+        params = lib.llama_context_default_params()
+        params.n_ctx = self.size = min(
+            CONTEXT_TOKENS, lib.llama_model_n_ctx_train(model.handle) or CONTEXT_TOKENS
+        )
+        params.n_batch = params.n_ubatch = MAX_BATCH
+        params.n_threads = params.n_threads_batch = threads
+        params.cb_eval = slicer.callback
+        params.no_perf = True
+        errors.clear()
+        handle = lib.llama_init_from_model(model.handle, params)
+        memory = lib.llama_get_memory(handle) if handle else None
+        if not handle or not memory:
+            raise ModelError(
+                f"{model.path} cannot be run as a chat model ({'; '.join(errors)}). Try another."
+            )
+        self._model, self._slicer, self._handle, self._memory = model, slicer, handle, memory
+        self._batch: Any = lib.llama_batch_ext_init(handle)
+        slicer.context = handle
+        self._session = ""
+        self._shift_pending = False
+        self._tokens: list[int] = []
+        self._parked: OrderedDict[str, tuple[list[int], Any]] = OrderedDict()
+
+    def rewind(self, session: str, tokens: list[int], *, predict: bool) -> int:
+        """Make the cache hold as long a start of `tokens` as it can without running the model.
+
+        Returns that length. To predict what follows, the last token is always left to run.
+        """
+        if session != self._session:
+            self._swap(session)
+        wanted = tokens[:-1] if predict else tokens
+        if wanted != self._tokens:
+            kept = common_prefix(self._tokens, wanted)
+            kept += self._close_gap(kept, wanted)
+            self._truncate(kept)
+        return len(self._tokens)
+
+    def run(self, task: Task, tokens: Sequence[int], kind: str, *, predict: bool) -> Any:
+        """Append `tokens`. With `predict`, returns logits that last until the next call."""
+        lib.llama_batch_ext_clear(self._batch)
+        for position, token in enumerate(tokens, len(self._tokens)):
+            index = lib.llama_batch_ext_add_token(self._batch, 0, token)
+            lib.llama_batch_ext_set_pos(
+                self._batch, index, (lib.llama_pos * 4)(position, position, position, 0)
+            )
+        lib.llama_batch_ext_set_output_logits(self._batch, index, predict)
+        if (
+            self._shift_pending
+        ):  # An abort would leave the keys half rotated, so this batch cannot be cancelled.
+            task, self._shift_pending = dataclasses.replace(task, cancelled=False), False
+        with self._slicer.batch(task, len(tokens), kind):
+            status = lib.llama_process(self._handle, lib.LLAMA_PROCESS_TYPE_DECODE, self._batch)
+        if status:
+            self._truncate(len(self._tokens))
+            if status == _ABORTED:
+                return None
+            raise WorkerError(f"llama.cpp failed with status {status}: {'; '.join(errors)}")
+        self._tokens += tokens
+        if not predict:
+            return None
+        return np.ctypeslib.as_array(lib.llama_get_logits_ith(self._handle, -1), (self._model.size,))
+
+    def _truncate(self, length: int) -> None:
+        if not lib.llama_memory_seq_rm(self._memory, 0, length, -1):
+            lib.llama_memory_seq_rm(self._memory, 0, -1, -1)  # A recurrent model's state has no parts.
+        del self._tokens[min(length, lib.llama_memory_seq_pos_max(self._memory, 0) + 1) :]
+
+    def _close_gap(self, start: int, wanted: list[int]) -> int:
+        """If old exchanges were dropped at `start`, slide what followed them back. Returns its length."""
+        probe = wanted[start : start + _WORTH_SHIFTING]
+        if len(probe) < _WORTH_SHIFTING or not lib.llama_memory_can_shift(self._memory):
+            return 0
+        held, rest = self._tokens, wanted[start:]
+        ends = [end for end in range(start + 1, len(held)) if held[end : end + len(probe)] == probe]
+        if not ends:
+            return 0
+        end = max(ends, key=lambda end: common_prefix(held[end:], rest))
+        if not lib.llama_memory_seq_rm(self._memory, 0, start, end):
+            return 0
+        lib.llama_memory_seq_add(self._memory, 0, end, -1, start - end)
+        del held[start:end]
+        # llama.cpp rotates the moved keys in its next call, and cannot park them before. Leave it a token.
+        self._shift_pending = True
+        return common_prefix(held[start:], rest[:-1])
+
+    def _swap(self, session: str) -> None:
+        restored = self._parked.pop(session, None)
+        if self._tokens:
+            state = (ctypes.c_uint8 * lib.llama_state_seq_get_size(self._handle, 0))()
+            lib.llama_state_seq_get_data(self._handle, state, len(state), 0)
+            self._parked[self._session] = self._tokens, state
+        while len(self._parked) > 1 and sum(len(state) for _, state in self._parked.values()) > _PARKED_BYTES:
+            self._parked.popitem(last=False)
+        lib.llama_memory_seq_rm(self._memory, 0, -1, -1)
+        self._session, self._tokens = session, []
+        if restored and lib.llama_state_seq_set_data(self._handle, restored[1], len(restored[1]), 0):
+            self._tokens = restored[0]

@@ -1,0 +1,118 @@
+"""From a conversation to tokens, with the model's own chat template, inside the context's size."""
+
+import bisect
+import json
+import re
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NoReturn
+
+import jinja2
+from jinja2.sandbox import ImmutableSandboxedEnvironment
+
+from engine_plugin.core.errors import InputError
+from engine_plugin.core.slots import Message
+
+_BREAK = "\ufdd0"  # A Unicode noncharacter: reserved for a program's own use, so no real text holds it.
+_MAX_CHARACTERS_PER_TOKEN = 16
+
+
+class Template:
+    """Renders and tokenizes. Whatever a message says stays text.
+
+    A message is only ever a value in the template. Where it spells a control token, the spelling is
+    tokenized in two halves, so the model reads the same characters and not the token.
+    """
+
+    def __init__(
+        self, source: str, tokenize: Callable[[str], list[int]], specials: Sequence[str], bos: str, eos: str
+    ) -> None:
+        environment = ImmutableSandboxedEnvironment(
+            trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
+        )
+        environment.filters["tojson"] = lambda value, **options: json.dumps(value, **options)
+        environment.globals.update(
+            raise_exception=_refuse, strftime_now=time.strftime, bos_token=bos, eos_token=eos
+        )
+        # Some templates mark the reply with a tag that only training tools know.
+        self._template = environment.from_string(re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", source))
+        self.tokenize = tokenize
+        spellings = [re.escape(text) for text in specials if len(text.strip()) > 1]
+        self._special = re.compile(f"(?=(?:{'|'.join(spellings) or '(?!)'}))(.)", re.DOTALL)
+        self._render([{"role": "user", "content": "Hello"}])
+        try:
+            probe = [{"role": "system", "content": _BREAK}, {"role": "user", "content": "Hello"}]
+            self._has_system_role = _BREAK in self._render(probe)
+        except jinja2.TemplateError:
+            self._has_system_role = False
+
+    def tokens(self, system: str, history: Sequence[Message], text: str) -> list[int]:
+        messages = [*history, {"role": "user", "content": text}]
+        if system and self._has_system_role:
+            messages.insert(0, {"role": "system", "content": system})
+        elif system:
+            messages[0] = {**messages[0], "content": f"{system}\n\n{messages[0]['content']}"}
+        safe = [{**message, "content": self._defuse(message["content"])} for message in messages]
+        try:
+            return self._tokenize_parts(self._render(safe))
+        except jinja2.TemplateError as error:
+            raise InputError(f"The model's chat template refused the conversation: {error}") from None
+
+    def count(self, text: str) -> int:
+        return len(self._tokenize_parts(self._defuse(text)))
+
+    def _tokenize_parts(self, text: str) -> list[int]:
+        return [token for part in text.split(_BREAK) for token in self.tokenize(part)]
+
+    def _defuse(self, text: str) -> str:
+        return self._special.sub(rf"\1{_BREAK}", text.replace(_BREAK, ""))
+
+    def _render(self, messages: list[Message]) -> str:
+        return self._template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
+
+
+def _refuse(message: str) -> NoReturn:
+    raise jinja2.TemplateError(message)
+
+
+@dataclass(frozen=True)
+class Fitted:
+    tokens: list[int]
+    dropped: int
+    """How many of the oldest messages were left out."""
+
+
+def fit(
+    template: Template, system: str, history: Sequence[Message], text: str, room: int, keep: int
+) -> Fitted:
+    """The prompt, with at most `room` tokens of conversation after the first `keep` messages.
+
+    When old exchanges must go, enough go to free a third of the room. Dropping just one would change the
+    start of the prompt on every turn, and each change costs work in the KV cache.
+    """
+    fixed = len(template.tokens(system, history[:keep], ""))
+    limit = room * 2 // 3
+    text = _shorten(text, limit * _MAX_CHARACTERS_PER_TOKEN)
+    while (count := template.count(text)) > limit:
+        text = _shorten(text, len(text) * limit // count - 1)
+
+    def starting_at(start: int) -> list[int]:
+        return template.tokens(system, [*history[:keep], *history[start:]], text)
+
+    if len(tokens := starting_at(keep)) - fixed <= room:
+        return Fitted(tokens, 0)
+    starts = [index for index in range(keep, len(history)) if history[index]["role"] == "user"]
+    first = bisect.bisect_left(starts, True, key=lambda start: len(starting_at(start)) - fixed <= limit)
+    start = [*starts, len(history)][first]
+    return Fitted(starting_at(start), start - keep)
+
+
+def _shorten(text: str, length: int) -> str:
+    half = max(0, length - 3) // 2
+    return text if len(text) <= length else f"{text[:half]} … {text[len(text) - half :]}"
+
+
+def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((index for index, (a, b) in pairs if a != b), min(len(first), len(second)))

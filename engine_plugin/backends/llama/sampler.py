@@ -1,0 +1,79 @@
+"""Picks the next token."""
+
+import ctypes
+from typing import Any
+
+import llama_cpp as lib
+import numpy as np
+
+from engine_plugin.backends.llama.model import Model, errors
+from engine_plugin.core.errors import InputError
+from engine_plugin.core.options import GptOptions
+
+_CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
+_TOP_K, _TOP_P, _MIN_P, _PENALTY_WINDOW = 40, 0.95, 0.05, 64
+
+
+class Sampler:
+    def __init__(self, model: Model, options: GptOptions) -> None:
+        self._grammar = _grammar(model, options.grammar) if options.grammar else None
+        self._ids = np.arange(model.size, dtype=np.int32)
+        self._candidates = np.zeros(model.size, _CANDIDATE)
+        steps = [
+            lib.llama_sampler_init_top_k(_TOP_K),
+            lib.llama_sampler_init_penalties(model.size, _PENALTY_WINDOW, options.repeat_penalty, 0.0, 0.0),
+        ]
+        if options.temperature:
+            steps += [
+                lib.llama_sampler_init_top_p(_TOP_P, 1),
+                lib.llama_sampler_init_min_p(_MIN_P, 1),
+                lib.llama_sampler_init_temp(options.temperature),
+                lib.llama_sampler_init_dist(lib.LLAMA_DEFAULT_SEED if options.seed is None else options.seed),
+            ]
+        else:
+            steps.append(lib.llama_sampler_init_greedy())
+        self._chain = lib.llama_sampler_chain_init(lib.llama_sampler_chain_default_params())
+        for step in steps:
+            lib.llama_sampler_chain_add(self._chain, step)
+
+    def pick(self, logits: Any) -> int:
+        token = self._choose(logits, self._chain)
+        if self._grammar:
+            # Masking the whole vocabulary costs more than the token did, so check the pick first.
+            single = np.array([(token, 0, 0)], _CANDIDATE)
+            _apply(single, self._grammar)
+            if not np.isfinite(single["logit"][0]):
+                token = self._choose(logits, self._grammar, self._chain)
+            lib.llama_sampler_accept(self._grammar, token)
+        lib.llama_sampler_accept(self._chain, token)
+        return token
+
+    def close(self) -> None:
+        lib.llama_sampler_free(self._chain)
+        if self._grammar:
+            lib.llama_sampler_free(self._grammar)
+
+    def _choose(self, logits: Any, *samplers: Any) -> int:
+        self._candidates["id"], self._candidates["logit"] = self._ids, logits
+        result = _apply(self._candidates, *samplers)
+        chosen = result.data[result.selected]
+        if not np.isfinite(chosen.logit):  # Accepting it would abort the process.
+            raise InputError("The grammar allows none of the model's tokens here. Check its rules.")
+        return int(chosen.id)
+
+
+def _apply(candidates: Any, *samplers: Any) -> Any:
+    array = lib.llama_token_data_array(
+        candidates.ctypes.data_as(lib.llama_token_data_p), len(candidates), -1, False
+    )
+    for sampler in samplers:
+        lib.llama_sampler_apply(sampler, ctypes.byref(array))
+    return array
+
+
+def _grammar(model: Model, source: str) -> Any:
+    errors.clear()
+    sampler = lib.llama_sampler_init_grammar(model.vocab, source.encode(), b"root")
+    if not sampler:
+        raise InputError(f"The grammar is not valid GBNF: {errors[0] if errors else 'no reason given'}")
+    return sampler

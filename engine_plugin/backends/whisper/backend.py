@@ -1,0 +1,167 @@
+"""An ASR job: find the phrases, and transcribe each as early as it can be."""
+
+from collections import deque
+from collections.abc import Generator, Iterator
+from time import perf_counter
+
+import numpy as np
+
+from engine_plugin.audio.convert import Converter
+from engine_plugin.audio.phrases import FRAME, FRAME_S, Phrase, Phrases
+from engine_plugin.backends.base import Pause, Setup, Steps, Task
+from engine_plugin.backends.whisper.detector import Detector
+from engine_plugin.backends.whisper.recogniser import WINDOW_S, Guess, Recogniser
+from engine_plugin.core.audio import Samples
+from engine_plugin.core.options import AsrOptions
+from engine_plugin.core.results import Result, State
+from engine_plugin.frame.policy import COMPUTE
+
+_PADDING_S = 3.0
+_PARTIAL_PADDING_S = 1.0
+_PARTIAL_EVERY_S = 0.8
+_COMMIT_AFTER_S = 1.0  # Of silence, in a stream. A file is cut as seldom as can be, which is more accurate.
+
+_Pass = Generator[Pause, None, Guess | None]
+
+
+class Whisper:
+    def __init__(self, setup: Setup) -> None:
+        self.gate = setup.gate
+        # CTranslate2 fixes a model's threads when it loads, and a pass cannot wait for the window.
+        self._wide = self._narrow = Recogniser(setup.path, setup.frame_threads)
+        if setup.threads != setup.frame_threads:
+            self._wide = Recogniser(setup.path, setup.threads, self._narrow.silence)
+        self.recogniser.decode(self._narrow.silence, 0, AsrOptions())  # The first pass sets up its buffers.
+        Detector()
+
+    @property
+    def recogniser(self) -> Recogniser:
+        return self._narrow if self.gate.frames_running and self.gate.mode is not COMPUTE else self._wide
+
+    def run(self, task: Task) -> Steps:
+        self.recogniser.check(task.options)
+        return (yield from _Transcription(self, task).run())
+
+
+class _Transcription:
+    def __init__(self, whisper: Whisper, task: Task) -> None:
+        self._whisper, self._task = whisper, task
+        self._options: AsrOptions = task.options
+        if not task.streaming:
+            task.chunks, task.ended = deque([task.inputs["audio"]]), True
+        self._phrases = Phrases(_COMMIT_AFTER_S if task.streaming else WINDOW_S)
+        self._detector = Detector()
+        self._blocks = self._read()
+        self._exhausted = False
+        self._committed: list[str] = []
+        self._at_pause: tuple[int, Guess] | None = None
+        """The last pause's guess, and the frame at which its speech ended."""
+        self._shown = ("", False)
+        self._next_partial = 0.0
+
+    def run(self) -> Steps:
+        phrases = self._phrases
+        while True:
+            caught_up = self._listen()
+            if phrases.closed:
+                yield from self._commit(phrases.closed.popleft())
+            elif self._exhausted:
+                return {"text": "".join(self._committed), "speech_end_s": phrases.speech_end * FRAME_S}
+            elif not caught_up:
+                yield Pause.STEP
+            elif phrases.paused and not self._guess_for(phrases.speech_end):
+                yield from self._on_pause(phrases.current())
+            elif phrases.speaking and self._shown[1]:
+                yield self._show(self._shown[0], paused=False)
+            elif phrases.speaking and self._options.partials and phrases.position >= self._next_partial:
+                yield from self._partial(phrases.current())
+            else:
+                yield Pause.INPUT
+
+    def _read(self) -> Iterator[Samples | None]:
+        """The input as it arrives, with None whenever there is no more for now."""
+        converter, task = Converter(), self._task
+        while not task.ended or task.chunks:
+            if task.chunks:
+                yield from converter.blocks(task.chunks.popleft())
+            else:
+                yield None
+        yield np.pad(converter.flush(), (0, FRAME - 1))
+
+    def _listen(self) -> bool:
+        """Detect speech in the new input, up to the end of a phrase. True if all of it has been seen."""
+        for block in self._blocks:
+            if block is None:
+                return True
+            for frame, chance in self._detector.frames(block):
+                self._phrases.add(frame, chance)
+            if self._phrases.closed or self._task.cancelled:
+                return False
+        if not self._exhausted:
+            self._phrases.close()
+            self._exhausted = True
+        return True
+
+    def _commit(self, phrase: Phrase) -> Generator[Result | Pause, None, None]:
+        guess = self._guess_for(phrase.end)
+        if not guess and not self._options.full_window:
+            guess = yield from self._pass(phrase, _PADDING_S)
+        if not guess or (guess.doubtful and not self._options.full_window):
+            guess = yield from self._pass(phrase, WINDOW_S)
+        assert guess
+        piece = self._spaced(guess.text)
+        if piece:
+            self._committed.append(piece)
+        if piece or self._shown[0]:
+            self._shown = "", not self._phrases.has_speech
+            yield Result(State.PENDING, {"text": piece, "paused": self._shown[1]})
+
+    def _on_pause(self, phrase: Phrase) -> Generator[Result | Pause, None, None]:
+        """The player may have finished, so do now what the end of the stream would ask for.
+
+        The slow second try at a doubtful phrase waits, as it could not be stopped if the speech went on.
+        """
+        padding_s = WINDOW_S if self._options.full_window else _PADDING_S
+        if guess := (yield from self._pass(phrase, padding_s, unless="resumed")):
+            self._at_pause = phrase.end, guess
+            self._listen()
+            still = self._phrases.speech_end == phrase.end
+            yield self._show(self._spaced(guess.text), paused=still and not guess.doubtful)
+
+    def _partial(self, phrase: Phrase) -> Generator[Result | Pause, None, None]:
+        start = perf_counter()
+        if phrase.seconds > _PARTIAL_EVERY_S:
+            guess = yield from self._pass(phrase, _PARTIAL_PADDING_S, unless="paused")
+            if guess and guess.text:
+                yield self._show(self._spaced(guess.text), paused=False)
+        # Partial passes get a third of the time at most, so that one is seldom running when speech ends.
+        wait_s = max(_PARTIAL_EVERY_S, 3 * (perf_counter() - start))
+        self._next_partial = phrase.end + wait_s / FRAME_S
+
+    def _pass(self, phrase: Phrase, padding_s: float, unless: str | None = None) -> _Pass:
+        """Encode and decode. Neither can be stopped, so between them is the one chance to give up."""
+        gate, recogniser = self._whisper.gate, self._whisper.recogniser
+        urgent = not self._task.background
+        with gate.unsliced("encode", urgent):
+            encoding = recogniser.encode(phrase.samples, padding_s)
+        yield Pause.STEP
+        if unless:
+            self._listen()
+            resumed = self._phrases.speech_end != phrase.end
+            if resumed if unless == "resumed" else not self._phrases.speaking:
+                return None
+        with gate.unsliced("decode", urgent):
+            return recogniser.decode(encoding, phrase.seconds, self._options)
+
+    def _guess_for(self, end: int) -> Guess | None:
+        return self._at_pause[1] if self._at_pause and self._at_pause[0] == end else None
+
+    def _spaced(self, text: str) -> str:
+        return f" {text}" if text and self._committed else text
+
+    def _show(self, text: str, *, paused: bool) -> Result:
+        self._shown = text, paused
+        return Result(State.PARTIAL, {"text": text, "paused": paused})
+
+
+load = Whisper

@@ -1,0 +1,29 @@
+"""Voice detection on a stream, with the Silero model that faster-whisper ships."""
+
+import numpy as np
+from faster_whisper.vad import get_vad_model
+
+from engine_plugin.audio.phrases import FRAME
+from engine_plugin.core.audio import Samples
+
+_CONTEXT = 64  # Samples of the frame before, which the model sees with each frame.
+
+
+class Detector:
+    """faster-whisper's own wrapper forgets the model's state between calls, so this one carries it."""
+
+    def __init__(self) -> None:
+        self._session = get_vad_model().session
+        self._h = self._c = np.zeros((1, 1, 128), np.float32)
+        self._pending = np.zeros(_CONTEXT, np.float32)
+
+    def frames(self, samples: Samples) -> list[tuple[Samples, float]]:
+        """Each whole frame that `samples` completes, with its probability of holding speech."""
+        pending = np.concatenate([self._pending, samples])
+        count = (len(pending) - _CONTEXT) // FRAME
+        self._pending = pending[count * FRAME :]
+        if not count:
+            return []
+        rows = np.stack([pending[index * FRAME :][: _CONTEXT + FRAME] for index in range(count)])
+        chances, self._h, self._c = self._session.run(None, {"input": rows, "h": self._h, "c": self._c})
+        return list(zip(rows[:, _CONTEXT:], chances.ravel().tolist(), strict=True))

@@ -1,0 +1,1 @@
+"""Values that every other part shares. Imports nothing else of ours."""

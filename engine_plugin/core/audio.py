@@ -1,0 +1,86 @@
+"""Sound as it crosses the API."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import numpy.typing as npt
+
+from engine_plugin.core import checks
+from engine_plugin.core.errors import InputError, unreadable
+
+Samples = npt.NDArray[np.float32]
+
+SPEECH_RATE = 16_000
+MAX_FILE_MB = 1024
+_MAX_CHANNELS = 8
+
+
+class Audio:
+    """A copy of some samples, as mono float32 from -1 to 1.
+
+    `samples` is an array of floats or of 8, 16 or 32-bit integers, shaped (frames,) or (frames, channels).
+    """
+
+    __slots__ = ("rate", "samples")
+
+    def __init__(self, samples: npt.ArrayLike, rate: int) -> None:
+        self.rate: int = checks.integer("The sample rate", rate, 4_000, 384_000)
+        self.samples: Samples = _mono(samples)
+
+    @classmethod
+    def _adopt(cls, samples: Samples, rate: int) -> "Audio":
+        """Wrap samples that are known to be good and that nothing else holds, at no cost to the frame."""
+        audio = cls.__new__(cls)
+        audio.samples, audio.rate = samples, rate
+        return audio
+
+    @property
+    def seconds(self) -> float:
+        return len(self.samples) / self.rate
+
+    def __repr__(self) -> str:
+        return f"Audio({self.seconds:.2f} s at {self.rate} Hz)"
+
+
+@dataclass(frozen=True)
+class AudioFile:
+    """A file's bytes. The game only reads them; decoding is left to the worker."""
+
+    path: str
+    data: bytes
+
+    @classmethod
+    def read(cls, path: str | os.PathLike[str]) -> "AudioFile":
+        file = Path(path).expanduser().absolute()
+        try:
+            if file.stat().st_size > MAX_FILE_MB << 20:
+                raise InputError(f"{file} is larger than {MAX_FILE_MB} MB. Split it, or stream it in chunks.")
+            return cls(str(file), file.read_bytes())
+        except OSError as error:
+            raise InputError(unreadable("audio file", file, error)) from None
+
+
+def _mono(samples: npt.ArrayLike) -> Samples:
+    try:
+        array = np.asarray(samples)
+    except ValueError as error:
+        raise InputError(f"Audio samples must form a regular array: {error}") from None
+    kind, bits = array.dtype.kind, 8 * array.dtype.itemsize
+    if kind not in "fiu" or (kind != "f" and bits > 32):
+        raise InputError(
+            f"Audio samples must be floats or 8, 16 or 32-bit integers, not {array.dtype}. "
+            "For raw 16-bit bytes use numpy.frombuffer(data, numpy.int16)."
+        )
+    if array.ndim not in (1, 2) or (array.ndim == 2 and not 1 <= array.shape[1] <= _MAX_CHANNELS):
+        raise InputError(
+            f"Audio samples must be shaped (frames,) or (frames, channels), not {array.shape}. "
+            "If channels come first, pass samples.T."
+        )
+    result = array.astype(np.float32)
+    if kind != "f":
+        result = result / np.float32(2 ** (bits - 1)) - np.float32(kind == "u")
+    elif not np.isfinite(result).all():
+        raise InputError("The audio holds NaN or infinite samples. Check the code that produced it.")
+    return result if result.ndim == 1 else result.mean(axis=1, dtype=np.float32)

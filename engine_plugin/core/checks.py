@@ -1,0 +1,52 @@
+"""Argument checks whose messages name the argument, the value and what is allowed."""
+
+import difflib
+import math
+import numbers
+import reprlib
+from collections.abc import Collection
+
+from engine_plugin.core.errors import InputError
+
+
+def number(name: str, value: object, low: float, high: float = math.inf) -> float:
+    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+        result = float(value)
+        if math.isfinite(result) and low <= result <= high:
+            return result
+    raise InputError(f"{name} must be a number {_span(low, high)}, not {reprlib.repr(value)}.")
+
+
+def integer(name: str, value: object, low: int, high: float = math.inf) -> int:
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= high:
+        return int(value)
+    raise InputError(f"{name} must be a whole number {_span(low, high)}, not {reprlib.repr(value)}.")
+
+
+def text(name: str, value: object, *, empty: bool = True) -> str:
+    if not isinstance(value, str):
+        raise InputError(f"{name} must be a str, not {type(value).__name__}.")
+    if not empty and not value.strip():
+        raise InputError(f"{name} is empty. Give it some text.")
+    # Some input methods hand over half of a surrogate pair, which no tokenizer accepts.
+    return value.encode("utf-8", "replace").decode()
+
+
+def choice(name: str, value: object, allowed: Collection[str]) -> str:
+    if isinstance(value, str) and value in allowed:
+        return value
+    raise InputError(f"Unknown {name} {reprlib.repr(value)}. {suggest(str(value), allowed)}")
+
+
+def callback(name: str, value: object) -> None:
+    if not callable(value):
+        raise InputError(f"{name} must be a function that takes one argument, not {reprlib.repr(value)}.")
+
+
+def suggest(word: str, allowed: Collection[str]) -> str:
+    close = difflib.get_close_matches(word, allowed, n=1)
+    return (f"Did you mean {close[0]!r}? " if close else "") + f"Choose from: {', '.join(allowed)}."
+
+
+def _span(low: float, high: float) -> str:
+    return f"of at least {low}" if high == math.inf else f"from {low} to {high}"

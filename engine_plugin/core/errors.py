@@ -1,0 +1,42 @@
+"""Every error that the plugin raises or reports. A message names the cause and the fix."""
+
+
+class Error(Exception):
+    """The base of all of them."""
+
+    _reported = False
+
+
+class InputError(Error, ValueError):
+    """An argument, slot, option or file that the caller gave cannot be used."""
+
+
+class ModelError(Error):
+    """A model could not be found, downloaded or loaded."""
+
+
+class WorkerError(Error):
+    """A worker process died or failed while it ran a job."""
+
+
+class MicrophoneError(Error):
+    """The microphone is missing, muted or was unplugged."""
+
+
+class CallbackError(Error):
+    """One of the game's callbacks raised. The original exception is `__cause__`."""
+
+
+class ClosedError(Error):
+    """The engine, instance or stream was used after it ended."""
+
+
+def unreadable(what: str, path: object, error: OSError) -> str:
+    """Say why a file could not be opened."""
+    if isinstance(error, FileNotFoundError):
+        return f"The {what} {path} does not exist. Check the path."
+    if isinstance(error, IsADirectoryError):
+        return f"The {what} {path} is a folder. Give the path of a file."
+    if isinstance(error, PermissionError):
+        return f"Permission to read the {what} {path} was denied. Give this user read access."
+    return f"The {what} {path} could not be read: {error.strerror or error}."

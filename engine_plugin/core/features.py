@@ -1,0 +1,46 @@
+"""The signature of each kind of instance. The game knows these without loading a backend."""
+
+from dataclasses import dataclass
+
+from engine_plugin.core.audio import Audio
+from engine_plugin.core.options import AsrOptions, GptOptions
+from engine_plugin.core.slots import Slot
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    inputs: tuple[Slot, ...]
+    outputs: tuple[Slot, ...]
+    options: type
+    backend: str
+    """The module that a worker imports. It has a `load` function: see `backends.base`."""
+    streamed: str | None = None
+    """The input that `stream` takes in chunks."""
+
+
+ASR = Feature(
+    "asr",
+    inputs=(Slot("audio", Audio),),
+    outputs=(
+        Slot("text", str),
+        Slot("paused", bool, optional=True),
+        Slot("speech_end_s", float, optional=True),
+    ),
+    options=AsrOptions,
+    backend="engine_plugin.backends.whisper.backend",
+    streamed="audio",
+)
+GPT = Feature(
+    "gpt",
+    inputs=(
+        Slot("text", str),
+        Slot("system", str, optional=True),
+        Slot("examples", list, optional=True),
+        Slot("history", list, optional=True),
+    ),
+    outputs=(Slot("text", str), Slot("tokens", int, optional=True), Slot("dropped", int, optional=True)),
+    options=GptOptions,
+    backend="engine_plugin.backends.llama.backend",
+)
+FEATURES = {feature.name: feature for feature in (ASR, GPT)}

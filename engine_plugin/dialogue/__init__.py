@@ -1,0 +1,1 @@
+"""Characters: their prompts, their turns, and what of a reply counts as speech."""

@@ -1,0 +1,238 @@
+"""The facade that wires the parts together."""
+
+import atexit
+import math
+import os
+import threading
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self, overload
+
+from engine_plugin.audio.microphone import Microphone
+from engine_plugin.core import checks
+from engine_plugin.core.errors import ClosedError, InputError
+from engine_plugin.core.features import FEATURES
+from engine_plugin.dialogue.npc import NPC, Stage, facts
+from engine_plugin.dialogue.turn import Turn
+from engine_plugin.frame import window
+from engine_plugin.frame.governor import Governor
+from engine_plugin.frame.stats import Stats, quantile
+from engine_plugin.models.repository import ModelInfo, Repository
+from engine_plugin.runtime.events import Event, Handler
+from engine_plugin.runtime.instance import Instance
+from engine_plugin.runtime.pool import Pool
+
+PathLike = str | os.PathLike[str]
+
+_READY_POLL_S = 0.01
+_MICROPHONE_WAIT_S = 0.25
+
+
+class Engine:
+    """Runs models beside a game. It returns at once: models load in the background when first needed.
+
+    Call `begin_frame` at the top of the game's loop, and `end_frame` just before it flips and waits.
+    """
+
+    def __init__(
+        self,
+        fps: float = 60,
+        mode: str = "balance",
+        budget_ms: float | None = None,
+        vram_mb: float | None = None,
+        asr: PathLike | None = "auto",
+        gpt: PathLike = "auto",
+        model_dirs: Iterable[PathLike] = (),
+    ) -> None:
+        self._models = {"asr": None if asr is None else _model("asr", asr), "gpt": _model("gpt", gpt)}
+        folders = [model_dirs] if isinstance(model_dirs, str | os.PathLike) else model_dirs
+        paths = tuple(
+            Path(_model("Each of model_dirs", folder)).expanduser().absolute() for folder in folders
+        )
+        limit_mb = None if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
+        self._governor = Governor(fps, mode, budget_ms)
+        self._pool = Pool(self._governor, paths, limit_mb)
+        self._callbacks = self._pool.callbacks
+        self._microphone = Microphone(self._callbacks.post, self._pool.report)
+        self._queued, self._recordings = self._callbacks.queue, self._microphone._recordings
+        self._stage: Stage | None = None
+        self._npcs: list[NPC] = []
+        self._closed = False
+        atexit.register(self._shutdown)
+
+    def begin_frame(self) -> None:
+        """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
+        self._governor.begin()
+        if self._recordings:
+            self._microphone._poll()
+        if self._queued:
+            self._callbacks.run()
+
+    def end_frame(self) -> None:
+        """Give the rest of the frame to inference."""
+        self._governor.end()
+
+    def npc(self, name: str, persona: str, knows: Iterable[str] = (), voice: str | None = None) -> NPC:
+        """Add a character. All characters share one speech model and one language model."""
+        name, persona = checks.text("name", name, empty=False).strip(), checks.text("persona", persona)
+        known = facts(knows)
+        if voice is not None:
+            raise InputError(
+                "This version has no speech synthesis. Leave out voice, and show the reply as text."
+            )
+        npc = NPC(self._shared_stage(), name, persona.strip(), known)
+        self._npcs.append(npc)
+        return npc
+
+    def create(
+        self, feature: str, model: PathLike | None = None, *, device: str = "auto", threads: int | None = None
+    ) -> Instance:
+        """Load a model of its own, by name, GUID or path. Without `model` it is the engine's `asr` or `gpt`."""
+        self._check_open()
+        checks.choice("feature", feature, FEATURES)
+        if device in ("cuda", "cloud"):
+            raise InputError(f"This version runs models on the CPU, not on {device!r}. Use device='auto'.")
+        checks.choice("device", device, ("auto", "cpu"))
+        return self._pool.create(
+            feature,
+            (self._models[feature] or "auto") if model is None else _model("model", model),
+            None if threads is None else checks.integer("threads", threads, 1, 256),
+        )
+
+    def models(self, feature: str | None = None, *, vram_mb: float | None = None) -> list[ModelInfo]:
+        """The known models, smallest first, or those that fit `vram_mb`. Loads and downloads nothing."""
+        if feature is not None:
+            checks.choice("feature", feature, FEATURES)
+        room = math.inf if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
+        repository = Repository(self._pool.model_dirs)
+        return [repository.describe(card) for card in repository.cards(feature) if card.memory_mb <= room]
+
+    @property
+    def ready(self) -> bool:
+        """Whether every model so far has loaded, and every character's persona is in the KV cache."""
+        loaded = all(supervisor.ready or supervisor.closed for supervisor in self._pool.supervisors)
+        return loaded and not self._closed and all(npc._mind.first_preparation._last for npc in self._npcs)
+
+    def wait_ready(self, timeout: float | None = None) -> bool:
+        """Block until `ready`, or return False after `timeout` seconds. Raises if a model cannot be loaded."""
+        deadline = time.monotonic() + (math.inf if timeout is None else checks.number("timeout", timeout, 0))
+        while not self.ready:
+            self._check_open()
+            for supervisor in self._pool.supervisors:
+                if supervisor.error and not supervisor.closed:
+                    raise supervisor.error
+            if time.monotonic() >= deadline:
+                return False
+            time.sleep(_READY_POLL_S)
+        return True
+
+    @overload
+    def on(self, event: str) -> Callable[[Handler], Handler]: ...
+
+    @overload
+    def on(self, event: str, fn: Handler) -> Handler: ...
+
+    def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
+        """Call `fn` for each "progress" or "error". Errors that nothing handles are logged."""
+        return self._pool.handlers.on(event, fn)
+
+    @property
+    def microphone(self) -> Microphone:
+        return self._microphone
+
+    @property
+    def stats(self) -> Stats:
+        frames = window.recent_frames(self._governor.cells)
+        work = tuple((end - begin) * 1000 for begin, end in frames)
+        ordered = sorted(work)
+        fps = (len(frames) - 1) / (frames[-1][0] - frames[0][0]) if len(frames) > 1 else 0.0
+        pulses = [supervisor.pulse for supervisor in self._pool.supervisors]
+        return Stats(
+            frames=self._governor.frames,
+            missed_frames=self._governor.missed,
+            fps=fps,
+            work_ms=quantile(ordered, 0.5),
+            work_p99_ms=quantile(ordered, 0.99),
+            recent_work_ms=work,
+            inference_ms=sum(pulse.cores for pulse in pulses) * 1000 / (fps or self.fps),
+            jobs=self._pool.jobs,
+            limited_by=next((pulse.limited_by for pulse in pulses if pulse.limited_by), None),
+            slow_callbacks=dict(self._callbacks.slow),
+        )
+
+    @property
+    def fps(self) -> float:
+        return self._governor.fps
+
+    @fps.setter
+    def fps(self, value: float) -> None:
+        self._governor.fps = value
+
+    @property
+    def mode(self) -> str:
+        return self._governor.mode
+
+    @mode.setter
+    def mode(self, value: str) -> None:
+        self._governor.mode = value
+
+    @property
+    def budget_ms(self) -> float | None:
+        return self._governor.budget_ms
+
+    @budget_ms.setter
+    def budget_ms(self, value: float | None) -> None:
+        self._governor.budget_ms = value
+
+    def close(self) -> None:
+        """Cancel everything and stop the workers. On the game's thread, the last callbacks run now."""
+        if not self._closed:
+            self._shutdown()
+            atexit.unregister(self._shutdown)
+            if threading.get_ident() == self._callbacks.thread:
+                self._callbacks.run(math.inf)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _shutdown(self) -> None:
+        self._closed = True
+        for npc in self._npcs:
+            npc.interrupt()
+        self._pool.close()
+        self._microphone._shutdown(_MICROPHONE_WAIT_S)
+        self._governor.memory.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ClosedError("The engine is closed. Make a new Engine().")
+
+    def _shared_stage(self) -> Stage:
+        self._check_open()
+        if not self._stage:
+            gpt = self.create("gpt")
+            gpt._supervisor.on_restart = lambda: self._callbacks.post(self._prepare_npcs)
+            asr = self.create("asr") if self._models["asr"] else None
+            if asr:
+                self._microphone._prepare()
+            self._stage = Stage(asr, gpt, self._microphone, self._callbacks, self._pool.report, self._on_turn)
+        return self._stage
+
+    def _prepare_npcs(self) -> None:
+        for npc in self._npcs:
+            npc._prepare()
+
+    def _on_turn(self, name: str, turn: Turn, started: float) -> None:
+        pass
+
+
+def _model(name: str, value: object) -> str:
+    """A path is made absolute now, in case the game changes its folder before the model loads."""
+    if isinstance(value, os.PathLike):
+        return str(Path(value).expanduser().absolute())
+    text = checks.text(name, value, empty=False)
+    return str(Path(text).expanduser().absolute()) if "/" in text or os.sep in text else text

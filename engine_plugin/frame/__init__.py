@@ -1,0 +1,1 @@
+"""The frame budget: when inference may run, and the record of what happened."""

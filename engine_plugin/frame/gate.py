@@ -1,0 +1,105 @@
+"""A worker's side of the frame window: each slice of work passes through here."""
+
+import array
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from time import perf_counter
+
+from engine_plugin.frame import policy, window
+from engine_plugin.frame.policy import Grant
+from engine_plugin.frame.window import BEGIN, BUDGET, END, MODE, SPENT, SPENT_FRAME, TARGET, URGENT_UNTIL
+
+SLICE_KINDS = ("prompt", "token", "encode", "decode")
+
+_POLL_S = 0.0003
+_LEARN_EVERY_S = 0.1
+_LEARN_FROM_FRAMES = 32
+_URGENT_LIMIT_S = 5.0  # If a worker dies in urgent work, the others carry on after this long.
+
+
+class Gate:
+    def __init__(self, cells: "memoryview[float]", spare_cores: int) -> None:
+        self.cells = cells
+        self.spare_cores = spare_cores
+        self.waited_s = 0.0
+        """Time spent standing aside by choice, as opposed to being starved."""
+        self._rhythm = policy.Rhythm(cells[TARGET], 0.0)
+        self._learnt_at = 0.0
+        self._trace = array.array("d")
+
+    @property
+    def mode(self) -> policy.Mode:
+        return policy.MODES[int(self.cells[MODE])]
+
+    @property
+    def budget_s(self) -> float:
+        return self.cells[BUDGET] if self.frames_running else 0.0
+
+    @property
+    def frames_running(self) -> bool:
+        return not policy.stalled(perf_counter(), self.cells[BEGIN], self.cells[TARGET])
+
+    def wait(self, cost: float, background: bool, give_up: Callable[[], bool]) -> Grant:
+        """Block until a slice of `cost` seconds may start. Returns WAIT if `give_up()` came first."""
+        while not give_up():
+            now = perf_counter()
+            if not (background and now < self.cells[URGENT_UNTIL]):
+                answer = self._ask(now, cost)
+                if answer is not Grant.WAIT:
+                    return answer
+            self.waited_s += _POLL_S
+            time.sleep(_POLL_S)
+        return Grant.WAIT
+
+    def charge(self, kind: int, start: float, end: float) -> None:
+        """Count a finished slice against the frame's budget."""
+        self.cells[SPENT] += end - start
+        self._record(kind, start, end)
+
+    @contextmanager
+    def unsliced(self, kind: str, urgent: bool) -> Iterator[None]:
+        """Run work that cannot stop between frames. Only low priority keeps it out of the game's way."""
+        start = perf_counter()
+        if urgent:
+            self.cells[URGENT_UNTIL] = start + _URGENT_LIMIT_S
+        try:
+            yield
+        finally:
+            if urgent:
+                self.cells[URGENT_UNTIL] = 0.0
+            self._record(SLICE_KINDS.index(kind), start, perf_counter())
+
+    def take_trace(self) -> bytes:
+        """The (kind, start, end) doubles recorded since the last call."""
+        count = len(self._trace)
+        taken = self._trace[:count].tobytes()
+        del self._trace[:count]
+        return taken
+
+    def _record(self, kind: int, start: float, end: float) -> None:
+        if self.cells[window.TRACING]:
+            self._trace.extend((kind, start, end))
+
+    def _ask(self, now: float, cost: float) -> Grant:
+        cells = self.cells
+        begin, budget = cells[BEGIN], cells[BUDGET]
+        if policy.stalled(now, begin, cells[TARGET]):
+            cells[SPENT] = 0.0
+            return Grant.ALL_CORES
+        if now - self._learnt_at > _LEARN_EVERY_S:
+            frames = window.recent_frames(cells, cells[window.TARGET_SINCE])
+            self._rhythm, self._learnt_at = policy.learn(frames[-_LEARN_FROM_FRAMES:], cells[TARGET]), now
+        if cells[SPENT_FRAME] != begin:
+            cells[SPENT] = policy.carried(cells[SPENT], begin - cells[SPENT_FRAME], self._rhythm, budget)
+            cells[SPENT_FRAME] = begin
+        return policy.grant(
+            elapsed=now - begin,
+            in_frame=cells[END] < begin,
+            cost=cost,
+            spent=cells[SPENT],
+            rhythm=self._rhythm,
+            mode=self.mode,
+            budget=budget,
+            spare_cores=self.spare_cores,
+        )

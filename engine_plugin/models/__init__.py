@@ -1,0 +1,1 @@
+"""Model cards, and getting their weights onto the disk."""

@@ -1,0 +1,77 @@
+"""From what the developer asked for (a name, a GUID, a path or "auto") to weights on the disk."""
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from engine_plugin.core.errors import ModelError
+from engine_plugin.models.card import Card
+from engine_plugin.models.download import Progress, pull
+from engine_plugin.models.repository import Repository
+from engine_plugin.system.machine import Machine
+
+MEMORY_SHARE = 0.25
+"""The part of the machine's memory that "auto" gives one model. The rest is the game's."""
+RETRY_AFTER_S = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    path: Path
+    reason: str
+
+
+def ranked(cards: Sequence[Card], machine: Machine, vram_mb: float | None) -> list[Card]:
+    """The models that suit the machine, best first."""
+    room = min(machine.memory_mb * MEMORY_SHARE, vram_mb or float("inf"))
+    offered = sorted((card for card in cards if card.quality), key=lambda card: -card.quality)
+    suited = [card for card in offered if card.min_cores <= machine.cores and card.memory_mb <= room]
+    return suited or [min(offered, key=lambda card: card.memory_mb)]
+
+
+def choose(
+    repository: Repository,
+    feature: str,
+    model: str,
+    machine: Machine,
+    vram_mb: float | None,
+    progress: Progress,
+) -> Choice:
+    if model == "auto":
+        return _auto(repository, ranked(repository.cards(feature), machine, vram_mb), machine, progress)
+    path = Path(model).expanduser().absolute()
+    if "/" not in model and "\\" not in model and path.suffix.lower() != ".gguf":
+        try:
+            card = repository.find(model, feature)
+        except ModelError:
+            if not path.exists():
+                raise
+        else:
+            return Choice(card.name, pull(repository, card, progress), "chosen by name")
+    return Choice(path.name, path, "chosen by path")
+
+
+def _auto(repository: Repository, cards: list[Card], machine: Machine, progress: Progress) -> Choice:
+    here = [card for card in cards if repository.weights(card)]
+    failures: dict[str, ModelError | None] = {}
+    for card in cards:
+        # Without this note, every offline launch would wait for the network before it used the cache.
+        note = repository.cache / f".{card.name}.unavailable"
+        if here and card not in here and note.exists() and time.time() - note.stat().st_mtime < RETRY_AFTER_S:
+            failures[card.name] = None
+            continue
+        try:
+            path = pull(repository, card, progress)
+        except ModelError as error:
+            failures[card.name] = error
+            with contextlib.suppress(OSError):
+                note.touch()
+            continue
+        reason = f"the best for {machine.cores} cores and {machine.memory_mb / 1024:.0f} GB"
+        if failures:
+            reason += f" that can be had; {', '.join(failures)} could not be downloaded"
+        return Choice(card.name, path, reason)
+    raise next(error for error in failures.values() if error)

@@ -1,0 +1,1 @@
+"""Instances and jobs in the game, and the worker processes behind them."""

@@ -1,0 +1,81 @@
+"""The queue that brings everything back to the game's thread."""
+
+import logging
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable
+from time import perf_counter
+from typing import Any
+
+from engine_plugin.core.errors import CallbackError, Error
+
+logger = logging.getLogger("engine_plugin")
+
+FRAME_LIMIT_S = 0.002
+SLOW_S = 0.010
+
+
+class Callbacks:
+    """Any thread posts; the game's thread runs what was posted, in that order."""
+
+    def __init__(self, report: Callable[[Error], None]) -> None:
+        self.queue: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
+        self.slow: dict[str, float] = {}
+        """The worst time in milliseconds of each of the game's callbacks that has been slow."""
+        self.user_s = 0.0
+        """The total time spent in the game's callbacks."""
+        self.thread = threading.get_ident()
+        self._report = report
+        self._running = False
+
+    def post(self, function: Callable[..., object], *arguments: Any) -> None:
+        self.queue.append((function, arguments))
+
+    def run(self, limit_s: float = FRAME_LIMIT_S) -> None:
+        """Run what was queued when this began, until the time is up. The first always runs.
+
+        What is posted meanwhile waits, or a callback that starts a job could keep a frame from ending.
+        """
+        if self._running:  # A callback called begin_frame() or close(). Going on would break the order.
+            return
+        self._running, self.thread = True, threading.get_ident()
+        deadline = perf_counter() + limit_s
+        try:
+            for _ in range(len(self.queue)):
+                function, arguments = self.queue.popleft()
+                function(*arguments)
+                if perf_counter() > deadline:
+                    break
+        finally:
+            self._running = False
+
+    def call(self, function: Callable[[Any], object], argument: object, *, report: bool = True) -> object:
+        """Run one of the game's own functions. Its failure or slowness is reported, and stops nothing."""
+        start = perf_counter()
+        try:
+            return function(argument)
+        except Exception as cause:
+            error = CallbackError(f"The callback {_name(function)} raised:\n{traceback.format_exc()}")
+            error.__cause__ = cause
+            if report:
+                self.post(self._report, error)
+            else:
+                logger.error("%s", error)
+            return None
+        finally:
+            took = perf_counter() - start
+            self.user_s += took
+            if took > SLOW_S:
+                self._note_slow(_name(function), took * 1000)
+
+    def _note_slow(self, name: str, took_ms: float) -> None:
+        if name not in self.slow:
+            logger.warning("The callback %s is slow: it held up a frame for %.0f ms.", name, took_ms)
+        self.slow[name] = max(took_ms, self.slow.get(name, 0.0))
+
+
+def _name(function: object) -> str:
+    name = getattr(function, "__qualname__", type(function).__qualname__)
+    code = getattr(function, "__code__", None)
+    return f"{name} ({code.co_filename}:{code.co_firstlineno})" if code else name

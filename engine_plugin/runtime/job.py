@@ -1,0 +1,106 @@
+"""A piece of work as the game sees it."""
+
+import itertools
+import os
+import threading
+from collections.abc import Callable
+from typing import Protocol
+
+from engine_plugin.core.audio import Audio
+from engine_plugin.core.errors import ClosedError
+from engine_plugin.core.results import Result, State
+from engine_plugin.core.slots import copy_audio
+from engine_plugin.runtime.callbacks import Callbacks
+
+_ids = itertools.count()
+
+
+class Link(Protocol):
+    """Whatever runs the job."""
+
+    def send(self, job: "Job", kind: str, *arguments: object) -> None: ...
+
+    def cancel(self, job: "Job") -> None: ...
+
+
+class Job:
+    """Its callback gets results in order, and exactly one of DONE, CANCELLED and FAILED, last."""
+
+    def __init__(self, link: Link, callbacks: Callbacks, receive: Callable[[Result], object] | None) -> None:
+        self._id = next(_ids)
+        self._link, self._callbacks, self._receive = link, callbacks, receive
+        self._state: State | None = None
+        self._cancelled = False
+        self._last: Result | None = None
+        """The terminal result, from the moment it arrives, which is before the callback gets it."""
+
+    @property
+    def state(self) -> State | None:
+        """The state that the callback saw last, or None before its first call."""
+        return self._state
+
+    @property
+    def done(self) -> bool:
+        return self._state is not None and self._state.terminal
+
+    def cancel(self) -> None:
+        """Unless the job is already done, the callback's next call is its last, with CANCELLED."""
+        if not self._cancelled:
+            self._cancelled = True
+            self._link.cancel(self)
+
+    def _arrive(self, result: Result) -> None:
+        """On any thread. The link calls this with one terminal result at most."""
+        if result.state.terminal:
+            self._last = result
+        self._callbacks.post(self._deliver, result)
+
+    def _deliver(self, result: Result) -> None:
+        if self._cancelled:
+            if not result.state.terminal:
+                return
+            result = Result(State.CANCELLED)
+        self._state = result.state
+        if self._receive and self._receive(result) is State.CANCELLED:
+            self.cancel()
+
+
+class BlockingJob(Job):
+    """A job whose caller waits for it, so it needs no frames."""
+
+    def __init__(self, link: Link, callbacks: Callbacks) -> None:
+        super().__init__(link, callbacks, None)
+        self._ended = threading.Event()
+
+    def wait(self) -> Result:
+        try:
+            while not self._ended.wait(0.1):  # On Windows an endless wait cannot be interrupted by Ctrl-C.
+                pass
+        except BaseException:
+            self.cancel()
+            raise
+        assert self._last
+        return self._last
+
+    def _arrive(self, result: Result) -> None:
+        if result.state.terminal:
+            self._last = result
+            self._ended.set()
+
+
+class Stream(Job):
+    """A job whose input arrives in chunks."""
+
+    _stopped = False
+
+    def push(self, chunk: Audio | str | os.PathLike[str]) -> None:
+        """Add the next chunk. It is dropped if the stream has failed or was cancelled."""
+        if self._stopped:
+            raise ClosedError("This stream was stopped. Start another with stream().")
+        self._link.send(self, "push", copy_audio("A chunk", chunk))
+
+    def stop(self) -> None:
+        """End the input. The rest of the output follows, then DONE."""
+        if not self._stopped:
+            self._stopped = True
+            self._link.send(self, "stop")

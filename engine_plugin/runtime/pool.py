@@ -1,0 +1,61 @@
+"""An engine's instances, and what their workers report."""
+
+import logging
+from collections.abc import Callable
+from pathlib import Path
+
+from engine_plugin.core.errors import Error
+from engine_plugin.core.features import FEATURES
+from engine_plugin.frame.governor import Governor
+from engine_plugin.runtime.callbacks import Callbacks
+from engine_plugin.runtime.events import Event, Handlers
+from engine_plugin.runtime.instance import CLOSE_WAIT_S, Instance
+from engine_plugin.runtime.protocol import Pulse, WorkerSpec
+from engine_plugin.runtime.supervisor import Supervisor
+
+logger = logging.getLogger("engine_plugin")
+
+
+class Pool:
+    def __init__(self, governor: Governor, model_dirs: tuple[Path, ...], vram_mb: float | None) -> None:
+        self.callbacks = Callbacks(self.report)
+        self.handlers = Handlers(self.callbacks, ("progress", "error"))
+        self.supervisors: list[Supervisor] = []
+        self.on_trace: Callable[[str, bytes], None] | None = None
+        self.model_dirs = model_dirs
+        self._governor, self._vram_mb = governor, vram_mb
+
+    @property
+    def jobs(self) -> int:
+        return sum(len(supervisor.jobs) for supervisor in self.supervisors)
+
+    def create(self, feature: str, model: str, threads: int | None = None) -> Instance:
+        spec = WorkerSpec(feature, model, self.model_dirs, self._vram_mb, threads, self._governor.memory.key)
+        supervisor = Supervisor(spec, self)
+        self.supervisors = [*(other for other in self.supervisors if not other.closed), supervisor]
+        return Instance(FEATURES[feature], supervisor, self.callbacks)
+
+    def close(self) -> None:
+        for supervisor in self.supervisors:
+            supervisor.close()
+        for supervisor in self.supervisors:
+            supervisor.join(CLOSE_WAIT_S / len(self.supervisors))
+
+    def report(self, error: Error) -> None:
+        """On the game's thread. One error can fail many turns, and is told once."""
+        if not error._reported:
+            error._reported = True
+            if not self.handlers.emit(Event("error", str(error), error=error)):
+                logger.error("%s", error)
+
+    def on_progress(self, feature: str, text: str, fraction: float | None) -> None:
+        logger.debug("%s", text)
+        self.callbacks.post(self.handlers.emit, Event("progress", text, fraction=fraction, feature=feature))
+
+    def on_failure(self, error: Error) -> None:
+        self.callbacks.post(self.report, error)
+
+    def on_pulse(self, supervisor: Supervisor, pulse: Pulse) -> None:
+        self._governor.give_up = max((other.pulse.give_up for other in self.supervisors), default=0.0)
+        if pulse.trace and (on_trace := self.on_trace):
+            on_trace(supervisor.spec.feature, pulse.trace)

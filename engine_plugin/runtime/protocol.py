@@ -1,0 +1,35 @@
+"""The packets between a supervisor and its worker.
+
+To the worker:    a WorkerSpec first, then
+                  ("submit", job, inputs, options, priority, streaming), ("push", job, chunk), ("stop", job),
+                  ("cancel", job)
+To the game:      ("progress", text, fraction), then ("ready", model, reason) or ("failed", error), then
+                  ("started", job), ("result", job, state, outputs, error), ("pulse", Pulse)
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from engine_plugin.system.memory import MemoryKey
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    feature: str
+    model: str
+    model_dirs: tuple[Path, ...]
+    vram_mb: float | None
+    threads: int | None
+    window: MemoryKey
+
+
+class Pulse(NamedTuple):
+    """How a worker is faring. Sent a few times a second while it has work, and once when it has none."""
+
+    cores: float = 0.0
+    """Processor time used per second."""
+    give_up: float = 0.0
+    """The share of the game's time that the worker needs to reach its floor."""
+    limited_by: str | None = None
+    trace: bytes = b""

@@ -1,0 +1,186 @@
+"""Keeps one worker process alive, and carries jobs to it and results back."""
+
+import dataclasses
+import threading
+from collections.abc import Callable
+from typing import Protocol
+
+from engine_plugin.core.errors import ClosedError, Error, WorkerError
+from engine_plugin.core.results import Result, State
+from engine_plugin.runtime.job import Job
+from engine_plugin.runtime.protocol import Pulse, WorkerSpec
+from engine_plugin.system.process import Child, Packet
+
+MAX_CRASHES = 3
+"""A worker that dies this many times in a row, with no job done in between, is given up on."""
+
+_WORKER_ENVIRONMENT = {
+    # OpenMP threads that spin for long would take the game's core. Not spinning at all makes each of a
+    # token's several hundred barriers a sleep and a wake-up, so GNU's runtime may spin for microseconds.
+    "OMP_WAIT_POLICY": "PASSIVE",
+    "GOMP_SPINCOUNT": "3000",
+    "KMP_BLOCKTIME": "0",
+    "TOKENIZERS_PARALLELISM": "false",
+}
+
+
+class Observer(Protocol):
+    """Called on a supervisor's thread."""
+
+    def on_progress(self, feature: str, text: str, fraction: float | None) -> None: ...
+
+    def on_failure(self, error: Error) -> None: ...
+
+    def on_pulse(self, supervisor: "Supervisor", pulse: Pulse) -> None: ...
+
+
+class Supervisor:
+    """Its thread starts the worker and reads from it. The methods may be called on any thread."""
+
+    def __init__(self, spec: WorkerSpec, observer: Observer) -> None:
+        self.spec = spec
+        self.model = spec.model
+        self.ready = False
+        self.error: Error | None = None
+        """Why there is no worker."""
+        self.pulse = Pulse()
+        self.jobs: dict[int, Job] = {}
+        self.on_restart: Callable[[], None] | None = None
+        self.closed = False
+        self._observer = observer
+        self._child: Child | None = None
+        self._unstarted: dict[int, list[Packet]] = {}
+        """The packets of jobs that no worker has begun. A new worker gets them again."""
+        self._crashes = 0
+        self._changed = threading.Condition()
+        self._thread = threading.Thread(
+            target=self._supervise, name=f"engine-plugin {spec.feature}", daemon=True
+        )
+        self._thread.start()
+
+    @property
+    def pid(self) -> int | None:
+        child = self._child
+        return child.pid if child else None
+
+    def submit(self, job: Job, *arguments: object) -> None:
+        with self._changed:
+            if self.closed:
+                raise ClosedError(f"This {self.spec.feature} instance is closed. Make another with create().")
+            if self._crashes >= MAX_CRASHES:
+                job._arrive(Result(State.FAILED, error=self.error))
+                return
+            self.jobs[job._id] = job
+            self._unstarted[job._id] = []
+            self.send(job, "submit", *arguments)
+            if self.error:  # The model did not load. Its file or the network may be back by now.
+                self.error = None
+                self._changed.notify()
+
+    def send(self, job: Job, kind: str, *arguments: object) -> None:
+        with self._changed:
+            if job._id in self._unstarted:
+                self._unstarted[job._id].append((kind, job._id, *arguments))
+            if job._id in self.jobs and self._child:
+                self._child.send(kind, job._id, *arguments)
+
+    def cancel(self, job: Job) -> None:
+        with self._changed:
+            self.send(job, "cancel")
+            self._deliver(job._id, Result(State.CANCELLED))
+
+    def close(self) -> None:
+        """Kill the worker. It holds nothing that needs saving, and could take seconds to stop by itself."""
+        with self._changed:
+            self.closed, self.ready = True, False
+            for job in list(self.jobs):
+                self._deliver(job, Result(State.CANCELLED))
+            if self._child:
+                self._child.kill()
+            self._changed.notify()
+
+    def join(self, timeout_s: float) -> None:
+        self._thread.join(timeout_s)
+
+    def _deliver(self, job_id: int, result: Result) -> None:
+        if job := self.jobs.get(job_id):
+            if result.state.terminal:
+                del self.jobs[job_id]
+                self._unstarted.pop(job_id, None)
+            job._arrive(result)
+
+    def _supervise(self) -> None:
+        while not self.closed:
+            try:
+                error, lasting = self._serve()
+            except WorkerError as refusal:
+                error, lasting = refusal, True
+            self._on_pulse(Pulse())
+            with self._changed:
+                if self.closed:
+                    return
+                self._observer.on_failure(error)
+                for job in [job for job in self.jobs if lasting or job not in self._unstarted]:
+                    self._deliver(job, Result(State.FAILED, error=error))
+                if lasting:
+                    self.error = error
+                    self._changed.wait_for(lambda: self.closed or not self.error)
+                elif self.on_restart:
+                    self.on_restart()
+
+    def _serve(self) -> tuple[Error, bool]:
+        """Run one worker to its end. Returns why it ended, and whether another would end the same way."""
+        child = Child("engine_plugin.runtime.worker", self.spec.window, _WORKER_ENVIRONMENT)
+        with self._changed:
+            self._child = child
+            child.send(self.spec)
+            for packets in self._unstarted.values():
+                for packet in packets:
+                    child.send(*packet)
+            if self.closed:
+                child.kill()
+        load_error: Error | None = None
+        for kind, *rest in child.packets():
+            if kind == "failed":
+                load_error = rest[0]
+            else:
+                getattr(self, f"_on_{kind}")(*rest)
+        with self._changed:
+            self._child, self.ready = None, False
+        ending = child.reap()
+        if load_error:
+            return load_error, True
+        with self._changed:
+            self._crashes += 1
+            lasting = self._crashes >= MAX_CRASHES
+            next_step = (
+                f"keeps dying ({MAX_CRASHES} times), so try another model" if lasting else "is restarting"
+            )
+            error = WorkerError(f"The {self.spec.feature} worker for {self.model} {next_step}. It {ending}")
+            if lasting:
+                self.error = error
+        return error, lasting
+
+    def _on_progress(self, text: str, fraction: float | None) -> None:
+        self._observer.on_progress(self.spec.feature, text, fraction)
+
+    def _on_ready(self, model: str, reason: str) -> None:
+        if self.spec.model == "auto":  # A restart must not change the model under a conversation.
+            self.spec = dataclasses.replace(self.spec, model=model)
+        self._on_progress(f"Using {model} for {self.spec.feature}: {reason}", 1.0)
+        self.model, self.ready = model, not self.closed
+
+    def _on_started(self, job: int) -> None:
+        with self._changed:
+            self._unstarted.pop(job, None)
+
+    def _on_result(self, job: int, state: str, outputs: dict[str, object], error: Error | None) -> None:
+        result = Result(State(state), outputs, error)
+        with self._changed:
+            if result.state is State.DONE:
+                self._crashes = 0
+            self._deliver(job, result)
+
+    def _on_pulse(self, pulse: Pulse) -> None:
+        self.pulse = pulse
+        self._observer.on_pulse(self, pulse)

@@ -1,0 +1,80 @@
+"""A worker's thread that reports how it is faring, and acts when it is starved."""
+
+import threading
+import time
+
+from engine_plugin.frame.gate import Gate
+from engine_plugin.frame.policy import Floor
+from engine_plugin.runtime.protocol import Pulse
+from engine_plugin.system import priority
+from engine_plugin.system.process import Parent
+
+_INTERVAL_S = 0.25
+
+
+class Watchdog(threading.Thread):
+    def __init__(self, gate: Gate, parent: Parent) -> None:
+        super().__init__(daemon=True)
+        self._gate, self._parent = gate, parent
+        self._resting_until: threading.Event | None = None
+        self._rests = 0
+        self._pulse = Pulse()
+        self._lock = threading.Lock()
+
+    def rest(self, wake: threading.Event) -> None:
+        """Called by the main thread when it has no work. Returns once `wake` is set."""
+        self._rests += 1
+        self._resting_until = wake
+        wake.wait()
+        self._resting_until = None
+
+    def flush(self) -> None:
+        """Send the slices recorded so far, so that a profile which ends with a job holds them all."""
+        with self._lock:
+            if trace := self._gate.take_trace():
+                self._parent.send("pulse", self._pulse._replace(trace=trace))
+
+    def run(self) -> None:
+        priority.stay_responsive()
+        floor = Floor()
+        before = self._sample()
+        while True:
+            rests, was_resting = self._rests, self._resting
+            time.sleep(_INTERVAL_S)
+            now = self._sample()
+            seconds, used, idle, waited = (
+                after - earlier for after, earlier in zip(now, before, strict=True)
+            )
+            before = now
+            held = min(1.0, waited / seconds)
+            competed = floor.compete
+            if self._resting:
+                floor = Floor()
+            elif rests == self._rests and not was_resting:
+                floor.update(
+                    got=used / seconds, floor=min(self._gate.mode.floor, 1 - held), idle=idle / seconds
+                )
+            if floor.compete != competed:
+                priority.claim(self._gate.mode.floor if floor.compete else 0)
+            limited_by = None
+            if floor.give_up or floor.compete:
+                limited_by = "game"
+            elif held > 0.25:
+                limited_by = "budget" if self._gate.budget_s else "game"
+            self._report(Pulse(round(used / seconds, 2), floor.give_up, limited_by))
+
+    @property
+    def _resting(self) -> bool:
+        # A starved main thread may be long in waking up, and that counts as wanting to run.
+        wake = self._resting_until
+        return wake is not None and not wake.is_set()
+
+    def _sample(self) -> tuple[float, float, float, float]:
+        return time.perf_counter(), time.process_time(), priority.idle_seconds(), self._gate.waited_s
+
+    def _report(self, pulse: Pulse) -> None:
+        with self._lock:
+            trace = self._gate.take_trace()
+            if trace or pulse != self._pulse:
+                self._pulse = pulse
+                self._parent.send("pulse", pulse._replace(trace=trace))

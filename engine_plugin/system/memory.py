@@ -1,0 +1,45 @@
+"""Memory shared with a child process that leaves nothing behind, however the processes end.
+
+multiprocessing.shared_memory would start a tracker process, and leaks its name when both are killed.
+"""
+
+import mmap
+import os
+import secrets
+import sys
+import tempfile
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class MemoryKey:
+    """What a child needs to map the same memory."""
+
+    size: int
+    descriptor: int = -1
+    tag: str | None = None
+
+    def map(self) -> mmap.mmap:
+        if sys.platform == "win32":
+            return mmap.mmap(-1, self.size, tagname=self.tag)
+        return mmap.mmap(self.descriptor, self.size)
+
+
+class SharedMemory:
+    def __init__(self, size: int) -> None:
+        self._file = None
+        if sys.platform == "win32":
+            self.key = MemoryKey(size, tag=f"engine-plugin-{secrets.token_hex(16)}")
+        else:
+            if sys.platform == "linux" and hasattr(os, "memfd_create"):
+                self._file = os.fdopen(os.memfd_create("engine-plugin"), "r+b")
+            else:
+                self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            self._file.truncate(size)
+            self.key = MemoryKey(size, self._file.fileno())
+        self.buffer = self.key.map()
+
+    def close(self) -> None:
+        """Stop offering it to children. The mapping lasts while anything refers to it."""
+        if self._file:
+            self._file.close()

@@ -1,0 +1,60 @@
+"""A worker's scheduling priority. Nothing here needs root."""
+
+import contextlib
+import ctypes
+import math
+import os
+import sys
+from pathlib import Path
+
+import psutil
+
+_THREAD_PRIORITY_TIME_CRITICAL = 15
+_WEIGHT_PER_NICE = 1.25
+
+
+def lower() -> None:
+    """Give way to the game.
+
+    On Linux this covers the calling thread and the threads that it starts later, and only root can undo it.
+    """
+    with contextlib.suppress(OSError, psutil.Error):  # A sandbox may refuse. The frame window still applies.
+        if sys.platform == "linux":
+            os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
+        elif sys.platform == "win32":
+            psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS)
+        else:
+            os.nice(19)
+
+
+def stay_responsive() -> None:
+    """Keep the calling thread running when the rest of the worker is starved.
+
+    On Linux it is enough that the thread was started before `lower`. macOS starves no thread.
+    """
+    if sys.platform == "win32":
+        kernel = ctypes.windll.kernel32
+        kernel.SetThreadPriority(ctypes.c_void_p(kernel.GetCurrentThread()), _THREAD_PRIORITY_TIME_CRITICAL)
+
+
+def claim(share: float) -> None:
+    """Compete with other programs for about `share` of a core. 0 gives way again."""
+    with contextlib.suppress(OSError, psutil.Error):
+        if sys.platform == "win32":
+            psutil.Process().nice(psutil.NORMAL_PRIORITY_CLASS if share else psutil.IDLE_PRIORITY_CLASS)
+        elif sys.platform == "linux":
+            # SCHED_IDLE cannot be left, but it only counts within a session's scheduler group,
+            # and any user may start a session and set its weight.
+            if os.getsid(0) != os.getpid():
+                os.setpgid(0, os.getpgid(os.getppid()))  # A group's leader may not start a session.
+                os.setsid()
+            nice = math.log((1 - share) / share, _WEIGHT_PER_NICE) if share else 19
+            Path("/proc/self/autogroup").write_text(str(max(0, min(19, int(nice)))))
+
+
+def idle_seconds() -> float:
+    """How long, in total, the cores that this process may use have had nothing to do."""
+    times = psutil.cpu_times(percpu=True)
+    process = psutil.Process()
+    allowed = process.cpu_affinity() if hasattr(process, "cpu_affinity") else range(len(times))
+    return sum(core.idle + getattr(core, "iowait", 0) for index, core in enumerate(times) if index in allowed)
