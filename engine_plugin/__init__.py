@@ -17,6 +17,7 @@ from engine_plugin.dialogue.npc import NPC
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.engine import Engine
 from engine_plugin.frame.stats import Stats
+from engine_plugin.profiler.profile import Profile
 from engine_plugin.runtime.events import Event
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.job import Job, Stream
@@ -37,6 +38,7 @@ __all__ = [
     "Microphone",
     "MicrophoneError",
     "ModelError",
+    "Profile",
     "Result",
     "State",
     "Stats",

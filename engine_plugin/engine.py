@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, overload
+from typing import Any, Self, overload
 
 from engine_plugin.audio.microphone import Microphone
 from engine_plugin.core import checks
@@ -19,6 +19,8 @@ from engine_plugin.frame import window
 from engine_plugin.frame.governor import Governor
 from engine_plugin.frame.stats import Stats, quantile
 from engine_plugin.models.repository import ModelInfo, Repository
+from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
+from engine_plugin.profiler.recorder import Recorder
 from engine_plugin.runtime.events import Event, Handler
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.pool import Pool
@@ -45,11 +47,12 @@ class Engine:
         gpt: PathLike = "auto",
         model_dirs: Iterable[PathLike] = (),
     ) -> None:
-        self._models = {"asr": None if asr is None else _model("asr", asr), "gpt": _model("gpt", gpt)}
+        self._models = {
+            "asr": None if asr is None else _name_or_path("asr", asr),
+            "gpt": _name_or_path("gpt", gpt),
+        }
         folders = [model_dirs] if isinstance(model_dirs, str | os.PathLike) else model_dirs
-        paths = tuple(
-            Path(_model("Each of model_dirs", folder)).expanduser().absolute() for folder in folders
-        )
+        paths = tuple(Path(_name_or_path("Each of model_dirs", folder)).expanduser().absolute() for folder in folders)
         limit_mb = None if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
         self._governor = Governor(fps, mode, budget_ms)
         self._pool = Pool(self._governor, paths, limit_mb)
@@ -59,18 +62,26 @@ class Engine:
         self._stage: Stage | None = None
         self._npcs: list[NPC] = []
         self._closed = False
+        self._recorder: Recorder | None = None
+        self._profile: Profile | None = None
         atexit.register(self._shutdown)
+        if path := os.environ.pop(PROFILE_VARIABLE, None):
+            self.profile(path)
 
     def begin_frame(self) -> None:
         """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
         self._governor.begin()
         if self._recordings:
             self._microphone._poll()
-        if self._queued:
+        if self._recorder:
+            self._recorder.begin_frame()
+        elif self._queued:
             self._callbacks.run()
 
     def end_frame(self) -> None:
         """Give the rest of the frame to inference."""
+        if self._recorder:
+            self._recorder.end_frame()
         self._governor.end()
 
     def npc(self, name: str, persona: str, knows: Iterable[str] = (), voice: str | None = None) -> NPC:
@@ -78,9 +89,7 @@ class Engine:
         name, persona = checks.text("name", name, empty=False).strip(), checks.text("persona", persona)
         known = facts(knows)
         if voice is not None:
-            raise InputError(
-                "This version has no speech synthesis. Leave out voice, and show the reply as text."
-            )
+            raise InputError("This version has no speech synthesis. Leave out voice, and show the reply as text.")
         npc = NPC(self._shared_stage(), name, persona.strip(), known)
         self._npcs.append(npc)
         return npc
@@ -96,7 +105,7 @@ class Engine:
         checks.choice("device", device, ("auto", "cpu"))
         return self._pool.create(
             feature,
-            (self._models[feature] or "auto") if model is None else _model("model", model),
+            (self._models[feature] or "auto") if model is None else _name_or_path("model", model),
             None if threads is None else checks.integer("threads", threads, 1, 256),
         )
 
@@ -136,6 +145,17 @@ class Engine:
     def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
         """Call `fn` for each "progress" or "error". Errors that nothing handles are logged."""
         return self._pool.handlers.on(event, fn)
+
+    def profile(self, path: PathLike) -> Profile:
+        """Record from now until the end of the `with` block, `stop()` or `close()`, then write `path`.
+
+        It may end in .html, .json, .trace.json or .csv. Anything else is a folder, which gets all four.
+        """
+        self._check_open()
+        if self._recorder:
+            raise InputError("A profile is already being recorded. Stop it first.")
+        self._profile = Profile(Path(_name_or_path("path", path)), self._governor, self._pool, self._use_recorder)
+        return self._profile
 
     @property
     def microphone(self) -> Microphone:
@@ -188,8 +208,8 @@ class Engine:
     def close(self) -> None:
         """Cancel everything and stop the workers. On the game's thread, the last callbacks run now."""
         if not self._closed:
-            self._shutdown()
             atexit.unregister(self._shutdown)
+            self._shutdown()
             if threading.get_ident() == self._callbacks.thread:
                 self._callbacks.run(math.inf)
 
@@ -206,6 +226,8 @@ class Engine:
         self._pool.close()
         self._microphone._shutdown(_MICROPHONE_WAIT_S)
         self._governor.memory.close()
+        if self._profile:
+            self._profile.stop()
 
     def _check_open(self) -> None:
         if self._closed:
@@ -227,10 +249,14 @@ class Engine:
             npc._prepare()
 
     def _on_turn(self, name: str, turn: Turn, started: float) -> None:
-        pass
+        if self._recorder:
+            self._recorder.add_turn(name, turn.heard, turn.reply, started, turn.timings)
+
+    def _use_recorder(self, recorder: Recorder | None) -> None:
+        self._recorder = recorder
 
 
-def _model(name: str, value: object) -> str:
+def _name_or_path(name: str, value: object) -> str:
     """A path is made absolute now, in case the game changes its folder before the model loads."""
     if isinstance(value, os.PathLike):
         return str(Path(value).expanduser().absolute())

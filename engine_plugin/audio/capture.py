@@ -86,9 +86,7 @@ class Capture:
         self._name = None
 
     def _check(self) -> None:
-        if not self._name or (
-            time.perf_counter() < self._deadline and (not self._device or self._device.running)
-        ):
+        if not self._name or (time.perf_counter() < self._deadline and (not self._device or self._device.running)):
             return
         if self._device:
             self._stop()
@@ -160,9 +158,7 @@ def _devices() -> tuple[dict[str, Any], str | None]:
 
 
 def _match(wanted: str, names: list[str]) -> str:
-    matches = (
-        [wanted] if wanted in names else [name for name in names if wanted.casefold() in name.casefold()]
-    )
+    matches = [wanted] if wanted in names else [name for name in names if wanted.casefold() in name.casefold()]
     if len(matches) != 1:
         problem = "matches more than one device" if matches else "was not found"
         choices = ", ".join(map(repr, matches or names)) or "none"

@@ -80,9 +80,7 @@ class Phrases:
     def _split(self) -> None:
         """Cut speech that never pauses at its softest moment in the last few seconds."""
         frames = self._frames
-        cut = min(
-            range(_LONGEST * 3 // 4, _LONGEST - _PAUSE), key=lambda index: np.abs(frames[index][0]).mean()
-        )
+        cut = min(range(_LONGEST * 3 // 4, _LONGEST - _PAUSE), key=lambda index: np.abs(frames[index][0]).mean())
         self.closed.append(self._phrase(cut, self.position - len(frames) + cut))
         del frames[:cut]
 

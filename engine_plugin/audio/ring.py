@@ -39,6 +39,4 @@ class Ring:
         count = min(stop - start, CAPACITY)
         first = (stop - count) % CAPACITY
         head = self._samples[first : first + count]
-        return (
-            head.copy() if len(head) == count else np.concatenate([head, self._samples[: count - len(head)]])
-        )
+        return head.copy() if len(head) == count else np.concatenate([head, self._samples[: count - len(head)]])

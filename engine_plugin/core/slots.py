@@ -31,9 +31,7 @@ def bind(slots: Sequence[Slot], given: Mapping[str, Any]) -> Values:
         if given.get(slot.name) is not None:
             values[slot.name] = _COPY[slot.type](slot.name, given[slot.name])
         elif not slot.optional:
-            raise InputError(
-                f"The input {slot.name!r} ({slot.type.__name__}) is missing. Pass {slot.name}=..."
-            )
+            raise InputError(f"The input {slot.name!r} ({slot.type.__name__}) is missing. Pass {slot.name}=...")
     return values
 
 

@@ -16,7 +16,7 @@ TURN_PRIORITY = 10
 _PREPARE_PRIORITY = -10
 
 # A longer memory makes every token slower, and small models make little use of it.
-_REPLY = GptOptions(max_tokens=80, temperature=0.4, repeat_penalty=1.1, history_tokens=512)
+_REPLY = GptOptions(max_tokens=80, temperature=0.3, repeat_penalty=1.1, history_tokens=512)
 _sessions = itertools.count()
 
 

@@ -109,9 +109,7 @@ class NPC:
 
     def _asr(self) -> Instance:
         if not self._stage.asr:
-            raise InputError(
-                "This engine was made with asr=None, so it cannot hear. Use tell(), or name a model."
-            )
+            raise InputError("This engine was made with asr=None, so it cannot hear. Use tell(), or name a model.")
         return self._stage.asr
 
     def _begin(self, start: Callable[[Exchange], None]) -> Exchange:

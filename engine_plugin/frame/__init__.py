@@ -1,1 +1,1 @@
-"""The frame budget: when inference may run, and the record of what happened."""
+"""The frame budget: when inference may run."""

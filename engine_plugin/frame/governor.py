@@ -21,6 +21,7 @@ class Governor:
         self.missed = 0
         self.give_up = 0.0
         """The share of its time that the game's thread sleeps, so that starved workers reach their floor."""
+        self.given_up_s = 0.0
         self.began = 0.0
         self._ended = 0.0
         try:
@@ -48,6 +49,7 @@ class Governor:
             self.missed += 1
         if share := self.give_up:
             time.sleep(min(_MAX_SLEEP_S, (now - began) * share / (1 - share)))
+            self.given_up_s += perf_counter() - now
 
     @property
     def fps(self) -> float:

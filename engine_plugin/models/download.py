@@ -128,6 +128,4 @@ def _fetch(card: Card, source: Source, name: str, folder: Path, progress: Progre
             self.n += n or 0
             progress(f"Downloading {card.name}: {name}", min(self.n / self.total, 1) if self.total else None)
 
-    return Path(
-        hf_hub_download(source.repo, name, revision=source.revision, local_dir=folder, tqdm_class=Reporter)
-    )
+    return Path(hf_hub_download(source.repo, name, revision=source.revision, local_dir=folder, tqdm_class=Reporter))

@@ -17,9 +17,7 @@ def import_llama(source: Path, target: Path, pre_tokenizer: str, progress: Calla
     checkpoint = Checkpoint(source)
     config = checkpoint.json("config.json")
     if config.get("model_type") != "llama" or config.get("rope_scaling"):
-        raise ModelError(
-            "only the Llama architecture without RoPE scaling can be imported; use a GGUF source"
-        )
+        raise ModelError("only the Llama architecture without RoPE scaling can be imported; use a GGUF source")
     heads = config["num_attention_heads"]
     kv_heads = config.get("num_key_value_heads", heads)
     writer = gguf.GGUFWriter(target, "llama")

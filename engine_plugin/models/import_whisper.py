@@ -61,9 +61,7 @@ def _linear(checkpoint: Checkpoint, spec: Any, *names: str) -> None:
     """Stack several projections into one. Whisper's key projection has no bias."""
     weights = [checkpoint.tensor(f"{name}.weight") for name in names]
     biases = [
-        checkpoint.tensor(f"{name}.bias")
-        if f"{name}.bias" in checkpoint.names
-        else np.zeros_like(weight[:, 0])
+        checkpoint.tensor(f"{name}.bias") if f"{name}.bias" in checkpoint.names else np.zeros_like(weight[:, 0])
         for name, weight in zip(names, weights, strict=True)
     ]
     spec.weight, spec.bias = np.concatenate(weights), np.concatenate(biases)

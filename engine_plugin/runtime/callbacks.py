@@ -23,8 +23,6 @@ class Callbacks:
         self.queue: deque[tuple[Callable[..., object], tuple[Any, ...]]] = deque()
         self.slow: dict[str, float] = {}
         """The worst time in milliseconds of each of the game's callbacks that has been slow."""
-        self.user_s = 0.0
-        """The total time spent in the game's callbacks."""
         self.thread = threading.get_ident()
         self._report = report
         self._running = False
@@ -65,7 +63,6 @@ class Callbacks:
             return None
         finally:
             took = perf_counter() - start
-            self.user_s += took
             if took > SLOW_S:
                 self._note_slow(_name(function), took * 1000)
 

@@ -57,18 +57,14 @@ class Instance:
             return result.outputs
         raise result.error or ClosedError(f"The {self.feature} instance was closed during evaluate().")
 
-    def submit(
-        self, on_result: OnResult, /, *, options: object = None, priority: int = 0, **inputs: Any
-    ) -> Job:
+    def submit(self, on_result: OnResult, /, *, options: object = None, priority: int = 0, **inputs: Any) -> Job:
         """Start a job. `on_result` runs inside `begin_frame()`, and may return `State.CANCELLED`."""
         return self._open(Job, self._guard(on_result), inputs, options, priority)
 
     def stream(self, on_result: OnResult, /, *, options: object = None, priority: int = 0) -> Stream:
         """Start a job whose input is pushed in chunks."""
         if not self._feature.streamed:
-            raise InputError(
-                f"A {self.feature} instance takes its input whole. Use submit(): its output streams."
-            )
+            raise InputError(f"A {self.feature} instance takes its input whole. Use submit(): its output streams.")
         return self._open(Stream, self._guard(on_result), {}, options, priority)
 
     def close(self) -> None:

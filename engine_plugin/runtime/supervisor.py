@@ -53,9 +53,7 @@ class Supervisor:
         """The packets of jobs that no worker has begun. A new worker gets them again."""
         self._crashes = 0
         self._changed = threading.Condition()
-        self._thread = threading.Thread(
-            target=self._supervise, name=f"engine-plugin {spec.feature}", daemon=True
-        )
+        self._thread = threading.Thread(target=self._supervise, name=f"engine-plugin {spec.feature}", daemon=True)
         self._thread.start()
 
     @property
@@ -153,9 +151,7 @@ class Supervisor:
         with self._changed:
             self._crashes += 1
             lasting = self._crashes >= MAX_CRASHES
-            next_step = (
-                f"keeps dying ({MAX_CRASHES} times), so try another model" if lasting else "is restarting"
-            )
+            next_step = f"keeps dying ({MAX_CRASHES} times), so try another model" if lasting else "is restarting"
             error = WorkerError(f"The {self.spec.feature} worker for {self.model} {next_step}. It {ending}")
             if lasting:
                 self.error = error

@@ -42,18 +42,14 @@ class Watchdog(threading.Thread):
             rests, was_resting = self._rests, self._resting
             time.sleep(_INTERVAL_S)
             now = self._sample()
-            seconds, used, idle, waited = (
-                after - earlier for after, earlier in zip(now, before, strict=True)
-            )
+            seconds, used, idle, waited = (after - earlier for after, earlier in zip(now, before, strict=True))
             before = now
             held = min(1.0, waited / seconds)
             competed = floor.compete
             if self._resting:
                 floor = Floor()
             elif rests == self._rests and not was_resting:
-                floor.update(
-                    got=used / seconds, floor=min(self._gate.mode.floor, 1 - held), idle=idle / seconds
-                )
+                floor.update(got=used / seconds, floor=min(self._gate.mode.floor, 1 - held), idle=idle / seconds)
             if floor.compete != competed:
                 priority.claim(self._gate.mode.floor if floor.compete else 0)
             limited_by = None

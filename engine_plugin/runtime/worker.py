@@ -78,9 +78,7 @@ class Worker:
         try:
             module = importlib.import_module(FEATURES[spec.feature].backend)
         except (ImportError, OSError, RuntimeError) as error:
-            raise ModelError(
-                f"The {spec.feature} runtime cannot start: {error}. Reinstall engine-plugin."
-            ) from None
+            raise ModelError(f"The {spec.feature} runtime cannot start: {error}. Reinstall engine-plugin.") from None
         backend: Backend = module.load(
             Setup(choice.path, self._gate, spec.threads or max(1, self._spare), spec.threads or self._threads)
         )

@@ -32,9 +32,7 @@ class Child:
 
     def __init__(self, module: str, memory: MemoryKey, environment: Mapping[str, str]) -> None:
         if getattr(sys, "frozen", False):
-            raise WorkerError(
-                "Frozen games cannot start workers yet. Run the game with a Python interpreter."
-            )
+            raise WorkerError("Frozen games cannot start workers yet. Run the game with a Python interpreter.")
         flags: dict[str, Any]
         if sys.platform == "win32":
             flags = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
@@ -83,11 +81,7 @@ class Child:
         with self._log as log:
             log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
             tail = log.read().decode(errors="replace").strip()
-        how = (
-            f"was ended by signal {-code} ({signal.strsignal(-code)})"
-            if code < 0
-            else f"exited with code {code}"
-        )
+        how = f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         return f"{how}. Its last output:\n{tail}" if tail else f"{how}."
 
     def _write(self) -> None:

@@ -34,9 +34,7 @@ class Llama:
                 model.spelling(model.eos),
             )
         except (jinja2.TemplateError, TypeError) as error:
-            raise ModelError(
-                f"The chat template in {setup.path} does not work: {error}. Try another GGUF."
-            ) from None
+            raise ModelError(f"The chat template in {setup.path} does not work: {error}. Try another GGUF.") from None
         self._gate = setup.gate
         team = Team(setup.frame_threads, setup.threads)
         self._context = Context(model, Slicer(setup.gate, team), team.threads)
@@ -90,9 +88,7 @@ class Llama:
         longer = self._prompt(task, task.inputs["text"] + " more").tokens
         tokens = tokens[: common_prefix(tokens, longer)]
         # A later job in the session has moved the cache on, and going back would undo its work.
-        while (
-            self._newest.get(task.options.session) is task and not self._feed(task, tokens, predict=False)[0]
-        ):
+        while self._newest.get(task.options.session) is task and not self._feed(task, tokens, predict=False)[0]:
             yield Pause.STEP
 
     def _reply(self, task: Task, tokens: list[int]) -> Generator[Result | Pause, None, tuple[str, int]]:

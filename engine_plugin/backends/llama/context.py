@@ -28,9 +28,7 @@ class Context:
 
     def __init__(self, model: Model, slicer: Slicer, threads: int) -> None:
         params = lib.llama_context_default_params()
-        params.n_ctx = self.size = min(
-            CONTEXT_TOKENS, lib.llama_model_n_ctx_train(model.handle) or CONTEXT_TOKENS
-        )
+        params.n_ctx = self.size = min(CONTEXT_TOKENS, lib.llama_model_n_ctx_train(model.handle) or CONTEXT_TOKENS)
         params.n_batch = params.n_ubatch = MAX_BATCH
         params.n_threads = params.n_threads_batch = threads
         params.cb_eval = slicer.callback
@@ -39,9 +37,7 @@ class Context:
         handle = lib.llama_init_from_model(model.handle, params)
         memory = lib.llama_get_memory(handle) if handle else None
         if not handle or not memory:
-            raise ModelError(
-                f"{model.path} cannot be run as a chat model ({'; '.join(errors)}). Try another."
-            )
+            raise ModelError(f"{model.path} cannot be run as a chat model ({'; '.join(errors)}). Try another.")
         self._model, self._slicer, self._handle, self._memory = model, slicer, handle, memory
         self._batch: Any = lib.llama_batch_ext_init(handle)
         slicer.context = handle
@@ -69,13 +65,9 @@ class Context:
         lib.llama_batch_ext_clear(self._batch)
         for position, token in enumerate(tokens, len(self._tokens)):
             index = lib.llama_batch_ext_add_token(self._batch, 0, token)
-            lib.llama_batch_ext_set_pos(
-                self._batch, index, (lib.llama_pos * 4)(position, position, position, 0)
-            )
+            lib.llama_batch_ext_set_pos(self._batch, index, (lib.llama_pos * 4)(position, position, position, 0))
         lib.llama_batch_ext_set_output_logits(self._batch, index, predict)
-        if (
-            self._shift_pending
-        ):  # An abort would leave the keys half rotated, so this batch cannot be cancelled.
+        if self._shift_pending:  # An abort would leave the keys half rotated, so this batch cannot be cancelled.
             task, self._shift_pending = dataclasses.replace(task, cancelled=False), False
         with self._slicer.batch(task, len(tokens), kind):
             status = lib.llama_process(self._handle, lib.LLAMA_PROCESS_TYPE_DECODE, self._batch)

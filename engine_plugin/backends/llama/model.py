@@ -66,9 +66,7 @@ class Model:
     def tokenize(self, text: str) -> list[int]:
         data = text.encode()
         tokens = (lib.llama_token * (len(data) + 2))()
-        return list(
-            tokens[: lib.llama_tokenize(self.vocab, data, len(data), tokens, len(tokens), False, True)]
-        )
+        return list(tokens[: lib.llama_tokenize(self.vocab, data, len(data), tokens, len(tokens), False, True)])
 
     def piece(self, token: int) -> bytes:
         """A token's bytes, which may be part of a character. Control tokens have none."""

@@ -32,9 +32,7 @@ class Template:
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
         environment.filters["tojson"] = lambda value, **options: json.dumps(value, **options)
-        environment.globals.update(
-            raise_exception=_refuse, strftime_now=time.strftime, bos_token=bos, eos_token=eos
-        )
+        environment.globals.update(raise_exception=_refuse, strftime_now=time.strftime, bos_token=bos, eos_token=eos)
         # Some templates mark the reply with a tag that only training tools know.
         self._template = environment.from_string(re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", source))
         self.tokenize = tokenize
@@ -83,9 +81,7 @@ class Fitted:
     """How many of the oldest messages were left out."""
 
 
-def fit(
-    template: Template, system: str, history: Sequence[Message], text: str, room: int, keep: int
-) -> Fitted:
+def fit(template: Template, system: str, history: Sequence[Message], text: str, room: int, keep: int) -> Fitted:
     """The prompt, with at most `room` tokens of conversation after the first `keep` messages.
 
     When old exchanges must go, enough go to free a third of the room. Dropping just one would change the

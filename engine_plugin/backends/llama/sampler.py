@@ -63,9 +63,7 @@ class Sampler:
 
 
 def _apply(candidates: Any, *samplers: Any) -> Any:
-    array = lib.llama_token_data_array(
-        candidates.ctypes.data_as(lib.llama_token_data_p), len(candidates), -1, False
-    )
+    array = lib.llama_token_data_array(candidates.ctypes.data_as(lib.llama_token_data_p), len(candidates), -1, False)
     for sampler in samplers:
         lib.llama_sampler_apply(sampler, ctypes.byref(array))
     return array

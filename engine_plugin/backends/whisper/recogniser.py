@@ -27,7 +27,7 @@ WINDOW_S = 30
 _SAMPLES_PER_POSITION = 320
 _TOKENS_PER_S = 15  # More than anyone speaks in any language, so reaching it means a loop.
 _MAX_LENGTH = 448
-_DOUBTFUL_LOG_PROBABILITY = -0.55
+_DOUBTFUL_LOG_PROBABILITY = -0.5
 # The two limits that Whisper's authors use.
 _LOOP_COMPRESSION = 2.4
 _NO_SPEECH_PROBABILITY, _NO_SPEECH_LOG_PROBABILITY = 0.6, -1.0
@@ -46,9 +46,7 @@ class Recogniser:
         _check_folder(path)
         try:
             self._whisper = WhisperModel(str(path), device="cpu", compute_type="int8", cpu_threads=threads)
-            self.silence: Encoding = (
-                self._encode(np.zeros(0, np.float32), WINDOW_S) if silence is None else silence
-            )
+            self.silence: Encoding = self._encode(np.zeros(0, np.float32), WINDOW_S) if silence is None else silence
         except Exception as error:  # The tokenizer library raises nothing more specific.
             raise ModelError(
                 f"The folder {path} is damaged or is not a CTranslate2 Whisper model ({error}). Download it again."
@@ -80,11 +78,10 @@ class Recogniser:
             return_no_speech_prob=True,
             suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
         )
-        tokens, score = result.sequences_ids[0], result.scores[0]
+        tokens = result.sequences_ids[0]
+        score = result.scores[0] * len(tokens) / (len(tokens) + 1)  # Per token, with the end token counted.
         text = tokenizer.decode(tokens).replace("\ufffd", "").strip()
-        looped = len(tokens) >= limit or len(text.encode()) > _LOOP_COMPRESSION * len(
-            zlib.compress(text.encode())
-        )
+        looped = len(tokens) >= limit or len(text.encode()) > _LOOP_COMPRESSION * len(zlib.compress(text.encode()))
         silent = result.no_speech_prob > _NO_SPEECH_PROBABILITY and score < _NO_SPEECH_LOG_PROBABILITY
         if silent or not any(map(str.isalnum, text)):
             return Guess("", doubtful=True)

@@ -1,0 +1,5 @@
+import sys
+
+from engine_plugin.cli import main
+
+sys.exit(main())

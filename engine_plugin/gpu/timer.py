@@ -1,0 +1,65 @@
+"""GL time per frame, from timer queries that are only read once the driver says they are ready."""
+
+import ctypes
+import re
+from collections import deque
+
+from engine_plugin.system.opengl import GLContext, current_context
+
+_VERSION, _TIMESTAMP, _RESULT, _RESULT_AVAILABLE = 0x1F02, 0x8E28, 0x8866, 0x8867
+_FRAMES_IN_FLIGHT = 8
+
+
+class GLTimer:
+    """Uses time stamps, because a game's own elapsed-time query cannot overlap another."""
+
+    @classmethod
+    def for_current_context(cls) -> "GLTimer | None":
+        """None unless this thread has a desktop OpenGL 3.3 context."""
+        context = current_context()
+        get_string = context and context.function("glGetString", ctypes.c_char_p, ctypes.c_uint)
+        version = re.match(rb"(\d+)\.(\d+)", get_string(_VERSION) or b"") if get_string else None
+        return cls(context) if context and version and (int(version[1]), int(version[2])) >= (3, 3) else None
+
+    def __init__(self, context: GLContext) -> None:
+        self.context = context
+        uint, pointer = ctypes.c_uint, ctypes.c_void_p
+        self._stamp = context.function("glQueryCounter", None, uint, uint)
+        self._get = context.function("glGetQueryObjectui64v", None, uint, uint, pointer)
+        self._names = (uint * (2 * _FRAMES_IN_FLIGHT))()
+        context.function("glGenQueries", None, ctypes.c_int, pointer)(len(self._names), self._names)
+        self._free = list(zip(self._names[::2], self._names[1::2], strict=True))
+        self._open: tuple[int, int] | None = None
+        self._pending: deque[tuple[int, tuple[int, int]]] = deque()
+        self._value = ctypes.c_uint64()
+        self._address = ctypes.addressof(self._value)
+
+    def begin(self) -> None:
+        """If the card is too far behind, this frame goes unmeasured."""
+        if self._open or self._free:
+            self._open = self._open or self._free.pop()
+            self._stamp(self._open[0], _TIMESTAMP)
+
+    def end(self, frame: int) -> None:
+        if self._open:
+            self._stamp(self._open[1], _TIMESTAMP)
+            self._pending.append((frame, self._open))
+            self._open = None
+
+    def finished(self) -> list[tuple[int, float]]:
+        """The (frame, seconds) of the frames that the card has finished since the last call."""
+        results = []
+        while self._pending and self._read(self._pending[0][1][1], _RESULT_AVAILABLE):
+            frame, (first, last) = self._pending.popleft()
+            results.append((frame, (self._read(last, _RESULT) - self._read(first, _RESULT)) / 1e9))
+            self._free.append((first, last))
+        return results
+
+    def close(self) -> None:
+        if self.context.is_current:
+            delete = self.context.function("glDeleteQueries", None, ctypes.c_int, ctypes.c_void_p)
+            delete(len(self._names), self._names)
+
+    def _read(self, query: int, what: int) -> int:
+        self._get(query, what, self._address)
+        return self._value.value

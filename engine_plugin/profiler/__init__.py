@@ -1,0 +1,1 @@
+"""Records frames, inference and turns on one clock, and reports on them."""

@@ -1,0 +1,55 @@
+"""A profile as the game sees it."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Self
+
+from engine_plugin.frame.governor import Governor
+from engine_plugin.profiler import output, text
+from engine_plugin.profiler.analysis import summarise
+from engine_plugin.profiler.recorder import Recorder
+from engine_plugin.profiler.recording import Recording
+from engine_plugin.runtime.pool import Pool
+
+PROFILE_VARIABLE = "ENGINE_PLUGIN_PROFILE"
+"""If set, the first engine records to this path. `engine-plugin profile` uses it."""
+
+
+class Profile:
+    """Made by `Engine.profile`, already recording."""
+
+    def __init__(self, path: Path, governor: Governor, pool: Pool, attach: Callable[[Recorder | None], None]) -> None:
+        self.path = path.expanduser().absolute()
+        output.check_writable(self.path)
+        self._attach = attach
+        self._recorder = Recorder(governor, pool)
+        self._recording: Recording | None = None
+        attach(self._recorder)
+
+    def stop(self) -> None:
+        """End the recording and write it, which holds up the game. Stopping again does nothing."""
+        if not self._recording:
+            output.write(self._finish(), self.path)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Stop, and write another copy: in another format, or after the first could not be written."""
+        self.stop()
+        output.write(self._finish(), Path(path).expanduser())
+
+    def summary(self) -> str:
+        """Stop, and give the figures as a table for the terminal."""
+        self.stop()
+        return text.render(summarise(self._finish()))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def _finish(self) -> Recording:
+        if not self._recording:
+            self._attach(None)
+            self._recording = self._recorder.finish()
+        return self._recording

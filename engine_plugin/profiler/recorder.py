@@ -1,0 +1,176 @@
+"""Collects a profile while the game runs. Everything is kept packed and capped: the oldest goes first."""
+
+import contextlib
+import gc
+import math
+import struct
+import threading
+from collections import deque
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from engine_plugin.frame import window
+from engine_plugin.frame.gate import SLICE_KINDS
+from engine_plugin.frame.governor import Governor
+from engine_plugin.gpu.timer import GLTimer
+from engine_plugin.profiler.recording import Recording
+from engine_plugin.runtime.pool import Pool
+from engine_plugin.system.delay import RunDelay
+
+MAX_FRAMES = 65_536
+MAX_SLICE_BYTES = 12 << 20
+MAX_TURNS = 2_000
+
+_FRAME = struct.Struct("9d")
+_MEMORY_EVERY_S = 0.5
+_LOOK_FOR_GL_EVERY = 60  # Frames.
+_TEXT_LIMIT = 1_000
+
+
+class Recorder:
+    def __init__(self, governor: Governor, pool: Pool) -> None:
+        self._governor, self._pool, self._callbacks = governor, pool, pool.callbacks
+        self._origin = perf_counter()
+        self._frames: deque[bytes] = deque(maxlen=MAX_FRAMES)
+        self._count = 0
+        self._gl_s = np.full(MAX_FRAMES, math.nan)
+        self._traces: deque[tuple[str, bytes]] = deque()
+        self._trace_bytes = 0
+        self._traces_from = 0.0
+        self._trace_lock = threading.Lock()
+        self._collections: deque[tuple[float, float]] = deque(maxlen=MAX_FRAMES)
+        self._memory: deque[tuple[float, float, float]] = deque(maxlen=MAX_FRAMES // 16)
+        self._turns: deque[dict[str, Any]] = deque(maxlen=MAX_TURNS)
+        self._begun: tuple[float, float, float] | None = None
+        self._collecting_since = self._origin
+        self._delay: RunDelay | None = None
+        self._timer: GLTimer | None = None
+        self._stopped = threading.Event()
+        self._sampler = threading.Thread(target=self._sample_memory, name="engine-plugin profiler", daemon=True)
+        self._sampler.start()
+        gc.callbacks.append(self._on_collection)
+        pool.on_trace = self._on_trace
+        governor.cells[window.TRACING] = 1.0
+
+    def begin_frame(self) -> None:
+        """Also runs the frame's callbacks, to time them."""
+        self._delay = self._delay or RunDelay()
+        held = self._delay.seconds()
+        if timer := self._timer:
+            if timer.context.is_current:
+                for frame, seconds in timer.finished():
+                    self._gl_s[frame % MAX_FRAMES] = seconds
+                timer.begin()
+            else:
+                self._timer = None
+        elif self._count % _LOOK_FOR_GL_EVERY == 0:
+            self._timer = GLTimer.for_current_context()
+        callback_s = 0.0
+        if self._callbacks.queue:
+            start = perf_counter()
+            self._callbacks.run()
+            callback_s = perf_counter() - start
+        self._begun = self._governor.began, callback_s, held
+
+    def end_frame(self) -> None:
+        if not self._begun or not self._delay:
+            return
+        (began, callback_s, held), self._begun = self._begun, None
+        if self._timer and self._timer.context.is_current:
+            self._timer.end(self._count)
+        if self._count >= MAX_FRAMES:
+            self._gl_s[self._count % MAX_FRAMES] = math.nan
+        governor = self._governor
+        held_at_end = self._delay.seconds() if self._delay.includes_sleep else math.nan
+        row = began, perf_counter(), callback_s, held, held_at_end, governor.given_up_s
+        self._frames.append(_FRAME.pack(*row, self._pool.jobs, governor.cells[window.TARGET], self._count))
+        self._count += 1
+
+    def add_turn(self, npc: str, heard: str, reply: str, started: float, timings: dict[str, float]) -> None:
+        texts = {"npc": npc, "heard": heard[:_TEXT_LIMIT], "reply": reply[:_TEXT_LIMIT]}
+        self._turns.append({**texts, "start_ms": (started - self._origin) * 1000, "timings": dict(timings)})
+
+    def finish(self) -> Recording:
+        self._governor.cells[window.TRACING] = 0.0
+        self._pool.on_trace = None
+        gc.callbacks.remove(self._on_collection)
+        self._stopped.set()
+        self._sampler.join()
+        for resource in (self._timer, self._delay):
+            if resource:
+                resource.close()
+        frames = self._frame_columns()
+        governor = self._governor
+        return Recording(
+            settings={"fps": governor.fps, "mode": governor.mode, "budget_ms": governor.budget_ms},
+            dropped_frames=self._count - len(frames["begin_ms"]),
+            frames=frames,
+            slices=self._slice_columns(),
+            collections=self._spans(np.array(self._collections).reshape(-1, 2)),
+            memory=dict(zip(("at_ms", "game_mb", "workers_mb"), np.array(self._memory).reshape(-1, 3).T, strict=True)),
+            turns=list(self._turns),
+        )
+
+    def _frame_columns(self) -> dict[str, Any]:
+        rows = np.frombuffer(b"".join(self._frames)).reshape(-1, 9)
+        # Frames whose slices were dropped would pass for frames with no inference.
+        begin, end, callback, held, held_at_end, given_up, jobs, target, number = rows[
+            rows[:, 0] >= self._traces_from
+        ].T
+
+        def until_next(values: Any) -> Any:
+            return np.diff(values, append=values[-1:])
+
+        kept_off = np.where(np.isnan(held_at_end), until_next(held), held_at_end - held)
+        return {
+            **self._spans(np.column_stack([begin, end]), "work_ms"),
+            "wait_ms": np.maximum(0, until_next(begin) - (end - begin)) * 1000,
+            "callback_ms": callback * 1000,
+            "preempted_ms": np.maximum(0, kept_off + until_next(given_up)) * 1000,
+            "gl_ms": self._gl_s[number.astype(int) % MAX_FRAMES] * 1000,
+            "target_ms": target * 1000,
+            "jobs": jobs,
+        }
+
+    def _slice_columns(self) -> dict[str, Any]:
+        with self._trace_lock:
+            traces = [(worker, np.frombuffer(data).reshape(-1, 3)) for worker, data in self._traces]
+        rows = np.concatenate([np.zeros((0, 3)), *(rows for _, rows in traces)])
+        workers = np.array([worker for worker, rows in traces for _ in rows], str)
+        ours = rows[:, 2] >= self._origin
+        kinds = np.array(SLICE_KINDS)[rows[ours, 0].astype(int)]
+        return {**self._spans(rows[ours, 1:]), "worker": workers[ours], "kind": kinds}
+
+    def _spans(self, rows: Any, length: str = "length_ms") -> dict[str, Any]:
+        return {"begin_ms": (rows[:, 0] - self._origin) * 1000, length: (rows[:, 1] - rows[:, 0]) * 1000}
+
+    def _on_trace(self, worker: str, trace: bytes) -> None:
+        with self._trace_lock:
+            self._traces.append((worker, trace))
+            self._trace_bytes += len(trace)
+            while self._trace_bytes > MAX_SLICE_BYTES:
+                _, oldest = self._traces.popleft()
+                self._trace_bytes -= len(oldest)
+                self._traces_from = max(self._traces_from, np.frombuffer(oldest)[-1])
+
+    def _on_collection(self, phase: str, _: object) -> None:
+        if phase == "start":
+            self._collecting_since = perf_counter()
+        else:
+            self._collections.append((self._collecting_since, perf_counter()))
+
+    def _sample_memory(self) -> None:
+        import psutil
+
+        def resident_mb(pid: int | None) -> float:
+            with contextlib.suppress(psutil.Error):
+                return psutil.Process(pid).memory_info().rss / 2**20
+            return 0.0
+
+        while True:
+            workers = sum(resident_mb(pid) for supervisor in self._pool.supervisors if (pid := supervisor.pid))
+            self._memory.append(((perf_counter() - self._origin) * 1000, resident_mb(None), workers))
+            if self._stopped.wait(_MEMORY_EVERY_S):
+                return

@@ -1,0 +1,77 @@
+"""A GL context to draw in: a window's, or one with no window."""
+
+import os
+import sys
+from pathlib import Path
+
+import moderngl
+import pygame
+
+SIZE = 960, 540
+
+
+class DisplayError(Exception):
+    pass
+
+
+def available() -> bool:
+    return sys.platform != "linux" or bool(os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY"))
+
+
+class Display:
+    def __init__(self, *, headless: bool) -> None:
+        self.headless = headless
+        try:
+            self.context = _offscreen() if headless else _window()
+        except Exception as error:  # moderngl raises nothing more specific.
+            raise DisplayError(
+                f"OpenGL 3.3 is not available ({error}). Update the graphics driver; on Debian or Ubuntu run: "
+                "sudo apt-get install libgl1 libegl1 libgl1-mesa-dri"
+            ) from None
+        self._software = "llvmpipe" in self.context.info["GL_RENDERER"]
+
+    def finish_drawing(self) -> None:
+        """Software GL draws on the processor, so the frame is not over until it has."""
+        if self._software or self.headless:
+            self.context.finish()
+
+    def show(self) -> None:
+        if not self.headless:
+            pygame.display.flip()
+            self.context.viewport = 0, 0, *pygame.display.get_window_size()
+
+    def screenshot(self, path: Path) -> None:
+        """Call it after drawing and before `show`."""
+        viewport = self.context.viewport
+        image = pygame.image.frombytes(self.context.fbo.read(viewport), viewport[2:], "RGB", True)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            pygame.image.save(image, path)
+        except (OSError, pygame.error) as error:
+            raise DisplayError(f"The screenshot {path} could not be written ({error}). Choose another path.") from None
+
+
+def _window() -> moderngl.Context:
+    pygame.display.init()
+    pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MAJOR_VERSION, 3)
+    pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MINOR_VERSION, 3)
+    pygame.display.gl_set_attribute(pygame.GL_CONTEXT_PROFILE_MASK, pygame.GL_CONTEXT_PROFILE_CORE)
+    pygame.display.gl_set_attribute(pygame.GL_CONTEXT_FORWARD_COMPATIBLE_FLAG, True)
+    pygame.display.gl_set_attribute(pygame.GL_DEPTH_SIZE, 24)
+    pygame.display.set_mode(SIZE, pygame.OPENGL | pygame.DOUBLEBUF | pygame.RESIZABLE)
+    pygame.display.set_caption("engine-plugin village")
+    pygame.key.stop_text_input()
+    return moderngl.create_context(330, **_libraries("libgl"))
+
+
+def _offscreen() -> moderngl.Context:
+    backend = {"backend": "egl"} if sys.platform == "linux" else {}
+    context = moderngl.create_context(330, standalone=True, **backend, **_libraries("libgl", "libegl"))
+    context.simple_framebuffer(SIZE).use()
+    return context
+
+
+def _libraries(*names: str) -> dict[str, str]:
+    """By default moderngl asks for the unversioned names, which only development packages install."""
+    files = {"libgl": "libGL.so.1", "libegl": "libEGL.so.1"}
+    return {name: files[name] for name in names} if sys.platform == "linux" else {}

@@ -1,0 +1,9 @@
+#version 330 core
+
+uniform sampler2D picture;
+in vec2 uv;
+out vec4 pixel;
+
+void main() {
+    pixel = texture(picture, uv);
+}
