@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any
 
 import moderngl
 import pygame
@@ -65,13 +66,13 @@ def _window() -> moderngl.Context:
 
 
 def _offscreen() -> moderngl.Context:
-    backend = {"backend": "egl"} if sys.platform == "linux" else {}
+    backend: dict[str, Any] = {"backend": "egl"} if sys.platform == "linux" else {}
     context = moderngl.create_context(330, standalone=True, **backend, **_libraries("libgl", "libegl"))
     context.simple_framebuffer(SIZE).use()
     return context
 
 
-def _libraries(*names: str) -> dict[str, str]:
+def _libraries(*names: str) -> dict[str, Any]:
     """By default moderngl asks for the unversioned names, which only development packages install."""
     files = {"libgl": "libGL.so.1", "libegl": "libEGL.so.1"}
     return {name: files[name] for name in names} if sys.platform == "linux" else {}

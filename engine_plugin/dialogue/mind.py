@@ -16,7 +16,7 @@ TURN_PRIORITY = 10
 _PREPARE_PRIORITY = -10
 
 # A longer memory makes every token slower, and small models make little use of it.
-_REPLY = GptOptions(max_tokens=80, temperature=0.3, repeat_penalty=1.1, history_tokens=512)
+REPLY = GptOptions(max_tokens=80, temperature=0.3, repeat_penalty=1.1, history_tokens=512)
 _sessions = itertools.count()
 
 
@@ -27,7 +27,7 @@ class Mind:
         self.history: list[Message] = []
         self._gpt, self._report = gpt, report
         self._fixed = {"system": prompt.system_text(name, persona, knows), "examples": prompt.examples(name)}
-        self._reply = dataclasses.replace(_REPLY, session=f"npc {next(_sessions)}")
+        self._reply = dataclasses.replace(REPLY, session=f"npc {next(_sessions)}")
         self._prepare = dataclasses.replace(self._reply, max_tokens=0)
         self._first_in_prompt = 0
         self.first_preparation = self.prepare()

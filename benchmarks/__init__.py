@@ -1,0 +1,1 @@
+"""Measurements. Run `python -m benchmarks --help`; docs/performance.md gives the method."""

@@ -1,0 +1,208 @@
+"""Ways to put a talking character in a game. All use the same weights, prompt and sampling."""
+
+import atexit
+import json
+import os
+import socket
+import subprocess
+import threading
+import time
+import urllib.error
+import urllib.request
+from collections.abc import Iterator
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+import engine_plugin as ep
+from engine_plugin.dialogue import mind, prompt
+from engine_plugin.models.repository import Repository
+
+ASR, GPT = "whisper-base", "smollm2-360m"
+CHARACTER = "Orrin", "A ferryman who likes to talk.", ["The crossing costs 3 coins.", "The river is high."]
+CORES = os.cpu_count() or 1
+
+_IDLE_S = 4.0
+
+
+def weights(name: str) -> str:
+    repository = Repository()
+    return str(repository.weights(repository.find(name)))
+
+
+class Contender:
+    """With nothing overridden: the game with no inference, which then runs for as long as a reply might."""
+
+    ai: ep.Engine | None = None
+
+    def __init__(self) -> None:
+        self.pieces: list[tuple[float, str]] = []
+        """The reply's text, and when the game's thread got each piece."""
+        self._released = 0.0
+
+    def new_conversation(self) -> None:
+        """Forget the history, and have the persona in the KV cache."""
+
+    def wake(self) -> None:
+        """Open the microphone."""
+
+    def sleep(self) -> None:
+        """Use no processor time while the others are measured."""
+
+    def press(self) -> None: ...
+
+    def release(self) -> None:
+        self._released = perf_counter()
+
+    def finished(self) -> bool:
+        return perf_counter() > self._released + _IDLE_S
+
+
+class Plugin(Contender):
+    ai: ep.Engine
+
+    def __init__(self, mode: str) -> None:
+        super().__init__()
+        self.ai = ep.Engine(mode=mode, asr=ASR, gpt=GPT)
+
+    def new_conversation(self) -> None:
+        self._npc = self.ai.npc(*CHARACTER)
+        self._npc.on("text", lambda event: self.pieces.append((perf_counter(), event.text)))
+        self.ai.wait_ready()
+
+    def wake(self) -> None:
+        self.ai.microphone.open()
+
+    def sleep(self) -> None:
+        self.ai.microphone.close()
+        while self.ai.stats.jobs:
+            time.sleep(0.02)
+
+    def press(self) -> None:
+        self._npc.listen()
+
+    def release(self) -> None:
+        self._turn = self._npc.stop_listening()
+
+    def finished(self) -> bool:
+        if self._turn.error:
+            raise self._turn.error
+        return self._turn.done
+
+
+class Recipe(Contender):
+    """A background thread: greedy int8 faster-whisper, then llama-cpp-python's streaming chat."""
+
+    def __init__(self, threads: int) -> None:
+        from faster_whisper import WhisperModel
+
+        super().__init__()
+        self._whisper = WhisperModel(weights(ASR), device="cpu", compute_type="int8", cpu_threads=threads)
+        self._start_model(threads)
+        self._chunks: list[Any] = []
+        self._arrived: list[str] = []
+        transcribe(self._whisper, np.zeros(16_000, np.float32))
+
+    def new_conversation(self) -> None:
+        self._messages = [{"role": "system", "content": prompt.system_text(*CHARACTER)}, *prompt.examples(CHARACTER[0])]
+        list(self._chat([*self._messages, {"role": "user", "content": "Hi"}], 1))
+
+    def wake(self) -> None:
+        import miniaudio
+
+        def collect() -> Any:
+            while True:
+                chunk = yield
+                self._chunks.append(chunk)
+
+        self._device = miniaudio.CaptureDevice(miniaudio.SampleFormat.FLOAT32, 1, 16_000, 20, callback_periods=16)
+        next(collector := collect())
+        self._device.start(collector)
+
+    def sleep(self) -> None:
+        self._device.close()
+
+    def press(self) -> None:
+        self._chunks = []
+
+    def release(self) -> None:
+        self._thread = threading.Thread(target=self._answer, args=[self._chunks[:]])
+        self._thread.start()
+
+    def finished(self) -> bool:
+        done = not self._thread.is_alive()
+        while self._arrived:
+            self.pieces.append((perf_counter(), self._arrived.pop(0)))
+        return done
+
+    def _answer(self, chunks: list[Any]) -> None:
+        self._messages.append({"role": "user", "content": transcribe(self._whisper, np.concatenate(chunks))})
+        reply = ""
+        for piece in self._chat(self._messages, mind.REPLY.max_tokens):
+            reply += piece
+            if piece.strip():
+                self._arrived.append(piece)
+        self._messages.append({"role": "assistant", "content": reply})
+
+    def _chat(self, messages: list[Any], max_tokens: int) -> Iterator[str]:
+        sampling = {"temperature": mind.REPLY.temperature, "repeat_penalty": mind.REPLY.repeat_penalty}
+        for chunk in self._complete({"messages": messages, "max_tokens": max_tokens, "stream": True, **sampling}):
+            yield "".join(choice["delta"].get("content") or "" for choice in chunk["choices"])
+
+    def _start_model(self, threads: int) -> None:
+        self._llama = bare_llama(threads)
+
+    def _complete(self, request: dict[str, Any]) -> Any:
+        return self._llama.create_chat_completion(**request)
+
+
+class Server(Recipe):
+    """The recipe, with llama.cpp's own server beside the game in place of llama-cpp-python."""
+
+    def __init__(self, program: str) -> None:
+        self._program = program
+        super().__init__(CORES)
+
+    def _start_model(self, threads: int) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        self._url = f"http://127.0.0.1:{port}"
+        settings = "--host", "127.0.0.1", "--port", str(port), "-t", str(threads), "-c", "4096", "-np", "1"
+        server = subprocess.Popen(
+            [self._program, "-m", weights(GPT), *settings], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+        )
+        atexit.register(server.kill)
+        for _ in range(300):
+            try:
+                urllib.request.urlopen(f"{self._url}/health").close()
+                return
+            except urllib.error.URLError:
+                time.sleep(0.2)
+        raise RuntimeError(f"{self._program} did not start.")
+
+    def _complete(self, request: dict[str, Any]) -> Any:
+        body, headers = json.dumps(request).encode(), {"Content-Type": "application/json"}
+        with urllib.request.urlopen(urllib.request.Request(f"{self._url}/v1/chat/completions", body, headers)) as reply:
+            yield from (json.loads(line[6:]) for line in reply if line.startswith(b"data: {"))
+
+
+def transcribe(whisper: Any, audio: Any) -> str:
+    """Full-window greedy decoding."""
+    segments, _ = whisper.transcribe(audio, language="en", beam_size=1, temperature=0, without_timestamps=True)
+    return "".join(segment.text for segment in segments).strip()
+
+
+def bare_llama(threads: int) -> Any:
+    from llama_cpp import Llama
+
+    return Llama(weights(GPT), n_ctx=4096, n_threads=threads, n_threads_batch=threads, verbose=False)
+
+
+def make(name: str, server: str) -> Contender:
+    kind, _, variant = name.partition("-")
+    if kind == "plugin":
+        return Plugin(variant or "balance")
+    if kind == "recipe":
+        return Recipe(int(variant or CORES))
+    return Server(server) if kind == "server" else Contender()

@@ -1,0 +1,67 @@
+"""One contender's game, in a process of its own. It plays one turn for each line of JSON that it is sent."""
+
+import dataclasses
+import json
+import sys
+import threading
+from time import perf_counter
+from typing import Any
+
+from benchmarks import contenders, games, room
+
+_SETTLE_S = 0.6
+"""Frames before the key goes down. They are not measured."""
+
+
+def play_turn(contender: contenders.Contender, work: games.Work, fps: float, file: str, release_s: float) -> Any:
+    frames, pressed, released = games.Frames(), 0.0, 0.0
+    speaker = threading.Thread(target=lambda: room.play(file).wait())
+    contender.pieces.clear()
+    if contender.ai:
+        contender.ai.fps = fps
+    work()
+    contender.wake()
+    start = perf_counter() + _SETTLE_S
+
+    def update() -> bool:
+        nonlocal pressed, released
+        now = perf_counter()
+        if released:
+            return not contender.finished()
+        if pressed and now >= pressed + release_s:
+            released = now
+            contender.release()
+        elif not pressed and now >= start:
+            pressed = now
+            contender.press()
+            speaker.start()
+        return True
+
+    games.run(work, fps, update, frames, contender.ai)
+    speaker.join()
+    contender.sleep()
+    first = sum(began < pressed for began in frames.began) - 1
+    return {
+        **{name: column[first:] for name, column in dataclasses.asdict(frames).items()},
+        "released": released,
+        "pieces": contender.pieces,
+    }
+
+
+def main() -> None:
+    name, server, steps = sys.argv[1:]
+    contender = contenders.make(name, server)
+    works: dict[str, games.Work] = {}
+    print("null", flush=True)
+    for order in map(json.loads, sys.stdin):
+        game = order["game"]
+        if game not in works:
+            works[game] = games.make(game, lambda: "".join(text for _, text in contender.pieces), float(steps))
+        if order["new_conversation"]:
+            contender.new_conversation()
+        result = play_turn(contender, works[game], games.GAMES[game][0], order["file"], order["release_s"])
+        print(json.dumps(result), flush=True)
+
+
+if __name__ == "__main__":
+    main()

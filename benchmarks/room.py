@@ -1,0 +1,59 @@
+"""A private PulseAudio server whose microphones hear whatever is played into the room. Tests use it too."""
+
+import os
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+from typing import Self
+
+
+class Room:
+    def __init__(self) -> None:
+        self._folder = tempfile.TemporaryDirectory(prefix="room-")
+        folder = self._folder.name
+        self.environment = {"PULSE_SERVER": f"unix:{folder}/socket", "PULSE_COOKIE": f"{folder}/cookie"}
+        self._server = subprocess.Popen(
+            [
+                *("pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", "--realtime=no"),
+                *("--high-priority=no", "-L", f"module-native-protocol-unix socket={folder}/socket auth-anonymous=1"),
+            ],
+            env={**os.environ, "HOME": folder, "XDG_RUNTIME_DIR": folder, "XDG_CONFIG_HOME": folder},
+            stderr=subprocess.DEVNULL,
+        )
+        deadline = time.monotonic() + 20
+        while not Path(folder, "socket").exists():
+            if time.monotonic() > deadline or self._server.poll() is not None:
+                raise RuntimeError("PulseAudio did not start.")
+            time.sleep(0.02)
+        self.add_room("room", 48_000)
+
+    def add_room(self, name: str, rate: int) -> None:
+        self.control("load-module", "module-null-sink", f"sink_name={name}", f"rate={rate}", "norewinds=1")
+
+    def plug(self, name: str = "mic", room: str = "room", *, default: bool = True) -> str:
+        """Add a stereo microphone. Returns what `unplug` takes."""
+        source = f"master={room}.monitor", f"source_name={name}", f"source_properties=device.description={name}"
+        module = self.control("load-module", "module-remap-source", *source)
+        if default:
+            self.control("set-default-source", name)
+        return module
+
+    def unplug(self, module: str) -> None:
+        self.control("unload-module", module)
+
+    def control(self, *arguments: str) -> str:
+        return subprocess.check_output(["pactl", *arguments], env={**os.environ, **self.environment}, text=True).strip()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.kill()
+        self._server.wait()
+        self._folder.cleanup()
+
+
+def play(file: str | Path, room: str = "room") -> "subprocess.Popen[bytes]":
+    """Start speaking in the room that the environment names."""
+    return subprocess.Popen(["paplay", "--latency-msec=30", "-d", room, str(file)])
