@@ -57,8 +57,9 @@ class Engine:
         self._governor = Governor(fps, mode, budget_ms)
         self._pool = Pool(self._governor, paths, limit_mb)
         self._callbacks = self._pool.callbacks
-        self._microphone = Microphone(self._callbacks.post, self._pool.report)
-        self._queued, self._recordings = self._callbacks.queue, self._microphone._recordings
+        self._microphone = Microphone(self._pool.sound, self._callbacks.post, self._pool.report)
+        # Looked at in every frame, where each lookup is a cache miss.
+        self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
         self._stage: Stage | None = None
         self._npcs: list[NPC] = []
         self._closed = False
@@ -71,7 +72,8 @@ class Engine:
     def begin_frame(self) -> None:
         """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
         self._governor.begin()
-        if self._recordings:
+        if self._unfinished:
+            self._pool.note_core()
             self._microphone._poll()
         if self._recorder:
             self._recorder.begin_frame()
@@ -176,7 +178,7 @@ class Engine:
             work_p99_ms=quantile(ordered, 0.99),
             recent_work_ms=work,
             inference_ms=sum(pulse.cores for pulse in pulses) * 1000 / (fps or self.fps),
-            jobs=self._pool.jobs,
+            jobs=len(self._unfinished),
             limited_by=next((pulse.limited_by for pulse in pulses if pulse.limited_by), None),
             slow_callbacks=dict(self._callbacks.slow),
         )
@@ -226,6 +228,7 @@ class Engine:
         self._pool.close()
         self._microphone._shutdown(_MICROPHONE_WAIT_S)
         self._governor.memory.close()
+        self._pool.sound.close()
         if self._profile:
             self._profile.stop()
 

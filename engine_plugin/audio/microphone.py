@@ -9,7 +9,7 @@ from typing import Any, Protocol
 
 from engine_plugin.audio import ring
 from engine_plugin.core import checks
-from engine_plugin.core.audio import SPEECH_RATE, Audio
+from engine_plugin.core.audio import SPEECH_RATE
 from engine_plugin.core.errors import ClosedError, Error, MicrophoneError, WorkerError
 from engine_plugin.system.memory import SharedMemory
 from engine_plugin.system.process import Child, Packet
@@ -18,18 +18,16 @@ PRE_ROLL_S = 0.5
 POST_ROLL_S = 0.06
 """The last of what was said before the key was released is still on its way from the device."""
 
-_CHUNK = 512
 _MUTED_AFTER = SPEECH_RATE // 4  # Samples.
 _FIRST_SOUND_WITHIN_S = 2.0
 _LIST_WITHIN_S = 10.0
 
 
 class Listener(Protocol):
-    """Called on the game's thread: any number of chunks, then the end or a failure."""
+    """One of these is called, on the game's thread."""
 
-    def on_chunk(self, chunk: Audio) -> None: ...
-
-    def on_end(self, hint: MicrophoneError | None) -> None: ...
+    def on_end(self, end: int, at: float, hint: MicrophoneError | None) -> None:
+        """Takes the ring's position, the time at which it was there, and a warning if it heard nothing."""
 
     def on_failure(self, error: Error) -> None: ...
 
@@ -38,9 +36,8 @@ class Listener(Protocol):
 class Recording:
     listener: Listener
     start: int
-    position: int
+    """A position in the ring."""
     stop_at: float = float("inf")
-    has_sound: bool = False
 
     def stop(self) -> None:
         self.stop_at = min(self.stop_at, perf_counter() + POST_ROLL_S)
@@ -49,9 +46,9 @@ class Recording:
 class Microphone:
     """`Engine.microphone`. It opens at the first `listen()` or `open()`, and stays open until `close()`."""
 
-    def __init__(self, post: Callable[..., None], report: Callable[[Error], None]) -> None:
+    def __init__(self, memory: SharedMemory, post: Callable[..., None], report: Callable[[Error], None]) -> None:
         self._post, self._report = post, report
-        self._memory = SharedMemory(ring.SIZE)
+        self._memory = memory
         self._ring = ring.Ring(self._memory.buffer)
         self._recordings: list[Recording] = []
         self._used = 0
@@ -106,30 +103,28 @@ class Microphone:
         written = self._ring.written
         start = max(self._used, written - int(PRE_ROLL_S * SPEECH_RATE)) if self._name else written
         self.open(self._wanted)
-        self._recordings.append(recording := Recording(listener, start, start))
+        self._recordings.append(recording := Recording(listener, start))
         return recording
 
     def _discard(self, recording: Recording) -> None:
         if recording in self._recordings:
             self._recordings.remove(recording)
-            self._used = recording.position
+            self._used = self._ring.written
 
     def _poll(self) -> None:
-        """Hand each recording its new samples. Runs in every frame that has a recording."""
-        now, written = perf_counter(), self._ring.written
+        """End the recordings that are due. Runs in every frame that has a job."""
         for recording in tuple(self._recordings):
-            ending = now >= recording.stop_at
-            if written - recording.position >= (1 if ending else _CHUNK):
-                samples = self._ring.read(recording.position, written)
-                recording.position = written
-                recording.has_sound = recording.has_sound or bool(samples.any())
-                recording.listener.on_chunk(Audio._adopt(samples, SPEECH_RATE))
-            # With no sound yet the device is still opening, and may be about to say why it cannot.
-            if ending and (written > recording.start or now > recording.stop_at + _FIRST_SOUND_WITHIN_S):
+            if (late_s := perf_counter() - recording.stop_at) < 0:
+                continue
+            end = self._ring.written
+            # With no samples yet the device is still opening, and may be about to say why it cannot.
+            if end > recording.start or late_s > _FIRST_SOUND_WITHIN_S:
                 self._discard(recording)
-                muted = not recording.has_sound and not 0 < written - recording.start < _MUTED_AFTER
-                hint = f"The microphone {self._name or ''!r} gave no sound at all. If it is muted, unmute it."
-                self._post(recording.listener.on_end, MicrophoneError(hint) if muted else None)
+                hint = None
+                if self._ring.last_sound <= recording.start and not 0 < end - recording.start < _MUTED_AFTER:
+                    name = f" {self._name!r}" if self._name else ""
+                    hint = MicrophoneError(f"The microphone{name} gave no sound at all. If it is muted, unmute it.")
+                self._post(recording.listener.on_end, end, perf_counter(), hint)
 
     def _prepare(self) -> None:
         """Start the capture process, which takes longer than a first word. No device is opened."""
@@ -148,7 +143,6 @@ class Microphone:
         if thread:
             thread.join(timeout_s)
         self._ring.level = 0.0
-        self._memory.close()
 
     def _send(self, *packet: Any) -> None:
         self._prepare()
@@ -160,7 +154,7 @@ class Microphone:
 
     def _serve(self) -> None:
         try:
-            child = Child("engine_plugin.audio.capture", self._memory.key, {})
+            child = Child("engine_plugin.audio.capture", [self._memory.key], {})
         except WorkerError as error:
             self._ended(str(error))
             return

@@ -1,4 +1,4 @@
-"""The shared buffer between the capture process, which writes, and the game, which reads."""
+"""The shared buffer between the capture process, which writes, and the ASR worker, which reads."""
 
 import mmap
 
@@ -7,19 +7,24 @@ import numpy as np
 from engine_plugin.core.audio import Samples
 
 CAPACITY = 1 << 20
-"""65 s. A game may stall for that long and lose nothing."""
-SIZE = 16 + 4 * CAPACITY
+"""65 s. The reader may stall for that long and lose nothing."""
+SIZE = 24 + 4 * CAPACITY
 
 
 class Ring:
     def __init__(self, buffer: mmap.mmap | bytearray) -> None:
-        self._header = memoryview(buffer)[:16].cast("d")
-        self._samples = np.frombuffer(buffer, np.float32, CAPACITY, offset=16)
+        self._header = memoryview(buffer)[:24].cast("d")
+        self._samples = np.frombuffer(buffer, np.float32, CAPACITY, offset=24)
 
     @property
     def written(self) -> int:
         """How many samples have ever been written."""
         return int(self._header[0])
+
+    @property
+    def last_sound(self) -> int:
+        """`written`, as it was after the last samples that were not all zero."""
+        return int(self._header[2])
 
     @property
     def level(self) -> float:
@@ -32,6 +37,8 @@ class Ring:
     def write(self, samples: Samples) -> None:
         start = self.written
         self._samples.put(np.arange(start, start + len(samples)), samples, mode="wrap")
+        if samples.any():
+            self._header[2] = float(start + len(samples))
         self._header[0] = float(start + len(samples))  # Last, so that a reader never sees unwritten samples.
 
     def read(self, start: int, stop: int) -> Samples:

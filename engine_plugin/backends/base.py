@@ -9,6 +9,7 @@ from typing import Any, Protocol
 
 from engine_plugin.core.results import Result, Values
 from engine_plugin.frame.gate import Gate
+from engine_plugin.system.cores import Steering
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,8 @@ class Setup:
     """Threads to use while the game computes a frame."""
     threads: int
     """Threads to use otherwise."""
+    steering: Steering
+    """Threads that only run between frames are to be started inside its `exempt()`."""
 
 
 @dataclass(eq=False)

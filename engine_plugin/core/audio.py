@@ -29,13 +29,6 @@ class Audio:
         self.rate: int = checks.integer("The sample rate", rate, 4_000, 384_000)
         self.samples: Samples = _mono(samples)
 
-    @classmethod
-    def _adopt(cls, samples: Samples, rate: int) -> "Audio":
-        """Wrap samples that are known to be good and that nothing else holds, at no cost to the frame."""
-        audio = cls.__new__(cls)
-        audio.samples, audio.rate = samples, rate
-        return audio
-
     @property
     def seconds(self) -> float:
         return len(self.samples) / self.rate

@@ -58,10 +58,10 @@ class Exchange:
         self._hearing = asr._open(Job, self._on_transcript, {"audio": audio}, _LISTEN, TURN_PRIORITY)
 
     def listen(self, asr: Instance, microphone: Microphone) -> None:
-        self._hearing = self._stream = asr._open(Stream, self._on_transcript, {}, _LISTEN, TURN_PRIORITY)
+        self._hearing = job = asr._open(Stream, self._on_transcript, {}, _LISTEN, TURN_PRIORITY)
         recording = microphone._record(self)
         self._recording = microphone, recording
-        self._samples = 0
+        job._link.send(job, "follow", recording.start)
 
     def release(self) -> None:
         self.started = perf_counter()
@@ -83,13 +83,10 @@ class Exchange:
             self.cancelled = True
             self._end(later=True)
 
-    def on_chunk(self, chunk: Audio) -> None:
-        self._samples += len(chunk.samples)
-        self._recorded_from = perf_counter() - self._samples / SPEECH_RATE
-        self._stream._link.send(self._stream, "push", chunk)
-
-    def on_end(self, hint: MicrophoneError | None) -> None:
-        self._stream.stop()
+    def on_end(self, end: int, at: float, hint: MicrophoneError | None) -> None:
+        assert self._hearing and self._recording
+        self._hearing._link.send(self._hearing, "stop", end)
+        self._recorded_from = at - (end - self._recording[1].start) / SPEECH_RATE
         if hint and not self.ended:
             # The turn does not fail: a headset with a noise gate sounds the same when nothing is said.
             self._owner._emit(Event("error", str(hint), error=hint, turn=self.turn))

@@ -85,7 +85,7 @@ class Recorder:
         governor = self._governor
         held_at_end = self._delay.seconds() if self._delay.includes_sleep else math.nan
         row = began, perf_counter(), callback_s, held, held_at_end, governor.given_up_s
-        self._frames.append(_FRAME.pack(*row, self._pool.jobs, governor.cells[window.TARGET], self._count))
+        self._frames.append(_FRAME.pack(*row, len(self._pool.unfinished), governor.cells[window.TARGET], self._count))
         self._count += 1
 
     def add_turn(self, npc: str, heard: str, reply: str, started: float, timings: dict[str, float]) -> None:

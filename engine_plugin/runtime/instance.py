@@ -52,20 +52,22 @@ class Instance:
 
     def evaluate(self, *, options: object = None, **inputs: Any) -> Values:
         """Block until the outputs are there. For scripts and loading screens: no callback runs meanwhile."""
-        result = self._start(BlockingJob(self._supervisor, self._callbacks), inputs, options, 0).wait()
+        job = BlockingJob(self._supervisor, self._callbacks)
+        self._supervisor.submit(job, bind(self.inputs, inputs), *self._settings(options, 0), False)
+        result = job.wait()
         if result.state is State.DONE:
             return result.outputs
         raise result.error or ClosedError(f"The {self.feature} instance was closed during evaluate().")
 
     def submit(self, on_result: OnResult, /, *, options: object = None, priority: int = 0, **inputs: Any) -> Job:
         """Start a job. `on_result` runs inside `begin_frame()`, and may return `State.CANCELLED`."""
-        return self._open(Job, self._guard(on_result), inputs, options, priority)
+        return self._open(Job, self._guard(on_result), bind(self.inputs, inputs), *self._settings(options, priority))
 
     def stream(self, on_result: OnResult, /, *, options: object = None, priority: int = 0) -> Stream:
         """Start a job whose input is pushed in chunks."""
         if not self._feature.streamed:
             raise InputError(f"A {self.feature} instance takes its input whole. Use submit(): its output streams.")
-        return self._open(Stream, self._guard(on_result), {}, options, priority)
+        return self._open(Stream, self._guard(on_result), {}, *self._settings(options, priority))
 
     def close(self) -> None:
         """Cancel its jobs and free the model. Closing again does nothing."""
@@ -85,22 +87,14 @@ class Instance:
         checks.callback("on_result", on_result)
         return functools.partial(self._callbacks.call, on_result)
 
-    def _open(
-        self, kind: type[_AnyJob], receive: OnResult | None, inputs: Values, options: object, priority: int
-    ) -> _AnyJob:
-        """Start a job whose callback is the plugin's own, and so is not timed as the game's."""
-        return self._start(kind(self._supervisor, self._callbacks, receive), inputs, options, priority)
+    def _open(self, kind: type[_AnyJob], receive: OnResult, inputs: Values, options: object, priority: int) -> _AnyJob:
+        """Start a job for the plugin itself: nothing is checked or copied, and `receive` is not timed."""
+        job = kind(self._supervisor, self._callbacks, receive)
+        self._supervisor.submit(job, inputs, options, priority, kind is Stream)
+        return job
 
-    def _start(self, job: _AnyJob, inputs: Values, options: object, priority: int) -> _AnyJob:
+    def _settings(self, options: object, priority: int) -> tuple[object, int]:
         expected = self._feature.options
         if options is not None and not isinstance(options, expected):
             raise InputError(f"options must be {expected.__name__}(...), not {type(options).__name__}.")
-        streaming = isinstance(job, Stream)
-        self._supervisor.submit(
-            job,
-            {} if streaming else bind(self.inputs, inputs),
-            options or expected(),
-            checks.integer("priority", priority, -100, 100),
-            streaming,
-        )
-        return job
+        return options or expected(), checks.integer("priority", priority, -100, 100)

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
+from engine_plugin.audio import ring
 from engine_plugin.core.errors import Error
 from engine_plugin.core.features import FEATURES
 from engine_plugin.frame.governor import Governor
@@ -12,6 +13,8 @@ from engine_plugin.runtime.events import Event, Handlers
 from engine_plugin.runtime.instance import CLOSE_WAIT_S, Instance
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
 from engine_plugin.runtime.supervisor import Supervisor
+from engine_plugin.system.cores import current_core
+from engine_plugin.system.memory import SharedMemory
 
 logger = logging.getLogger("engine_plugin")
 
@@ -22,15 +25,24 @@ class Pool:
         self.handlers = Handlers(self.callbacks, ("progress", "error"))
         self.supervisors: list[Supervisor] = []
         self.on_trace: Callable[[str, bytes], None] | None = None
+        self.unfinished: set[int] = set()
+        self.core: int | None = None
+        self.sound = SharedMemory(ring.SIZE)
+        """The microphone's ring, which workers read for themselves."""
         self.model_dirs = model_dirs
         self._governor, self._vram_mb = governor, vram_mb
 
-    @property
-    def jobs(self) -> int:
-        return sum(len(supervisor.jobs) for supervisor in self.supervisors)
+    def note_core(self) -> None:
+        """On the game's thread. Workers keep off the core that it is on."""
+        if (core := current_core()) != self.core:
+            self.core = core
+            for supervisor in self.supervisors:
+                supervisor.send_core()
 
     def create(self, feature: str, model: str, threads: int | None = None) -> Instance:
-        spec = WorkerSpec(feature, model, self.model_dirs, self._vram_mb, threads, self._governor.memory.key)
+        spec = WorkerSpec(
+            feature, model, self.model_dirs, self._vram_mb, threads, self._governor.memory.key, self.sound.key
+        )
         supervisor = Supervisor(spec, self)
         self.supervisors = [*(other for other in self.supervisors if not other.closed), supervisor]
         return Instance(FEATURES[feature], supervisor, self.callbacks)

@@ -1,8 +1,9 @@
 """The packets between a supervisor and its worker.
 
 To the worker:    a WorkerSpec first, then
-                  ("submit", job, inputs, options, priority, streaming), ("push", job, chunk), ("stop", job),
-                  ("cancel", job)
+                  ("submit", job, inputs, options, priority, streaming), ("cancel", job),
+                  ("push", job, chunk) and ("stop", job), or for the microphone's ring ("follow", job, start) and
+                  ("stop", job, end), and ("core", the one that the game's thread is on)
 To the game:      ("progress", text, fraction), then ("ready", model, reason) or ("failed", error), then
                   ("started", job), ("result", job, state, outputs, error), ("pulse", Pulse)
 """
@@ -22,6 +23,7 @@ class WorkerSpec:
     vram_mb: float | None
     threads: int | None
     window: MemoryKey
+    sound: MemoryKey
 
 
 class Pulse(NamedTuple):

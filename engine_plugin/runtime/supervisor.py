@@ -27,6 +27,10 @@ _WORKER_ENVIRONMENT = {
 class Observer(Protocol):
     """Called on a supervisor's thread."""
 
+    unfinished: set[int]
+    """The jobs of all supervisors."""
+    core: int | None
+
     def on_progress(self, feature: str, text: str, fraction: float | None) -> None: ...
 
     def on_failure(self, error: Error) -> None: ...
@@ -69,6 +73,7 @@ class Supervisor:
                 job._arrive(Result(State.FAILED, error=self.error))
                 return
             self.jobs[job._id] = job
+            self._observer.unfinished.add(job._id)
             self._unstarted[job._id] = []
             self.send(job, "submit", *arguments)
             if self.error:  # The model did not load. Its file or the network may be back by now.
@@ -81,6 +86,11 @@ class Supervisor:
                 self._unstarted[job._id].append((kind, job._id, *arguments))
             if job._id in self.jobs and self._child:
                 self._child.send(kind, job._id, *arguments)
+
+    def send_core(self) -> None:
+        with self._changed:
+            if self._child:
+                self._child.send("core", self._observer.core)
 
     def cancel(self, job: Job) -> None:
         with self._changed:
@@ -104,6 +114,7 @@ class Supervisor:
         if job := self.jobs.get(job_id):
             if result.state.terminal:
                 del self.jobs[job_id]
+                self._observer.unfinished.discard(job_id)
                 self._unstarted.pop(job_id, None)
             job._arrive(result)
 
@@ -128,10 +139,11 @@ class Supervisor:
 
     def _serve(self) -> tuple[Error, bool]:
         """Run one worker to its end. Returns why it ended, and whether another would end the same way."""
-        child = Child("engine_plugin.runtime.worker", self.spec.window, _WORKER_ENVIRONMENT)
+        child = Child("engine_plugin.runtime.worker", [self.spec.window, self.spec.sound], _WORKER_ENVIRONMENT)
         with self._changed:
             self._child = child
             child.send(self.spec)
+            child.send("core", self._observer.core)
             for packets in self._unstarted.values():
                 for packet in packets:
                     child.send(*packet)

@@ -1,4 +1,4 @@
-"""A worker's thread that reports how it is faring, and acts when it is starved."""
+"""A worker's thread that reports how it is faring, keeps it off the game's core, and acts when it is starved."""
 
 import threading
 import time
@@ -7,9 +7,12 @@ from engine_plugin.frame.gate import Gate
 from engine_plugin.frame.policy import Floor
 from engine_plugin.runtime.protocol import Pulse
 from engine_plugin.system import priority
+from engine_plugin.system.cores import Steering
 from engine_plugin.system.process import Parent
 
 _INTERVAL_S = 0.25
+_CROWDED = 0.25  # The share of the time it wanted, below which a worker is crowded out.
+_ROAM_S = 3.0
 
 
 class Watchdog(threading.Thread):
@@ -20,6 +23,17 @@ class Watchdog(threading.Thread):
         self._rests = 0
         self._pulse = Pulse()
         self._lock = threading.Lock()
+        self._steering: Steering | None = None
+        self._game_core: int | None = None
+        self._roam_until = 0.0
+
+    def steer_with(self, steering: Steering) -> None:
+        self._steering = steering
+        self._steer()
+
+    def game_moved(self, core: int) -> None:
+        self._game_core = core
+        self._steer()
 
     def rest(self, wake: threading.Event) -> None:
         """Called by the main thread when it has no work. Returns once `wake` is set."""
@@ -50,6 +64,9 @@ class Watchdog(threading.Thread):
                 floor = Floor()
             elif rests == self._rests and not was_resting:
                 floor.update(got=used / seconds, floor=min(self._gate.mode.floor, 1 - held), idle=idle / seconds)
+                if used < _CROWDED * (seconds - waited):  # The other cores are taken, so try the game's too.
+                    self._roam_until = time.perf_counter() + _ROAM_S
+            self._steer()
             if floor.compete != competed:
                 priority.claim(self._gate.mode.floor if floor.compete else 0)
             limited_by = None
@@ -64,6 +81,12 @@ class Watchdog(threading.Thread):
         # A starved main thread may be long in waking up, and that counts as wanting to run.
         wake = self._resting_until
         return wake is not None and not wake.is_set()
+
+    def _steer(self) -> None:
+        with self._lock:
+            if self._steering:
+                steered = self._gate.frames_running and time.perf_counter() > self._roam_until
+                self._steering.avoid(self._game_core if steered else None)
 
     def _sample(self) -> tuple[float, float, float, float]:
         return time.perf_counter(), time.process_time(), priority.idle_seconds(), self._gate.waited_s

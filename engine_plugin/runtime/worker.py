@@ -11,7 +11,9 @@ import time
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
+from engine_plugin.audio.ring import Ring
 from engine_plugin.backends.base import Backend, Pause, Setup, Steps, Task
 from engine_plugin.core.errors import Error, ModelError, WorkerError
 from engine_plugin.core.features import FEATURES
@@ -20,9 +22,11 @@ from engine_plugin.frame import policy, window
 from engine_plugin.frame.gate import Gate
 from engine_plugin.models.choose import choose
 from engine_plugin.models.repository import Repository
+from engine_plugin.runtime.feed import Feed
 from engine_plugin.runtime.protocol import WorkerSpec
 from engine_plugin.runtime.watchdog import Watchdog
 from engine_plugin.system import priority
+from engine_plugin.system.cores import Steering
 from engine_plugin.system.machine import this_machine
 from engine_plugin.system.process import Packet, Parent
 
@@ -34,6 +38,7 @@ class _Running:
     task: Task
     steps: Steps | None = None
     needs_input: bool = False
+    feed: Feed | None = None
 
     @property
     def runnable(self) -> bool:
@@ -47,6 +52,7 @@ class Worker:
         self._machine = this_machine()
         self._spare, self._threads = policy.threads_for(self._machine.cores)
         self._gate = Gate(window.cells(spec.window.map()), self._spare)
+        self._ring = Ring(spec.sound.map())
         self._jobs: dict[int, _Running] = {}
         self._wake = threading.Event()
         self._watchdog = Watchdog(self._gate, parent)
@@ -79,9 +85,11 @@ class Worker:
             module = importlib.import_module(FEATURES[spec.feature].backend)
         except (ImportError, OSError, RuntimeError) as error:
             raise ModelError(f"The {spec.feature} runtime cannot start: {error}. Reinstall engine-plugin.") from None
-        backend: Backend = module.load(
-            Setup(choice.path, self._gate, spec.threads or max(1, self._spare), spec.threads or self._threads)
-        )
+        threads = spec.threads or max(1, self._spare), spec.threads or self._threads
+        steering = Steering()
+        backend: Backend = module.load(Setup(choice.path, self._gate, *threads, steering))
+        if threads[0] <= self._spare:
+            self._watchdog.steer_with(steering)
         self._parent.send("ready", choice.name, choice.reason)
         return backend
 
@@ -113,22 +121,32 @@ class Worker:
         if isinstance(step, Result):
             if step.state.terminal:
                 del self._jobs[job]
+                running.task.ended = True
                 self._watchdog.flush()
             self._parent.send("result", job, step.state.value, step.outputs, step.error)
 
     def _read(self, packets: Iterator[Packet]) -> None:
         priority.stay_responsive()
-        for kind, job, *rest in packets:
-            if kind == "submit":
-                self._jobs[job] = _Running(Task(*rest))
-            elif running := self._jobs.get(job):
-                if kind == "push":
-                    running.task.chunks.append(rest[0])
-                elif kind == "stop":
-                    running.task.ended = True
-                else:
-                    running.task.cancelled = True
+        for kind, subject, *rest in packets:
+            if kind == "core":
+                self._watchdog.game_moved(subject)
+            elif kind == "submit":
+                self._jobs[subject] = _Running(Task(*rest))
+            elif running := self._jobs.get(subject):
+                self._update(running, kind, *rest)
             self._wake.set()
+
+    def _update(self, running: _Running, kind: str, value: Any = None) -> None:
+        if kind == "push":
+            running.task.chunks.append(value)
+        elif kind == "follow":
+            running.feed = Feed(self._ring, value, running.task, self._wake)
+        elif kind == "cancel":
+            running.task.cancelled = True
+        elif running.feed:
+            running.feed.stop(value)
+        else:
+            running.task.ended = True
 
 
 def main() -> None:

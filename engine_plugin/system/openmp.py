@@ -20,6 +20,8 @@ class Team:
         self.threads = threads if self._runtimes else frame_threads
         """What to tell the library. Where the team cannot shrink, it stays at the smaller size."""
         self._wide = True
+        for runtime in self._runtimes:  # An empty parallel region starts the threads, so the caller knows them.
+            runtime.GOMP_parallel(ctypes.CDLL(None).getpid, None, threads, 0)
 
     def widen(self, wide: bool) -> None:
         if wide != self._wide:

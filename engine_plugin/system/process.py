@@ -14,7 +14,7 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO, Any
 
@@ -30,7 +30,7 @@ _LOG_TAIL_BYTES = 1500
 class Child:
     """The parent's end. Make it on a thread that outlives it: Linux kills the child when that thread ends."""
 
-    def __init__(self, module: str, memory: MemoryKey, environment: Mapping[str, str]) -> None:
+    def __init__(self, module: str, memory: Sequence[MemoryKey], environment: Mapping[str, str]) -> None:
         if getattr(sys, "frozen", False):
             raise WorkerError("Frozen games cannot start workers yet. Run the game with a Python interpreter.")
         flags: dict[str, Any]
@@ -39,7 +39,7 @@ class Child:
         else:
             # Its own group keeps Ctrl-C for the game. Its own session would also give it its own
             # scheduler group on Linux, where low priority no longer yields to the game.
-            flags = {"process_group": 0, "pass_fds": [memory.descriptor]}
+            flags = {"process_group": 0, "pass_fds": [key.descriptor for key in memory]}
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = subprocess.Popen(

@@ -36,7 +36,8 @@ class Llama:
         except (jinja2.TemplateError, TypeError) as error:
             raise ModelError(f"The chat template in {setup.path} does not work: {error}. Try another GGUF.") from None
         self._gate = setup.gate
-        team = Team(setup.frame_threads, setup.threads)
+        with setup.steering.exempt():
+            team = Team(setup.frame_threads, setup.threads)
         self._context = Context(model, Slicer(setup.gate, team), team.threads)
         self._newest: dict[str, Task] = {}
         # The first run reads the weights from the disk. No player should wait for that.

@@ -30,7 +30,8 @@ class Whisper:
         # CTranslate2 fixes a model's threads when it loads, and a pass cannot wait for the window.
         self._wide = self._narrow = Recogniser(setup.path, setup.frame_threads)
         if setup.threads != setup.frame_threads:
-            self._wide = Recogniser(setup.path, setup.threads, self._narrow.silence)
+            with setup.steering.exempt():
+                self._wide = Recogniser(setup.path, setup.threads, self._narrow.silence)
         self.recogniser.decode(self._narrow.silence, 0, AsrOptions())  # The first pass sets up its buffers.
         Detector()
 

@@ -1,0 +1,53 @@
+"""Keep a worker's threads off the core that the game's thread is on.
+
+Linux counts a core that runs only SCHED_IDLE threads as idle, so it happily leaves the game and a worker on
+one core while another rests, and then now and again gives the worker a whole timer tick. Windows always runs
+the higher priority and macOS has no affinity, so there this does nothing.
+"""
+
+import contextlib
+import ctypes
+import os
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+current_core: Callable[[], int] = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else int
+
+
+class Steering:
+    def __init__(self) -> None:
+        self._allowed = os.sched_getaffinity(0) if sys.platform == "linux" else set[int]()
+        self._free: set[int] = set()
+        self._avoided: int | None = None
+
+    @contextlib.contextmanager
+    def exempt(self) -> Iterator[None]:
+        """Threads started in here may use every core. They are for the time between frames."""
+        before = _threads()
+        yield
+        self._free |= _threads() - before
+
+    def avoid(self, core: int | None) -> None:
+        if sys.platform != "linux" or core == self._avoided:
+            return
+        self._avoided, cores = core, self._allowed
+        if core is not None:
+            cores = cores - _siblings(core) or cores - {core} or cores
+        for thread in _threads() - self._free:
+            with contextlib.suppress(OSError):
+                os.sched_setaffinity(thread, cores)
+
+
+def _threads() -> set[int]:
+    return {int(task.name) for task in Path("/proc/self/task").iterdir()} if sys.platform == "linux" else set()
+
+
+def _siblings(core: int) -> set[int]:
+    """The logical processors that share its physical core."""
+    try:
+        mask = Path(f"/sys/devices/system/cpu/cpu{core}/topology/thread_siblings").read_text()
+    except OSError:
+        return {core}
+    bits = int(mask.replace(",", ""), 16)
+    return {index for index in range(bits.bit_length()) if bits >> index & 1}
