@@ -61,7 +61,8 @@ def budget() -> Iterator[str]:
                 job.cancel()
             # The last slices were still on their way from the worker when the recording ended.
             used = analysis.frame_table(recording.load(path))["inference_ms"][:-30]
-            yield f"budget_ms={ai.budget_ms:g}: GPT time per frame mean {used.mean():.2f} ms, p95 {np.quantile(used, 0.95):.2f} ms"
+            mean, p95 = used.mean(), np.quantile(used, 0.95)
+            yield f"budget_ms={ai.budget_ms:g}: GPT time per frame mean {mean:.2f} ms, p95 {p95:.2f} ms"
 
 
 def throughput() -> Iterator[str]:
@@ -87,7 +88,8 @@ def throughput() -> Iterator[str]:
     ratios = sorted(ours / theirs for ours, theirs in zip(rates["plugin"], rates["bare"], strict=True))
     yield (
         f"Tokens/s with no game: plugin {statistics.median(rates['plugin']):.1f}, llama-cpp-python "
-        f"{statistics.median(rates['bare']):.1f}; ratio {statistics.median(ratios):.2f} ({ratios[0]:.2f}-{ratios[-1]:.2f})"
+        f"{statistics.median(rates['bare']):.1f}; ratio {statistics.median(ratios):.2f} "
+        f"({ratios[0]:.2f}-{ratios[-1]:.2f})"
     )
 
 

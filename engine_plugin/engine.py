@@ -24,6 +24,7 @@ from engine_plugin.profiler.recorder import Recorder
 from engine_plugin.runtime.events import Event, Handler
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.pool import Pool
+from engine_plugin.system.cores import current_core
 
 PathLike = str | os.PathLike[str]
 
@@ -73,7 +74,9 @@ class Engine:
         """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
         self._governor.begin()
         if self._unfinished:
-            self._pool.note_core()
+            if (core := current_core()) != self._pool.core:
+                self._pool.avoid(core)
+                self._microphone._avoid(core)
             self._microphone._poll()
         if self._recorder:
             self._recorder.begin_frame()

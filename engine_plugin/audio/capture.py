@@ -3,7 +3,8 @@
 It is a process because a capture callback in the game would need the GIL. A game that holds the GIL for a
 moment would lose samples, and closing a device can deadlock against its callback. It keeps normal priority.
 
-From the game:  the ring's MemoryKey first, then ("open", request, name or None), ("close",), ("list",)
+From the game:  the ring's MemoryKey first, then ("open", request, name or None), ("close",), ("list",),
+                ("core", the one that the game's thread is on)
 To the game:    ("opened", name), ("failed", request, message), ("devices", names)
 """
 
@@ -21,16 +22,17 @@ import numpy as np
 from engine_plugin.audio.ring import Ring
 from engine_plugin.core.audio import SPEECH_RATE
 from engine_plugin.core.errors import MicrophoneError
+from engine_plugin.system.cores import Steering
 from engine_plugin.system.process import Packet, Parent
 
-_PERIOD_MS = 20
+_PERIOD_MS = 32
 _PERIODS = 16  # How far this process may fall behind.
-_CHECK_EVERY_S = 0.1
+_CHECK_EVERY_S = 0.25
 _LOST_AFTER_S = 1.0
 _START_WITHIN_S = 4.0  # A Bluetooth headset changes its profile first.
 _LOOK_AGAIN_S = 0.5
 _LEVEL_RANGE_DB = 60
-_LEVEL_FALL = 0.9
+_LEVEL_FALL = 0.85
 # Left to itself miniaudio falls back to a device that records silence.
 _BACKENDS = [backend for backend in miniaudio.Backend if backend.name not in ("NULL", "CUSTOM")]
 
@@ -38,6 +40,7 @@ _BACKENDS = [backend for backend in miniaudio.Backend if backend.name not in ("N
 class Capture:
     def __init__(self, parent: Parent, ring: Ring) -> None:
         self._parent, self._ring = parent, ring
+        self._steering = Steering()
         self._device: Any = None
         self._name: str | None = None
         """The device that is open, or that was unplugged and is awaited."""
@@ -58,6 +61,9 @@ class Capture:
                 getattr(self, f"_{kind}")(*rest)
             except MicrophoneError as error:
                 self._parent.send("failed", self._request, str(error))
+
+    def _core(self, core: int) -> None:
+        self._steering.avoid(core)
 
     def _list(self) -> None:
         self._parent.send("devices", list(_devices()[0]))
@@ -125,10 +131,12 @@ class Capture:
 
     def _receive(self) -> Generator[None, "array.array[float]", None]:
         while True:
-            samples = np.nan_to_num(np.frombuffer((yield), np.float32))
-            self._ring.write(samples)
+            samples = np.frombuffer((yield), np.float32)
+            power = float(samples.dot(samples)) / max(1, len(samples))
+            if not math.isfinite(power):
+                samples, power = np.zeros_like(samples), 0.0
+            self._ring.write(samples, silent=not power)
             self._deadline = time.perf_counter() + _LOST_AFTER_S
-            power = float(samples @ samples) / max(1, len(samples))
             self._silent = self._silent and not power
             level = 1 + 10 * math.log10(power + 1e-12) / _LEVEL_RANGE_DB
             self._ring.level = min(1.0, max(level, self._ring.level * _LEVEL_FALL))

@@ -61,6 +61,7 @@ class Microphone:
         self._thread: threading.Thread | None = None
         self._child: Child | None = None
         self._unsent: list[Packet] = []
+        self._core: int | None = None
         self._shut = False
 
     @property
@@ -126,6 +127,12 @@ class Microphone:
                     hint = MicrophoneError(f"The microphone{name} gave no sound at all. If it is muted, unmute it.")
                 self._post(recording.listener.on_end, end, perf_counter(), hint)
 
+    def _avoid(self, core: int | None) -> None:
+        with self._lock:
+            self._core = core
+            if self._child:
+                self._child.send("core", core)
+
     def _prepare(self) -> None:
         """Start the capture process, which takes longer than a first word. No device is opened."""
         with self._lock:
@@ -160,7 +167,7 @@ class Microphone:
             return
         with self._lock:
             self._child = child
-            for packet in [(self._memory.key,), *self._unsent]:
+            for packet in [(self._memory.key,), ("core", self._core), *self._unsent]:
                 child.send(*packet)
             self._unsent.clear()
             if self._shut:

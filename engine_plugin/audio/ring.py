@@ -34,10 +34,14 @@ class Ring:
     def level(self, value: float) -> None:
         self._header[1] = value
 
-    def write(self, samples: Samples) -> None:
+    def write(self, samples: Samples, *, silent: bool) -> None:
         start = self.written
-        self._samples.put(np.arange(start, start + len(samples)), samples, mode="wrap")
-        if samples.any():
+        first = start % CAPACITY
+        fits = min(len(samples), CAPACITY - first)
+        self._samples[first : first + fits] = samples[:fits]
+        if fits < len(samples):
+            self._samples[: len(samples) - fits] = samples[fits:]
+        if not silent:
             self._header[2] = float(start + len(samples))
         self._header[0] = float(start + len(samples))  # Last, so that a reader never sees unwritten samples.
 

@@ -13,6 +13,7 @@ from engine_plugin.frame.window import BEGIN, BUDGET, END, MODE, SPENT, SPENT_FR
 SLICE_KINDS = ("prompt", "token", "encode", "decode")
 
 _POLL_S = 0.0003
+_BACKGROUND_POLL_S = 0.005
 _LEARN_EVERY_S = 0.1
 _LEARN_FROM_FRAMES = 32
 _URGENT_LIMIT_S = 5.0  # If a worker dies in urgent work, the others carry on after this long.
@@ -44,12 +45,13 @@ class Gate:
         """Block until a slice of `cost` seconds may start. Returns WAIT if `give_up()` came first."""
         while not give_up():
             now = perf_counter()
-            if not (background and now < self.cells[URGENT_UNTIL]):
-                answer = self._ask(now, cost)
-                if answer is not Grant.WAIT:
-                    return answer
-            self.waited_s += _POLL_S
-            time.sleep(_POLL_S)
+            crowded = now < self.cells[URGENT_UNTIL]
+            if background and crowded:
+                self._sleep(_BACKGROUND_POLL_S)
+            elif (answer := self._ask(now, cost)) is Grant.WAIT:
+                self._sleep(_POLL_S)
+            else:
+                return Grant.SPARE_CORES if crowded else answer
         return Grant.WAIT
 
     def charge(self, kind: int, start: float, end: float) -> None:
@@ -76,6 +78,11 @@ class Gate:
         taken = self._trace[:count].tobytes()
         del self._trace[:count]
         return taken
+
+    def _sleep(self, seconds: float) -> None:
+        start = perf_counter()
+        time.sleep(seconds)
+        self.waited_s += min(perf_counter() - start, 2 * seconds)  # Any more was spent waiting for a core.
 
     def _record(self, kind: int, start: float, end: float) -> None:
         if self.cells[window.TRACING]:

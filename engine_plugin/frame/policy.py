@@ -68,8 +68,10 @@ def grant(
     """Decide on a slice of `cost` seconds, `elapsed` into a frame that has had `spent` of inference."""
     if budget and spent and spent + cost / 2 > budget:
         return Grant.WAIT
-    if not in_frame and elapsed + cost <= rhythm.period - MARGIN_S:
-        return Grant.ALL_CORES
+    left = 0.0 if in_frame else rhythm.period - MARGIN_S - elapsed
+    if cost <= left:
+        # A thread still running on the game's core when the frame begins can cost it a timer tick.
+        return Grant.ALL_CORES if 2 * cost + MARGIN_S <= left else Grant.SPARE_CORES
     if budget and in_frame and spent + rhythm.slack >= budget and cost <= rhythm.slack:
         return Grant.WAIT  # The rest of the budget fits the window, where it disturbs nothing.
     if mode is COMPUTE:

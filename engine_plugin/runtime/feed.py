@@ -6,6 +6,7 @@ import threading
 from engine_plugin.audio.ring import Ring
 from engine_plugin.backends.base import Task
 from engine_plugin.core.audio import SPEECH_RATE, Audio
+from engine_plugin.system import priority
 
 _EVERY_S = 0.032
 
@@ -21,6 +22,7 @@ class Feed:
         self._stopped.set()
 
     def _run(self, ring: Ring, position: int, task: Task, wake: threading.Event) -> None:
+        priority.lower()
         while not task.ended and not task.cancelled:
             last = self._stopped.wait(_EVERY_S)
             if (end := min(ring.written, self._end)) > position:

@@ -13,7 +13,6 @@ from engine_plugin.runtime.events import Event, Handlers
 from engine_plugin.runtime.instance import CLOSE_WAIT_S, Instance
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
 from engine_plugin.runtime.supervisor import Supervisor
-from engine_plugin.system.cores import current_core
 from engine_plugin.system.memory import SharedMemory
 
 logger = logging.getLogger("engine_plugin")
@@ -32,12 +31,10 @@ class Pool:
         self.model_dirs = model_dirs
         self._governor, self._vram_mb = governor, vram_mb
 
-    def note_core(self) -> None:
-        """On the game's thread. Workers keep off the core that it is on."""
-        if (core := current_core()) != self.core:
-            self.core = core
-            for supervisor in self.supervisors:
-                supervisor.send_core()
+    def avoid(self, core: int) -> None:
+        self.core = core
+        for supervisor in self.supervisors:
+            supervisor.send_core()
 
     def create(self, feature: str, model: str, threads: int | None = None) -> Instance:
         spec = WorkerSpec(

@@ -64,7 +64,8 @@ class Watchdog(threading.Thread):
                 floor = Floor()
             elif rests == self._rests and not was_resting:
                 floor.update(got=used / seconds, floor=min(self._gate.mode.floor, 1 - held), idle=idle / seconds)
-                if used < _CROWDED * (seconds - waited):  # The other cores are taken, so try the game's too.
+                if used < _CROWDED * (seconds - waited) and held < 0.5:
+                    # The other cores are taken, so try the game's too.
                     self._roam_until = time.perf_counter() + _ROAM_S
             self._steer()
             if floor.compete != competed:

@@ -4,10 +4,10 @@ import contextlib
 import ctypes
 import math
 import os
+import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 
 _THREAD_PRIORITY_TIME_CRITICAL = 15
 _WEIGHT_PER_NICE = 1.25
@@ -18,13 +18,23 @@ def lower() -> None:
 
     On Linux this covers the calling thread and the threads that it starts later, and only root can undo it.
     """
-    with contextlib.suppress(OSError, psutil.Error):  # A sandbox may refuse. The frame window still applies.
+    with contextlib.suppress(OSError):  # A sandbox may refuse. The frame window still applies.
         if sys.platform == "linux":
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
         elif sys.platform == "win32":
-            psutil.Process().nice(psutil.IDLE_PRIORITY_CLASS)
+            _set_class(subprocess.IDLE_PRIORITY_CLASS)
         else:
             os.nice(19)
+
+
+def wait_for_turn() -> None:
+    """Keep the calling thread's share of the processor, but stop it from preempting the game when it wakes.
+
+    Threads and processes that it starts do the same.
+    """
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
 
 
 def stay_responsive() -> None:
@@ -39,9 +49,9 @@ def stay_responsive() -> None:
 
 def claim(share: float) -> None:
     """Compete with other programs for about `share` of a core. 0 gives way again."""
-    with contextlib.suppress(OSError, psutil.Error):
+    with contextlib.suppress(OSError):
         if sys.platform == "win32":
-            psutil.Process().nice(psutil.NORMAL_PRIORITY_CLASS if share else psutil.IDLE_PRIORITY_CLASS)
+            _set_class(subprocess.NORMAL_PRIORITY_CLASS if share else subprocess.IDLE_PRIORITY_CLASS)
         elif sys.platform == "linux":
             # SCHED_IDLE cannot be left, but it only counts within a session's scheduler group,
             # and any user may start a session and set its weight.
@@ -54,7 +64,15 @@ def claim(share: float) -> None:
 
 def idle_seconds() -> float:
     """How long, in total, the cores that this process may use have had nothing to do."""
+    import psutil  # Only workers need it.
+
     times = psutil.cpu_times(percpu=True)
     process = psutil.Process()
     allowed = process.cpu_affinity() if hasattr(process, "cpu_affinity") else range(len(times))
     return sum(core.idle + getattr(core, "iowait", 0) for index, core in enumerate(times) if index in allowed)
+
+
+def _set_class(priority_class: int) -> None:
+    if sys.platform == "win32":
+        kernel = ctypes.windll.kernel32
+        kernel.SetPriorityClass(ctypes.c_void_p(kernel.GetCurrentProcess()), priority_class)

@@ -19,6 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from engine_plugin.core.errors import WorkerError
+from engine_plugin.system import priority
 from engine_plugin.system.memory import MemoryKey
 
 Packet = tuple[Any, ...]
@@ -28,11 +29,15 @@ _LOG_TAIL_BYTES = 1500
 
 
 class Child:
-    """The parent's end. Make it on a thread that outlives it: Linux kills the child when that thread ends."""
+    """The parent's end. Give it a thread of its own, which it makes polite and which must outlive it.
+
+    Linux kills the child when that thread ends.
+    """
 
     def __init__(self, module: str, memory: Sequence[MemoryKey], environment: Mapping[str, str]) -> None:
         if getattr(sys, "frozen", False):
             raise WorkerError("Frozen games cannot start workers yet. Run the game with a Python interpreter.")
+        priority.wait_for_turn()
         flags: dict[str, Any]
         if sys.platform == "win32":
             flags = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
