@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from time import perf_counter, sleep
+from typing import cast
 
 import numpy as np
 
@@ -24,12 +25,29 @@ print((time.perf_counter() - start) * 1000)
 """
 
 
+class _Empty:
+    """A frame leaves the caches cold, and this shows what any two Python calls then cost."""
+
+    fps = 60
+
+    def begin_frame(self) -> None: ...
+
+    def end_frame(self) -> None: ...
+
+
 def overhead() -> Iterator[str]:
     starts = [float(subprocess.check_output([sys.executable, "-c", _FIRST_ENGINE])) for _ in range(5)]
     yield f"Engine(), first in a process: median {statistics.median(starts):.1f} ms, worst {max(starts):.1f} ms"
     with ep.Engine(asr=contenders.ASR, gpt=contenders.GPT) as ai, tempfile.TemporaryDirectory() as scratch:
         ai.npc(*contenders.CHARACTER)
         ai.wait_ready()
+        start = perf_counter()
+        for _ in range(100_000):
+            ai.begin_frame()
+            ai.end_frame()
+        yield f"begin_frame + end_frame when idle, back to back: {(perf_counter() - start) * 10:.1f} µs"
+        empty = _for_seconds(cast(ep.Engine, _Empty()), games.make("10ms"), 4).hooks_ms
+        yield f"10ms: two empty methods in their place: p50 {1000 * statistics.median(empty):.1f} µs"
         for game in ("10ms", "sample"):
             work = games.make(game)
             _for_seconds(ai, work, 0.5)

@@ -7,6 +7,8 @@ import threading
 from time import perf_counter
 from typing import Any
 
+import psutil
+
 from benchmarks import contenders, games, room
 
 _SETTLE_S = 0.6
@@ -37,15 +39,22 @@ def play_turn(contender: contenders.Contender, work: games.Work, fps: float, fil
             speaker.start()
         return True
 
+    stolen_s = _stolen_s()
     games.run(work, fps, update, frames, contender.ai)
     speaker.join()
     contender.sleep()
     first = sum(began < pressed for began in frames.began) - 1
     return {
         **{name: column[first:] for name, column in dataclasses.asdict(frames).items()},
+        "stolen_ms": 1000 * (_stolen_s() - stolen_s),
         "released": released,
         "pieces": contender.pieces,
     }
+
+
+def _stolen_s() -> float:
+    """Time that a virtual machine's host gave to someone else. It misses frames whatever we do."""
+    return float(getattr(psutil.cpu_times(), "steal", 0.0))
 
 
 def main() -> None:

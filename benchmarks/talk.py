@@ -103,7 +103,8 @@ def report(turns: Sequence[Turn]) -> Iterator[str]:
     for (game, name), own in groups(turns, "game", "contender").items():
         missed, hooks = column(own, "missed"), sorted(column(own, "hooks_ms"))
         line = f"{game}, {name}: {sum(missed)} of {len(missed)} frames missed; "
-        line += f"{len(first_words_ms(own))} of {len(own)} lines answered"
+        line += f"{len(first_words_ms(own))} of {len(own)} lines answered; "
+        line += f"{sum(turn['stolen_ms'] for turn in own):.0f} ms stolen by the host"
         if name.startswith("plugin"):
             line += f"; begin_frame + end_frame p50 {quantile(hooks, 0.5):.3f} ms, p99 {quantile(hooks, 0.99):.3f} ms"
         yield line

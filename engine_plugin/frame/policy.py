@@ -65,13 +65,18 @@ def grant(
     budget: float,
     spare_cores: int,
 ) -> Grant:
-    """Decide on a slice of `cost` seconds, `elapsed` into a frame that has had `spent` of inference."""
-    if budget and spent and spent + cost / 2 > budget:
-        return Grant.WAIT
-    left = 0.0 if in_frame else rhythm.period - MARGIN_S - elapsed
+    """Decide on a slice that takes `cost` seconds on the spare cores, `elapsed` into a frame that has had `spent`."""
+    until_next = rhythm.period - elapsed
+    if budget and spent + cost > budget:
+        if spare_cores and mode is not GRAPHICS and rhythm.period > budget:
+            # Start it so late that only what is left of the budget falls in this frame. The next owes the rest.
+            return Grant.SPARE_CORES if spent < budget and until_next <= budget - spent else Grant.WAIT
+        if spent:
+            return Grant.WAIT
+    left = 0.0 if in_frame else until_next - MARGIN_S
     if cost <= left:
         # A thread still running on the game's core when the frame begins can cost it a timer tick.
-        return Grant.ALL_CORES if 2 * cost + MARGIN_S <= left else Grant.SPARE_CORES
+        return Grant.ALL_CORES if cost + MARGIN_S <= left else Grant.SPARE_CORES
     if budget and in_frame and spent + rhythm.slack >= budget and cost <= rhythm.slack:
         return Grant.WAIT  # The rest of the budget fits the window, where it disturbs nothing.
     if mode is COMPUTE:

@@ -7,7 +7,8 @@ from collections import deque
 from engine_plugin.system.opengl import GLContext, current_context
 
 _VERSION, _TIMESTAMP, _RESULT, _RESULT_AVAILABLE = 0x1F02, 0x8E28, 0x8866, 0x8867
-_FRAMES_IN_FLIGHT = 8
+_FRAMES_IN_FLIGHT = 24
+_READ_EVERY = 16  # Frames. One call into the driver costs as much as ten more right after it.
 
 
 class GLTimer:
@@ -45,6 +46,10 @@ class GLTimer:
             self._stamp(self._open[1], _TIMESTAMP)
             self._pending.append((frame, self._open))
             self._open = None
+
+    @property
+    def due(self) -> bool:
+        return len(self._pending) >= _READ_EVERY
 
     def finished(self) -> list[tuple[int, float]]:
         """The (frame, seconds) of the frames that the card has finished since the last call."""

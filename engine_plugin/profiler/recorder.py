@@ -60,8 +60,8 @@ class Recorder:
         held = self._delay.seconds()
         if timer := self._timer:
             if timer.context.is_current:
-                for frame, seconds in timer.finished():
-                    self._gl_s[frame % MAX_FRAMES] = seconds
+                if timer.due:
+                    self._read_gl(timer)
                 timer.begin()
             else:
                 self._timer = None
@@ -98,6 +98,8 @@ class Recorder:
         gc.callbacks.remove(self._on_collection)
         self._stopped.set()
         self._sampler.join()
+        if self._timer and self._timer.context.is_current:
+            self._read_gl(self._timer)
         for resource in (self._timer, self._delay):
             if resource:
                 resource.close()
@@ -112,6 +114,10 @@ class Recorder:
             memory=dict(zip(("at_ms", "game_mb", "workers_mb"), np.array(self._memory).reshape(-1, 3).T, strict=True)),
             turns=list(self._turns),
         )
+
+    def _read_gl(self, timer: GLTimer) -> None:
+        for frame, seconds in timer.finished():
+            self._gl_s[frame % MAX_FRAMES] = seconds
 
     def _frame_columns(self) -> dict[str, Any]:
         rows = np.frombuffer(b"".join(self._frames)).reshape(-1, 9)

@@ -23,6 +23,11 @@ class Team:
         for runtime in self._runtimes:  # An empty parallel region starts the threads, so the caller knows them.
             runtime.GOMP_parallel(ctypes.CDLL(None).getpid, None, threads, 0)
 
+    @property
+    def speed(self) -> int:
+        """How many times faster the team is now than at its smaller size, at best."""
+        return self.threads if self._wide and self._runtimes else 1
+
     def widen(self, wide: bool) -> None:
         if wide != self._wide:
             self._wide = wide

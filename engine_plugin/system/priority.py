@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-
 _THREAD_PRIORITY_TIME_CRITICAL = 15
 _WEIGHT_PER_NICE = 1.25
 

@@ -33,7 +33,7 @@ class Slicer:
         self.seconds_per_node: dict[int, float] = {}
         """By batch size."""
         self._costs: dict[tuple[int, int], dict[int, float]] = {}
-        """By batch size and stride, then by slice. A batch's slices differ tenfold, but repeat."""
+        """By batch size and stride, then by slice, as on the spare cores. Slices differ tenfold, but repeat."""
         self._task: Task | None = None
         self._stride = self._left = 1
         # Python runs for every node, over a thousand times a token. Declaring none of the callback's
@@ -45,6 +45,7 @@ class Slicer:
     def batch(self, task: Task, size: int, kind: str) -> Iterator[None]:
         """Wrap one call to llama.cpp. If the task is cancelled, that call is aborted within a slice."""
         wanted_s = _SLICE_S if self._gate.frames_running else _FREE_RUNNING_SLICE_S
+        wanted_s = min(wanted_s, self._gate.budget_s / 8 or wanted_s)
         nodes = wanted_s / self.seconds_per_node.get(size, wanted_s / 4)
         # Powers of two keep the cut points, and so the learnt costs, stable.
         self._stride = self._left = 1 << max(0, int(nodes).bit_length() - 1)
@@ -83,7 +84,7 @@ class Slicer:
 
     def _finish_slice(self) -> None:
         now = perf_counter()
-        took = now - self._started
+        took = (now - self._started) * self._team.speed
         self._gate.charge(self._kind, self._started, now)
         # A slice that the game preempted says little about the next one, so growth is limited.
         known = self._slices.get(self._index, took)

@@ -1,0 +1,86 @@
+"""Real parts for the tests: the smallest models, a synthesised voice, a sound server and a display."""
+
+import os
+import subprocess
+
+import numpy as np
+import pytest
+import soundfile
+from hypothesis import settings
+from support import ASR, GPT, pump
+
+import engine_plugin as ep
+from benchmarks.room import Room
+from engine_plugin.models import download
+from engine_plugin.models.repository import Repository
+
+settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("seeded")
+
+VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def weights():
+    repository = Repository()
+    return {name: download.pull(repository, repository.find(name), lambda *_: None) for name in (ASR, GPT)}
+
+
+@pytest.fixture(scope="session")
+def speak(tmp_path_factory):
+    """Turns text into a WAV file. The voice's noise is off, so every run hears the same sound."""
+    from huggingface_hub import hf_hub_download
+    from piper import PiperVoice, SynthesisConfig
+
+    hf_hub_download("rhasspy/piper-voices", VOICE + ".json")
+    voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", VOICE))
+    folder, made = tmp_path_factory.mktemp("speech"), {}
+
+    def speak(text):
+        if text not in made:
+            chunks = voice.synthesize(text, SynthesisConfig(noise_scale=0, noise_w_scale=0, length_scale=1.1))
+            made[text] = folder / f"{len(made)}.wav"
+            soundfile.write(made[text], 0.7 * np.concatenate([chunk.audio_float_array for chunk in chunks]), 22_050)
+        return made[text]
+
+    return speak
+
+
+@pytest.fixture(scope="module")
+def shared():
+    with ep.Engine(asr=ASR, gpt=GPT) as ai:
+        yield ai
+
+
+@pytest.fixture
+def ai(shared):
+    """One engine serves a whole file, as its models take seconds to load. It is left with no work."""
+    yield shared
+    shared.fps, shared.mode, shared.budget_ms = 60, "balance", None
+    pump(shared, lambda: not shared.stats.jobs)
+
+
+@pytest.fixture
+def own():
+    """An engine for a test that breaks or closes it."""
+    with ep.Engine(asr=ASR, gpt=GPT) as ai:
+        yield ai
+
+
+@pytest.fixture
+def room(monkeypatch):
+    with Room() as room:
+        for name, value in room.environment.items():
+            monkeypatch.setenv(name, value)
+        yield room
+
+
+@pytest.fixture
+def display(monkeypatch):
+    read, write = os.pipe()
+    command = ["Xvfb", "-displayfd", str(write), "-screen", "0", "1024x640x24", "-nolisten", "tcp", "-noreset"]
+    with subprocess.Popen(command, pass_fds=[write], stderr=subprocess.DEVNULL) as server, os.fdopen(read) as number:
+        os.close(write)
+        monkeypatch.setenv("DISPLAY", f":{number.readline().strip()}")
+        yield
+        server.terminate()

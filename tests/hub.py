@@ -1,0 +1,46 @@
+"""A stand-in for the model hub on loopback, for the faults that the real one cannot be made to show."""
+
+import hashlib
+import http.server
+import threading
+
+
+class Hub(http.server.ThreadingHTTPServer):
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.files = {}
+        """Contents by "owner/repo/name"."""
+        self.requests = []
+        self.stall = False
+        self.stalled, self.resume = threading.Event(), threading.Event()
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def handle_error(self, *_):
+        """Clients are killed on purpose."""
+
+
+class _Handler(http.server.BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        name = self.path.strip("/").replace("/resolve/main", "")
+        self.server.requests.append((self.command, name))
+        data = self.server.files.get(name, b"")
+        self.send_response(200 if data else 403)
+        self.send_header("ETag", hashlib.sha256(data).hexdigest())
+        self.send_header("X-Repo-Commit", "0" * 40)
+        self.send_header("Content-Length", str(len(data)))
+        self.end_headers()
+        return data
+
+    def do_GET(self):
+        data = self.do_HEAD()
+        self.wfile.write(data[: len(data) // 2])
+        if self.server.stall:
+            self.server.stalled.set()
+            self.server.resume.wait()
+        self.wfile.write(data[len(data) // 2 :])
+
+    def log_message(self, *_):
+        pass

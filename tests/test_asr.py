@@ -1,0 +1,121 @@
+import shutil
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from support import ASR, command, pump, pump_for, words
+
+import engine_plugin as ep
+
+LINE = "How much is the old sword?"
+OTHER = "The bridge fell down last winter."
+
+
+@pytest.fixture(scope="module")
+def asr(shared):
+    return shared.create("asr")
+
+
+def noise(kind):
+    time, chance = np.arange(4 * 16_000) / 16_000, np.random.default_rng(0)
+    hiss = chance.normal(size=len(time))
+    notes = 220 * 2 ** (chance.integers(0, 12, 16) / 12)[(time * 4).astype(int)]
+    return {
+        "silence": 0 * time,
+        "fan": 0.01 * np.convolve(hiss, np.ones(40), "same") + 0.05 * np.sin(2 * np.pi * 100 * time),
+        "music": sum(0.2 / k * np.sin(2 * np.pi * k * notes * time) for k in (1, 2, 3)) * np.exp(-6 * (time % 0.25)),
+        "barks": (0.3 * hiss + np.sin(2 * np.pi * 450 * time)) * 0.5 * np.exp(-25 * (time % 0.7)),
+        "empty": time[:0],
+    }[kind]
+
+
+@pytest.mark.parametrize("kind", ["silence", "fan", "music", "barks", "empty"])
+def test_noise_is_not_speech(asr, kind):
+    assert asr.evaluate(audio=ep.Audio(noise(kind), 16_000))["text"] == ""
+
+
+def test_thank_you_is_still_heard(asr, speak):
+    assert words(asr.evaluate(audio=speak("Thank you."))["text"]) == "thank you"
+
+
+@pytest.mark.parametrize(
+    "options",
+    [None, ep.AsrOptions(beam_size=5), ep.AsrOptions(full_window=True), ep.AsrOptions(language=None, hotwords="sword")],
+)
+def test_speech_is_transcribed(asr, speak, options):
+    assert words(asr.evaluate(audio=speak(LINE), options=options)["text"]) == words(LINE)
+
+
+@pytest.mark.parametrize(("rate", "name"), [(44_100, "a.flac"), (48_000, "голос 声.wav"), (22_050, "a.ogg")])
+def test_other_rates_formats_and_stereo_give_the_same_words(asr, speak, tmp_path, rate, name):
+    samples = soxr.resample(*soundfile.read(speak(LINE)), rate)
+    soundfile.write(tmp_path / name, np.column_stack([samples, samples]), rate)
+    assert words(asr.evaluate(audio=tmp_path / name)["text"]) == words(LINE)
+
+
+def test_a_recording_longer_than_whispers_window_loses_nothing(asr, speak):
+    first, second = (soundfile.read(speak(text))[0] for text in (LINE, OTHER))
+    audio = ep.Audio(np.concatenate([first, np.zeros(35 * 22_050), second]), 22_050)
+    assert words(asr.evaluate(audio=audio)["text"]) == words(f"{LINE} {OTHER}")
+
+
+def test_a_stream_guesses_then_commits_and_never_takes_back_what_it_committed(ai, asr, speak):
+    results = []
+    stream = asr.stream(results.append)
+    samples, rate = soundfile.read(speak(LINE))
+    stream.push(ep.Audio(samples[: int(1.2 * rate)], rate))
+    pump(ai, lambda: results)
+    assert (results[0].state, results[0].outputs["paused"]) == (ep.State.PARTIAL, False)
+
+    stream.push(ep.Audio(np.pad(samples[int(1.2 * rate) :], (0, rate // 2)), rate))
+    pump(ai, lambda: results[-1].outputs["paused"])
+    assert (results[-1].state, words(results[-1].outputs["text"])) == (ep.State.PARTIAL, words(LINE))
+
+    stream.push(ep.Audio(np.zeros(2 * rate), rate))
+    pump(ai, lambda: results[-1].state is ep.State.PENDING)
+    stream.push(speak(OTHER))
+    stream.stop()
+    pump(ai, lambda: stream.done)
+    committed = "".join(result.outputs["text"] for result in results if result.state is ep.State.PENDING)
+    assert committed == results[-1].outputs["text"]
+    assert words(committed) == words(f"{LINE} {OTHER}")
+    with pytest.raises(ep.ClosedError, match="stopped"):
+        stream.push(speak(LINE))
+
+
+def test_an_open_stream_does_not_hold_up_other_jobs(ai, asr, speak):
+    stream = asr.stream(lambda _: None)
+    pump_for(ai, 0.1)
+    assert words(asr.evaluate(audio=speak(LINE))["text"]) == words(LINE)
+    stream.cancel()
+
+
+def test_the_input_is_copied_on_submit(ai, asr, speak, tmp_path):
+    audio, results = ep.Audio(*soundfile.read(speak(LINE))), []
+    file = shutil.copy(speak(LINE), tmp_path / "line.wav")
+    jobs = [asr.submit(results.append, audio=audio), asr.submit(results.append, audio=file)]
+    audio.samples[:] = 0
+    file.unlink()
+    pump(ai, lambda: all(job.done for job in jobs))
+    assert [words(result.outputs["text"]) for result in results if result.state is ep.State.DONE] == [words(LINE)] * 2
+
+
+@pytest.mark.parametrize(("content", "cause"), [(None, "does not exist"), (b"", "is empty"), (b"no", "decoded")])
+def test_a_bad_file_is_named_with_its_fault(asr, tmp_path, content, cause):
+    if content is not None:
+        (tmp_path / "bad.wav").write_bytes(content)
+    with pytest.raises(ep.InputError, match=f"bad.wav.*{cause}"):
+        asr.evaluate(audio=tmp_path / "bad.wav")
+
+
+def test_an_unknown_language_lists_the_known(asr, speak):
+    with pytest.raises(ep.InputError, match="Unknown language 'english'.*fr"):
+        asr.evaluate(audio=speak(LINE), options=ep.AsrOptions(language="english"))
+
+
+def test_transcribe_prints_one_line_per_file(speak, tmp_path):
+    done = command("transcribe", "--model", ASR, speak(LINE), tmp_path / "missing.wav", speak(OTHER))
+    assert [words(line) for line in done.stdout.splitlines()] == [words(LINE), "", words(OTHER)]
+    assert done.returncode == 2
+    assert "missing.wav does not exist" in done.stderr

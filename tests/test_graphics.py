@@ -1,0 +1,104 @@
+"""The overlays, GL timing and the sample, on Mesa."""
+
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pygame
+import pytest
+from support import ASR, GPT, eventually, python, spin, words
+
+import engine_plugin as ep
+from benchmarks.room import play
+from engine_plugin.hosts import GLOverlay, SurfaceOverlay
+from engine_plugin.profiler import recording
+from sample_game import hud
+from sample_game.display import Display
+
+LINE = "How much is the old sword?"
+SAMPLE = "-m", "sample_game", "--asr", ASR, "--gpt", GPT
+
+
+def pixels(path):
+    return pygame.surfarray.array3d(pygame.image.load(path))
+
+
+def test_both_overlays_draw_the_same_picture_with_a_missed_frame_in_red(tmp_path):
+    screen, surface = Display(headless=True), pygame.Surface((960, 540))
+    with ep.Engine(fps=20) as ai:
+        for work_s in (0.001, 0.06):
+            ai.begin_frame()
+            spin(work_s)
+            ai.end_frame()
+        screen.context.clear()
+        GLOverlay(ai, screen.context).draw()
+        SurfaceOverlay(ai).draw(surface)
+    screen.screenshot(tmp_path / "gl.png")
+    screen.context.release()
+    picture = pygame.surfarray.array3d(surface)
+    assert np.array_equal(pixels(tmp_path / "gl.png"), picture)
+    green, red = picture[262, 107], picture[263, 107]
+    assert (green.argmax(), red.argmax()) == (1, 0)
+
+
+def test_the_sample_answers_a_recording_and_its_picture_and_profile_show_it(tmp_path, speak):
+    done = python(
+        *SAMPLE, "--headless", "--say", speak(LINE), "--screenshot", "shot.png", "--profile", "p.json", cwd=tmp_path
+    )
+    assert done.returncode == 0, done.stderr
+    said = dict(line.split(": ", 1) for line in done.stdout.splitlines() if line.startswith(("You:", "Brom:")))
+    assert words(said["You"]) == words(LINE)
+    assert said["Brom"]
+    picture = pixels(tmp_path / "shot.png")
+    assert len(np.unique(picture[:, 120:350].reshape(-1, 3), axis=0)) > 1000
+    assert all((picture[:, 350:] == colour).all(axis=2).sum() > 50 for colour in (hud.BLUE, hud.GOLD))
+    assert np.nanmedian(recording.load(tmp_path / "p.json").frames["gl_ms"]) > 0
+
+
+def test_with_no_display_the_sample_plays_a_scripted_scene():
+    environment = {name: value for name, value in os.environ.items() if not name.endswith("DISPLAY")}
+    done = python(*SAMPLE, env=environment)
+    assert (done.returncode, done.stdout.count("Brom: ")) == (0, 2)
+
+
+@pytest.mark.usefixtures("display")
+def test_a_player_walks_up_speaks_and_types_in_the_real_window(room, speak, tmp_path):
+    room.plug()
+    log = tmp_path / "output.txt"
+
+    def keys(*arguments):
+        subprocess.run(["xdotool", *arguments], check=True)
+
+    def wait_for(text, count=1):
+        eventually(lambda: log.read_text().count(text) >= count or game.poll() is not None)
+        assert log.read_text().count(text) >= count, log.read_text()
+
+    with log.open("w") as output:
+        game = subprocess.Popen(
+            [sys.executable, *SAMPLE, "--profile", tmp_path / "p.json"], stdout=output, stderr=output
+        )
+    try:
+        wait_for("Loading")
+        keys("search", "--sync", "--name", "engine-plugin village", "windowfocus", "--sync")
+        keys("keydown", "w")
+        wait_for("You are near Brom")
+        keys("keyup", "w")
+        eventually(lambda: room.control("list", "short", "source-outputs"))
+
+        keys("keydown", "space", "sleep", "0.3")
+        play(speak(LINE)).wait()
+        keys("sleep", "0.3", "keyup", "space")
+        wait_for("Brom: ")
+        assert f"you {words(LINE)} brom" in words(log.read_text())
+
+        keys("key", "Return", "sleep", "0.5", "type", "Good day, smith.")
+        keys("key", "Return")
+        wait_for("You: Good day, smith.\nBrom: ")
+        keys("key", "Escape")
+        assert game.wait(60) == 0
+    finally:
+        game.kill()
+    profile = recording.load(tmp_path / "p.json")
+    assert profile.turns[0]["timings"]["speech_end_ms"] < profile.turns[0]["timings"]["transcript_ms"]
+    assert np.nanmedian(profile.frames["gl_ms"]) > 0
