@@ -42,6 +42,11 @@ class Room:
     def unplug(self, module: str) -> None:
         self.control("unload-module", module)
 
+    @property
+    def recording(self) -> bool:
+        """Whether any program has a microphone open."""
+        return "protocol-native" in self.control("list", "short", "source-outputs")
+
     def control(self, *arguments: str) -> str:
         return subprocess.check_output(["pactl", *arguments], env={**os.environ, **self.environment}, text=True).strip()
 

@@ -110,7 +110,7 @@ def test_a_bad_file_is_named_with_its_fault(asr, tmp_path, content, cause):
 
 
 def test_an_unknown_language_lists_the_known(asr, speak):
-    with pytest.raises(ep.InputError, match="Unknown language 'english'.*fr"):
+    with pytest.raises(ep.InputError, match=r"Unknown language 'english'.*fr"):
         asr.evaluate(audio=speak(LINE), options=ep.AsrOptions(language="english"))
 
 

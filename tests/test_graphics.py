@@ -80,11 +80,11 @@ def test_a_player_walks_up_speaks_and_types_in_the_real_window(room, speak, tmp_
         )
     try:
         wait_for("Loading")
-        keys("search", "--sync", "--name", "engine-plugin village", "windowfocus", "--sync")
+        keys("mousemove", "500", "300", "sleep", "0.5")  # With no window manager, keys go to what is pointed at.
         keys("keydown", "w")
         wait_for("You are near Brom")
         keys("keyup", "w")
-        eventually(lambda: room.control("list", "short", "source-outputs"))
+        eventually(lambda: room.recording)
 
         keys("keydown", "space", "sleep", "0.3")
         play(speak(LINE)).wait()

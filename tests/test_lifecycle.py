@@ -98,12 +98,13 @@ def test_a_worker_that_keeps_dying_is_given_up_on(own):
             call()
 
 
-def test_close_delivers_the_last_callbacks_and_frees_its_files():
+def test_close_delivers_the_last_callbacks_and_ends_every_process():
     me = psutil.Process()
+    others = set(me.children())
     with ep.Engine(asr=ASR, gpt=GPT) as ai:
         results, turn = [], ai.npc("Brom", "A blacksmith.").tell(STORY)
         ai.create("gpt").submit(results.append, text=STORY)
-        children = eventually(lambda: len(found := me.children()) == 4 and found)
+        children = eventually(lambda: len(found := set(me.children()) - others) == 4 and found)
     assert (turn.done, turn.cancelled, [result.state for result in results]) == (True, True, [ep.State.CANCELLED])
     eventually(lambda: all(map(gone, children)))
     with pytest.raises(ep.ClosedError):

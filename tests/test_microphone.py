@@ -10,7 +10,7 @@ from support import finish, pump, pump_for, record, words
 import engine_plugin as ep
 from benchmarks.room import play
 
-LINE = "Seven ships are waiting in the bay."
+LINE = "Seven horses ran across the field."
 OTHER = "The bridge fell down last winter."
 
 
@@ -42,20 +42,20 @@ def test_the_chosen_device_is_recorded_and_not_the_default(room, own, brom, spea
     room.plug("Headset", "hall", default=False)
     room.plug("Webcam")
     assert {"Headset", "Webcam"} <= set(own.microphone.devices())
-    assert (own.microphone.device, room.control("list", "short", "source-outputs")) == (None, "")
+    assert (own.microphone.device, room.recording) == (None, False)
 
     open_microphone(own, "headset")
-    turn, levels = brom.listen(), []
+    turn, levels = brom.listen(), [own.microphone.level]
     speakers = play(speak(LINE), "hall"), play(speak(OTHER))
     pump(own, lambda: levels.append(own.microphone.level) or speakers[0].poll() is not None)
     hear_out(own, *speakers)
     assert brom.listen() is brom.stop_listening() is turn
     assert words(finish(own, turn).heard) == words(LINE)
     assert turn.reply
-    assert min(levels) < 0.1 < 0.5 < max(levels)
+    assert levels[0] < 0.1 < 0.5 < max(levels)
 
     own.microphone.close()
-    pump(own, lambda: not room.control("list", "short", "source-outputs"))
+    pump(own, lambda: not room.recording)
     errors = record(own, "error")
     own.microphone.open("Studio")
     pump(own, lambda: errors)
@@ -162,4 +162,4 @@ def test_closing_while_recording_cancels_the_turn_and_frees_the_device(room, own
     turn = brom.listen()
     own.close()
     assert (turn.done, turn.cancelled) == (True, True)
-    pump(own, lambda: not room.control("list", "short", "source-outputs"))
+    pump(own, lambda: not room.recording)

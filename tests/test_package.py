@@ -13,7 +13,8 @@ def test_the_wheel_carries_the_cards_shaders_assets_and_report(tmp_path):
     script = """
 import engine_plugin as ep, sample_game
 ep.Engine().profile("p.html").stop()
-print(ep.__file__, len(ep.Engine().models()), bool(sample_game.read("shaders/scene.vert") + sample_game.read("assets/village.toml")))
+data = sample_game.read("shaders/scene.vert") and sample_game.read("assets/village.toml")
+print(ep.__file__, len(ep.Engine().models()), bool(data))
 """
     done = python("-c", script, cwd=tmp_path / "site")
     cards = len(list((ROOT / "models").glob("*.toml")))

@@ -84,7 +84,9 @@ class Capture:
         self._name, self._wanted = None, wanted
         name = _match(wanted, list(devices)) if wanted else default
         if name is None:
-            raise MicrophoneError("No microphone was found. Plug one in, and allow this program to use it.")
+            raise MicrophoneError(
+                "No microphone was found. Plug one in, make it the system's default, and allow this program to use it."
+            )
         self._start(name, devices[name])
 
     def _close(self) -> None:
@@ -161,7 +163,7 @@ def _devices() -> tuple[dict[str, Any], str | None]:
         if name in devices:
             name = f"{name} ({len(devices) + 1})"
         devices[name] = ffi.new("ma_device_id*", info.id)
-        default = name if info.isDefault or default is None else default
+        default = name if info.isDefault else default
     return devices, default
 
 

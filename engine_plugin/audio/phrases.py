@@ -57,7 +57,8 @@ class Phrases:
         self.position += 1
         self._frames.append((frame, chance))
         if chance >= (_ENDS_BELOW if self._spoken and self._quiet < _PAUSE else _STARTS_AT):
-            self._spoken, self._quiet, self.speech_end = self._spoken + 1, 0, self.position
+            unbroken = self.has_speech or not self._quiet  # Notes and barks must not add up to a word.
+            self._spoken, self._quiet, self.speech_end = self._spoken * unbroken + 1, 0, self.position
         elif self._spoken:
             self._quiet += 1
         else:

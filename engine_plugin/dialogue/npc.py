@@ -82,7 +82,7 @@ class NPC:
         """The talk key went down: interrupt the character, and record. Calling it again changes nothing."""
         if hands_free:
             raise InputError("This version has push to talk only. Call listen(), then stop_listening().")
-        if not self._listening:
+        if not self._listening or self._listening.ended:
             asr = self._asr()
             self.interrupt()
             self._listening = self._begin(lambda exchange: exchange.listen(asr, self._stage.microphone))

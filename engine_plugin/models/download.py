@@ -39,7 +39,8 @@ def pull(repository: Repository, card: Card, progress: Progress) -> Path:
                 (staging / "model").rename(folder)
                 return folder / entry
             except Exception as error:  # The hub's client and the importers share no base class.
-                failures.append(f"{source.repo}: {(str(error).splitlines() or [repr(error)])[0]}")
+                cause = error.__cause__ or error  # The client reports a refusal as a lost connection.
+                failures.append(f"{source.repo}: {(str(cause).strip().splitlines() or [repr(cause)])[0]}")
             finally:
                 shutil.rmtree(staging, ignore_errors=True)
     raise ModelError(

@@ -131,6 +131,7 @@ def _packets(pipe: IO[bytes]) -> Iterator[Packet]:
 
 
 def _import_path() -> str:
-    """The game's import path, with its own folder last so that its files cannot shadow a library's."""
-    ours = str(Path(__file__).parents[2])
-    return os.pathsep.join([*(str(Path(entry).absolute()) for entry in sys.path[1:]), ours])
+    """The game's import path. Its own folder, whose files could shadow a library's, counts only if we are in it."""
+    ours = Path(__file__).parents[2]
+    entries = [Path(entry).absolute() for entry in sys.path]
+    return os.pathsep.join(map(str, entries if entries[:1] == [ours] else [*entries[1:], ours]))

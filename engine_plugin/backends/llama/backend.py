@@ -117,17 +117,21 @@ class Llama:
         Each step starts from what the cache holds, because another task may have run since the last.
         """
         start = self._context.rewind(task.options.session, tokens, predict=predict)
-        batch = tokens[start : start + self._batch_size()]
+        batch = tokens[start : start + self._batch_size(task)]
         last = start + len(batch) == len(tokens)
         if not batch:
             return True, None
         kind = "token" if len(batch) == 1 else "prompt"
         return last, self._context.run(task, batch, kind, predict=predict and last)
 
-    def _batch_size(self) -> int:
-        """A single matrix product cannot be cut, so a small budget needs small batches."""
+    def _batch_size(self, task: Task) -> int:
+        """A single matrix product cannot be cut, so a small budget needs small batches.
+
+        So does background work, as an urgent job that arrives waits for the end of the batch.
+        """
+        most = MAX_BATCH // 2 if task.background else MAX_BATCH
         budget_ms = self._gate.budget_s * 1000
-        return min(MAX_BATCH, max(4, 4 * int(budget_ms / 2))) if budget_ms else MAX_BATCH
+        return min(most, max(4, 4 * int(budget_ms / 4))) if budget_ms else most
 
 
 load = Llama

@@ -1,6 +1,8 @@
 """Picks the next token."""
 
 import ctypes
+import os
+import tempfile
 from typing import Any
 
 import llama_cpp as lib
@@ -71,7 +73,16 @@ def _apply(candidates: Any, *samplers: Any) -> Any:
 
 def _grammar(model: Model, source: str) -> Any:
     errors.clear()
-    sampler = lib.llama_sampler_init_grammar(model.vocab, source.encode(), b"root")
+    with tempfile.TemporaryFile() as printed:  # The parser says which rule is wrong on stderr, not in the log.
+        stderr = os.dup(2)
+        os.dup2(printed.fileno(), 2)
+        try:
+            sampler = lib.llama_sampler_init_grammar(model.vocab, source.encode(), b"root")
+        finally:
+            os.dup2(stderr, 2)
+            os.close(stderr)
+        printed.seek(0)
+        reasons = [*printed.read().decode(errors="replace").splitlines(), *errors, "no reason given"]
     if not sampler:
-        raise InputError(f"The grammar is not valid GBNF: {errors[0] if errors else 'no reason given'}")
+        raise InputError(f"The grammar is not valid GBNF: {reasons[0].removeprefix('parse: ')}")
     return sampler

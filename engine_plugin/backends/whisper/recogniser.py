@@ -82,7 +82,8 @@ class Recogniser:
         score = result.scores[0] * len(tokens) / (len(tokens) + 1)  # Per token, with the end token counted.
         text = tokenizer.decode(tokens).replace("\ufffd", "").strip()
         looped = len(tokens) >= limit or len(text.encode()) > _LOOP_COMPRESSION * len(zlib.compress(text.encode()))
-        silent = result.no_speech_prob > _NO_SPEECH_PROBABILITY and score < _NO_SPEECH_LOG_PROBABILITY
+        # Without the end token here: what Whisper makes of noise is a single word, whose score it would halve.
+        silent = result.no_speech_prob > _NO_SPEECH_PROBABILITY and result.scores[0] < _NO_SPEECH_LOG_PROBABILITY
         if silent or not any(map(str.isalnum, text)):
             return Guess("", doubtful=True)
         return Guess(text, looped or score < _DOUBTFUL_LOG_PROBABILITY)
