@@ -12,6 +12,8 @@ MARGIN_S = 0.0005
 LATE = 1.5
 """A frame is missed if its work outlasts the target period, or the next begins this many periods later."""
 
+_CAUTION = 1.3  # A slice may take this much longer than predicted.
+
 
 @dataclass(frozen=True)
 class Mode:
@@ -67,10 +69,11 @@ def grant(
 ) -> Grant:
     """Decide on a slice that takes `cost` seconds on the spare cores, `elapsed` into a frame that has had `spent`."""
     until_next = rhythm.period - elapsed
-    if budget and spent + cost > budget:
+    if budget and spent + _CAUTION * cost > budget:
         if spare_cores and mode is not GRAPHICS and rhythm.period > budget:
             # Start it so late that only what is left of the budget falls in this frame. The next owes the rest.
-            return Grant.SPARE_CORES if spent < budget and until_next <= budget - spent else Grant.WAIT
+            owed_fits = not spent or (spent < budget and spent + _CAUTION * cost <= 2 * budget)
+            return Grant.SPARE_CORES if owed_fits and until_next <= budget - spent else Grant.WAIT
         if spent:
             return Grant.WAIT
     left = 0.0 if in_frame else until_next - MARGIN_S
