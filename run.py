@@ -4,6 +4,8 @@ python run.py play [ARGS]    the sample; ARGS go to it (try --help)
 python run.py test [ARGS]    lint, types and tests; ARGS go to pytest
 """
 
+from __future__ import annotations
+
 import ctypes.util
 import hashlib
 import os
@@ -110,13 +112,14 @@ def test(arguments: list[str]) -> int:
     install_python_packages("dev")
     run(PYTHON, "-m", "ruff", "check", ".")
     run(PYTHON, "-m", "ruff", "format", "--check", ".")
-    run(PYTHON, "-m", "mypy")
+    for platform in ("linux", "win32", "darwin"):
+        run(PYTHON, "-m", "mypy", "--platform", platform, "--cache-dir", f".mypy_cache/{platform}")
     run(str(SCRIPTS / "lint-imports"))
     run(PYTHON, "-m", "engine_plugin.cli", "models", "pull", *TEST_MODELS)
     return subprocess.call([PYTHON, "-m", "pytest", *arguments], cwd=ROOT)
 
 
-def main() -> "int | str":
+def main() -> int | str:
     if sys.version_info < (3, 11):  # noqa: UP036
         return f"run.py: Python 3.11 or newer is needed, and this is {sys.version.split()[0]}."
     command = {"play": play, "test": test}.get(sys.argv[1] if len(sys.argv) > 1 else "")

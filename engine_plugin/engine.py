@@ -52,7 +52,7 @@ class Engine:
             "asr": None if asr is None else _name_or_path("asr", asr),
             "gpt": _name_or_path("gpt", gpt),
         }
-        folders = [model_dirs] if isinstance(model_dirs, str | os.PathLike) else model_dirs
+        folders = [model_dirs] if isinstance(model_dirs, str) or not isinstance(model_dirs, Iterable) else model_dirs
         paths = tuple(Path(_name_or_path("Each of model_dirs", folder)).expanduser().absolute() for folder in folders)
         limit_mb = None if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
         self._governor = Governor(fps, mode, budget_ms)
@@ -67,8 +67,9 @@ class Engine:
         self._recorder: Recorder | None = None
         self._profile: Profile | None = None
         atexit.register(self._shutdown)
+        self._outside_profile: Profile | None = None
         if path := os.environ.pop(PROFILE_VARIABLE, None):
-            self.profile(path)
+            self._outside_profile = self.profile(path)
 
     def begin_frame(self) -> None:
         """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
@@ -157,9 +158,14 @@ class Engine:
         It may end in .html, .json, .trace.json or .csv. Anything else is a folder, which gets all four.
         """
         self._check_open()
+        copies = []
+        if outside := self._outside_profile:  # The game's own recording takes over, and serves both.
+            outside.stop()
+            copies, self._outside_profile = [outside.path], None
         if self._recorder:
             raise InputError("A profile is already being recorded. Stop it first.")
         self._profile = Profile(Path(_name_or_path("path", path)), self._governor, self._pool, self._use_recorder)
+        self._profile._copies = copies
         return self._profile
 
     @property
@@ -215,8 +221,8 @@ class Engine:
         if not self._closed:
             atexit.unregister(self._shutdown)
             self._shutdown()
-            if threading.get_ident() == self._callbacks.thread:
-                self._callbacks.run(math.inf)
+        if threading.get_ident() == self._callbacks.thread:
+            self._callbacks.finish()
 
     def __enter__(self) -> Self:
         return self

@@ -109,3 +109,11 @@ def test_close_delivers_the_last_callbacks_and_ends_every_process():
     eventually(lambda: all(map(gone, children)))
     with pytest.raises(ep.ClosedError):
         ai.npc("Wenna", "An innkeeper.")
+
+
+def test_closing_inside_a_callback_still_ends_every_turn(own):
+    npc = own.npc("Brom", "A blacksmith.")
+    turns = npc.tell(" "), npc.tell(STORY)
+    npc.on("done", lambda _: own.close())
+    own.begin_frame()
+    assert [turn.done for turn in turns] == [True, True]

@@ -112,6 +112,32 @@ def test_dropping_old_exchanges_reuses_the_rest_of_the_cache(llama, ran):
     ]
     complete(llama, greedy(0, session="long"), system=SYSTEM, history=history, text="")
     ran.clear()
-    reply = complete(llama, greedy(12, session="long"), system=SYSTEM, history=history[6:], text="What is my name?")
+    reply = complete(
+        llama,
+        greedy(12, session="long", history_tokens=512),
+        system=SYSTEM,
+        history=history[6:],
+        text="What is my name?",
+    )
     assert "boat" not in text_of(llama, ran)
     assert "Matilda" in reply["text"]
+
+
+def test_outside_a_trimmed_conversation_removed_text_leaves_nothing_in_the_cache(llama, ran):
+    complete(llama, greedy(1, session="exact"), history=exchanges(5), text="Hi")
+    ran.clear()
+    complete(llama, greedy(1, session="exact"), history=exchanges(5)[4:], text="Hi")
+    assert "number 4" in text_of(llama, ran)
+
+
+def test_a_preparation_that_a_reply_overtook_does_not_rewind_the_cache(llama, ran):
+    stale = llama.run(Task({"text": "Where"}, greedy(0, session="late")))
+    complete(llama, greedy(3, session="late"), text="Where is the mill?")
+    held = list(llama._context._tokens)
+    assert list(stale) == []
+    assert llama._context._tokens == held
+
+
+def test_a_think_block_that_the_template_opens_is_closed(llama):
+    template = Template("{{ messages[-1].content }}<think>\n", llama._model.tokenize, [], "", "")
+    assert text_of(llama, template.tokens("", [], "Hi")).split() == ["Hi<think>", "</think>"]

@@ -163,3 +163,9 @@ def test_closing_while_recording_cancels_the_turn_and_frees_the_device(room, own
     own.close()
     assert (turn.done, turn.cancelled) == (True, True)
     pump(own, lambda: not room.recording)
+
+
+def test_the_speakers_are_never_taken_for_a_missing_microphone(room, own, brom, speak):
+    assert "No microphone" in str(finish(own, brom.listen()).error)
+    room.plug()
+    assert words(say(own, brom, speak(LINE)).heard) == words(LINE)

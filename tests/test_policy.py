@@ -108,6 +108,8 @@ def test_it_competes_when_the_games_time_goes_to_someone_else():
     for _ in range(Floor.PATIENCE):
         assert not floor.compete
         floor.update(got=0, floor=0.15, idle=0)
+    assert floor.compete
+    floor.update(got=0.4, floor=0.15, idle=0)
     assert (floor.give_up, floor.compete) == (0, True)
 
 

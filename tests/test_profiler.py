@@ -177,3 +177,10 @@ def test_compare_passes_fails_and_refuses_with_different_codes(tmp_path, folder)
     for bad, cause in ((folder / "profile.trace.json", "not a recording"), (save(after, stored([])), "no frames")):
         refused = command("compare", before, bad)
         assert (refused.returncode, cause in refused.stderr) == (2, True)
+
+
+def test_a_game_that_records_itself_can_be_profiled_too(tmp_path):
+    game = "ai = ep.Engine()\nwith ai.profile('own.json'): ai.begin_frame(); ai.end_frame()"
+    (tmp_path / "game.py").write_text(f"import engine_plugin as ep\n{game}")
+    assert command("profile", "game.py", cwd=tmp_path).returncode == 0
+    assert [len(recording.load(tmp_path / name).frames["work_ms"]) for name in ("own.json", "profile")] == [1, 1]

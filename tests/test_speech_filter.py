@@ -20,6 +20,7 @@ def spoken(pieces, name="Brom Ironside"):
         ("<think>It never ends", ""),
         ("*sighs* Fine. *nods* Take it.", "Fine. Take it."),
         ("Well *sighs* fine.", "Well fine."),
+        ("I will *never* sell *this*.", "I will never sell this."),
         ("(grunting) Fine. [He turns away]", "Fine."),
         ("Forty gold.\nPlayer: Too much!", "Forty gold."),
         ("Forty gold. User: Too much!", "Forty gold."),
@@ -37,7 +38,7 @@ def test_only_speech_is_kept(written, said):
     "text",
     [
         "Mr. Smith paid $29.95 for 3.5 kg.",
-        "2 * 3 < 7, and he is #1.",
+        "2 * 3 < 7, 2*3 is 6, and he is #1.",
         "You may go. You",
         "I tell you: go home (and stay there).",
         "Brom is my name. Players come and go.",

@@ -70,17 +70,13 @@ class Capture:
 
     def _open(self, request: int, wanted: str | None) -> None:
         self._request = request
-        same = wanted == self._wanted
-        # A default that has only ever been silent may be a stand-in for a microphone that is there now.
-        if self._device and self._device.running and same and (wanted or not self._silent):
+        if self._device and self._device.running and wanted == self._wanted and (wanted or not self._silent):
             return
         devices, default = _devices()
-        if self._device and self._device.running and same and default == self._name:
+        # A default that has only ever been silent is kept unless the player has picked another since.
+        if self._device and self._device.running and wanted == self._wanted and default == self._name:
             return
-        lost = self._name if same and not self._silent else None
         self._stop()
-        if lost and lost not in devices and (default is None or default.startswith("Monitor of")):
-            raise _unplugged(lost)  # PulseAudio offers the speakers' sound when no microphone is left.
         self._name, self._wanted = None, wanted
         name = _match(wanted, list(devices)) if wanted else default
         if name is None:
@@ -163,7 +159,9 @@ def _devices() -> tuple[dict[str, Any], str | None]:
         if name in devices:
             name = f"{name} ({len(devices) + 1})"
         devices[name] = ffi.new("ma_device_id*", info.id)
-        default = name if info.isDefault else default
+        # With no microphone, PulseAudio's default is what the speakers play.
+        if info.isDefault and not name.startswith("Monitor of"):
+            default = name
     return devices, default
 
 

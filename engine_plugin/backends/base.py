@@ -1,6 +1,7 @@
 """What a worker and a backend agree on."""
 
 import enum
+import itertools
 from collections import deque
 from collections.abc import Generator
 from dataclasses import dataclass, field
@@ -34,13 +35,17 @@ class Task:
     options: Any
     priority: int = 0
     streaming: bool = False
+    number: int = field(default_factory=itertools.count().__next__)
+    """Counts up in the order of arrival."""
+    holds_up: bool = False
+    """A more urgent task is waiting for this one's step to end."""
     chunks: deque[Any] = field(default_factory=deque)
     ended: bool = False
     cancelled: bool = False
 
     @property
     def background(self) -> bool:
-        return self.priority < 0
+        return self.priority < 0 and not self.holds_up
 
 
 class Pause(enum.Enum):

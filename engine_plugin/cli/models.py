@@ -8,7 +8,7 @@ from engine_plugin.cli.progress import ProgressBar
 from engine_plugin.core.errors import ModelError
 from engine_plugin.core.features import FEATURES
 from engine_plugin.models import download
-from engine_plugin.models.choose import choose
+from engine_plugin.models.choose import choose, forget_failures
 from engine_plugin.models.repository import Repository
 from engine_plugin.profiler.text import table
 from engine_plugin.system.machine import this_machine
@@ -51,6 +51,8 @@ def _list(options: argparse.Namespace) -> int:
 def _pull(options: argparse.Namespace) -> int:
     repository = Repository(options.model_dir)
     wanted = [(card.feature, card.name) for card in map(repository.find, options.names)]
+    if not wanted:
+        forget_failures(repository)
     for feature, name in wanted or [(feature, "auto") for feature in FEATURES]:
         with ProgressBar() as progress:
             choice = choose(repository, feature, name, this_machine(), None, progress)

@@ -35,10 +35,11 @@ class GptOptions:
     grammar: str | None = None
     """GBNF that the reply must match, starting at the rule `root`."""
     session: str = ""
-    """Jobs with the same session share a KV cache. It changes their speed, never what the model sees."""
+    """Jobs with the same session share a KV cache."""
     history_tokens: int | None = None
     """Fit `history` and `text` into this many tokens: drop the oldest exchanges, and cut the middle out of
-    a longer `text`. With None, a prompt that does not fit the context is an error."""
+    a longer `text`. The cache of what followed dropped text is reused.
+    With None, a prompt that does not fit the context is an error."""
 
     def __post_init__(self) -> None:
         checks.integer("max_tokens", self.max_tokens, 0)

@@ -32,6 +32,11 @@ class Mind:
         self._first_in_prompt = 0
         self.first_preparation = self.prepare()
 
+    @property
+    def available(self) -> bool:
+        """False if the model is closed or failed to load. Only a real turn should make it try again."""
+        return not self._gpt._supervisor.closed and not self._gpt._supervisor.error
+
     def prepare(self, words: str = "") -> Job:
         """Cache the prompt in the background, up to and with the first `words` of the player's next line."""
         return self._submit(self._prepared, words, self._prepare, _PREPARE_PRIORITY)

@@ -153,7 +153,7 @@ class NPC:
             self._prepare()
 
     def _prepare(self) -> None:
-        if not self._closed and not self._stage.gpt._supervisor.error:
+        if self._mind.available:
             self._mind.prepare()
 
 

@@ -13,6 +13,8 @@ _ASIDES = {"<think>": "</think>", "<thinking>": "</thinking>"}
 _BRACKETS = {"(": ")", "[": "]"}
 _DROPPED = ("**", "</think>")
 _SENTENCE_ENDS = ".!?…。！？\n"  # noqa: RUF001
+# One starred word inside a sentence is stress, unless it is a verb like "sighs" or "nodding".
+_STRESSED = re.compile(r"(?!\w{3,}(?:s|ing)$)[\w']+|this|yours|ours|always|\w+thing")
 _PLAIN = re.compile(r"[^<*#(\[.!?…。！？\s]+")  # noqa: RUF001
 
 
@@ -25,7 +27,7 @@ class Speech:
         self._held = ""
         self._closer = ""
         """What ends the aside that is being skipped."""
-        self._said_any = False
+        self._last = ""
         self._space = False
         self._sentence_start = True
 
@@ -40,8 +42,8 @@ class Speech:
             length, spoken = step
             self._held = self._held[length:]
             if spoken:
-                said += " " + spoken if self._space and self._said_any else spoken
-                self._said_any, self._space = True, False
+                said += " " + spoken if self._space and self._last else spoken
+                self._last, self._space = spoken[-1], False
                 if spoken.strip("\"'”"):
                     self._sentence_start = spoken[-1] in _SENTENCE_ENDS
         return said
@@ -50,8 +52,9 @@ class Speech:
         end = self._held.find(self._closer)
         if end < 0:
             return None
-        length, self._closer = end + len(self._closer), ""
-        return length, ""
+        inside, closer, self._closer = self._held[:end], self._closer, ""
+        stressed = closer == "*" and not self._sentence_start and _STRESSED.fullmatch(inside)
+        return end + len(closer), inside if stressed else ""
 
     def _step(self, last: bool) -> tuple[int, str] | None:
         """How much of the held text is settled and what of that is spoken, or None to wait for more."""
@@ -83,7 +86,7 @@ class Speech:
                 return len(mark), ""
             if mark.startswith(text):  # At the very end, this is a marker that the token limit cut short.
                 return (len(text), "") if last else None
-        if first == "*" and not text[1].isspace():
+        if first == "*" and not text[1].isspace() and (self._space or not self._last.isalnum()):
             self._closer = "*"
             return 1, ""
         if first in _BRACKETS and (self._sentence_start or first == "["):

@@ -41,12 +41,12 @@ class Gate:
     def frames_running(self) -> bool:
         return not policy.stalled(perf_counter(), self.cells[BEGIN], self.cells[TARGET])
 
-    def wait(self, cost: float, background: bool, give_up: Callable[[], bool]) -> Grant:
+    def wait(self, cost: float, background: Callable[[], bool], give_up: Callable[[], bool]) -> Grant:
         """Block until a slice of `cost` seconds may start. Returns WAIT if `give_up()` came first."""
         while not give_up():
             now = perf_counter()
             crowded = now < self.cells[URGENT_UNTIL]
-            if background and crowded:
+            if crowded and background():
                 self._sleep(_BACKGROUND_POLL_S)
             elif (answer := self._ask(now, cost)) is Grant.WAIT:
                 self._sleep(_POLL_S)

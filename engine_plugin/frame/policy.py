@@ -130,5 +130,3 @@ class Floor:
         self.give_up = max(0.0, min(self.give_up + short, 1.2 * floor))
         self._in_vain = self._in_vain + 1 if short > floor / 2 else 0
         self.compete = self.compete or self._in_vain >= self.PATIENCE
-        if self.compete:
-            self.give_up = 0.0

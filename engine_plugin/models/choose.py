@@ -1,7 +1,6 @@
 """From what the developer asked for (a name, a GUID, a path or "auto") to weights on the disk."""
 
 import contextlib
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +13,6 @@ from engine_plugin.system.machine import Machine
 
 MEMORY_SHARE = 0.25
 """The part of the machine's memory that "auto" gives one model. The rest is the game's."""
-RETRY_AFTER_S = 24 * 3600
 
 
 @dataclass(frozen=True)
@@ -54,13 +52,24 @@ def choose(
     return Choice(path.name, path, "chosen by path")
 
 
+def forget_failures(repository: Repository) -> None:
+    """Let "auto" try again for the models that it could not download."""
+    for card in repository.cards():
+        with contextlib.suppress(OSError):
+            _note(repository, card).unlink()
+
+
+def _note(repository: Repository, card: Card) -> Path:
+    return repository.cache / f".{card.name}.unavailable"
+
+
 def _auto(repository: Repository, cards: list[Card], machine: Machine, progress: Progress) -> Choice:
     here = [card for card in cards if repository.weights(card)]
     failures: dict[str, ModelError | None] = {}
     for card in cards:
         # Without this note, every offline launch would wait for the network before it used the cache.
-        note = repository.cache / f".{card.name}.unavailable"
-        if here and card not in here and note.exists() and time.time() - note.stat().st_mtime < RETRY_AFTER_S:
+        note = _note(repository, card)
+        if here and card not in here and note.exists():
             failures[card.name] = None
             continue
         try:
@@ -72,6 +81,8 @@ def _auto(repository: Repository, cards: list[Card], machine: Machine, progress:
             continue
         reason = f"the best for {machine.cores} cores and {machine.memory_mb / 1024:.0f} GB"
         if failures:
-            reason += f" that can be had; {', '.join(failures)} could not be downloaded"
+            reason += (
+                f" that can be had; {', '.join(failures)} could not be downloaded (retry: engine-plugin models pull)"
+            )
         return Choice(card.name, path, reason)
     raise next(error for error in failures.values() if error)

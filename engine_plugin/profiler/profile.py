@@ -23,6 +23,7 @@ class Profile:
         self.path = path.expanduser().absolute()
         output.check_writable(self.path)
         self._attach = attach
+        self._copies: list[Path] = []
         self._recorder = Recorder(governor, pool)
         self._recording: Recording | None = None
         attach(self._recorder)
@@ -30,7 +31,8 @@ class Profile:
     def stop(self) -> None:
         """End the recording and write it, which holds up the game. Stopping again does nothing."""
         if not self._recording:
-            output.write(self._finish(), self.path)
+            for path in (*self._copies, self.path):
+                output.write(self._finish(), path)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Stop, and write another copy: in another format, or after the first could not be written."""

@@ -1,6 +1,5 @@
 """Collects a profile while the game runs. Everything is kept packed and capped: the oldest goes first."""
 
-import contextlib
 import gc
 import math
 import struct
@@ -17,7 +16,8 @@ from engine_plugin.frame.governor import Governor
 from engine_plugin.gpu.timer import GLTimer
 from engine_plugin.profiler.recording import Recording
 from engine_plugin.runtime.pool import Pool
-from engine_plugin.system.delay import RunDelay
+from engine_plugin.system.delay import UNCERTAINTY_S, RunDelay
+from engine_plugin.system.machine import resident_mb
 
 MAX_FRAMES = 65_536
 MAX_SLICE_BYTES = 12 << 20
@@ -134,7 +134,7 @@ class Recorder:
             **self._spans(np.column_stack([begin, end]), "work_ms"),
             "wait_ms": np.maximum(0, until_next(begin) - (end - begin)) * 1000,
             "callback_ms": callback * 1000,
-            "preempted_ms": np.maximum(0, kept_off + until_next(given_up)) * 1000,
+            "preempted_ms": (np.maximum(0, kept_off - UNCERTAINTY_S) + until_next(given_up)) * 1000,
             "gl_ms": self._gl_s[number.astype(int) % MAX_FRAMES] * 1000,
             "target_ms": target * 1000,
             "jobs": jobs,
@@ -168,13 +168,6 @@ class Recorder:
             self._collections.append((self._collecting_since, perf_counter()))
 
     def _sample_memory(self) -> None:
-        import psutil
-
-        def resident_mb(pid: int | None) -> float:
-            with contextlib.suppress(psutil.Error):
-                return psutil.Process(pid).memory_info().rss / 2**20
-            return 0.0
-
         while True:
             workers = sum(resident_mb(pid) for supervisor in self._pool.supervisors if (pid := supervisor.pid))
             self._memory.append(((perf_counter() - self._origin) * 1000, resident_mb(None), workers))

@@ -25,12 +25,12 @@ class Callbacks:
         """The worst time in milliseconds of each of the game's callbacks that has been slow."""
         self.thread = threading.get_ident()
         self._report = report
-        self._running = False
+        self._running = self._finishing = False
 
     def post(self, function: Callable[..., object], *arguments: Any) -> None:
         self.queue.append((function, arguments))
 
-    def run(self, limit_s: float = FRAME_LIMIT_S) -> None:
+    def run(self) -> None:
         """Run what was queued when this began, until the time is up. The first always runs.
 
         What is posted meanwhile waits, or a callback that starts a job could keep a frame from ending.
@@ -38,15 +38,22 @@ class Callbacks:
         if self._running:  # A callback called begin_frame() or close(). Going on would break the order.
             return
         self._running, self.thread = True, threading.get_ident()
-        deadline = perf_counter() + limit_s
+        deadline = perf_counter() + FRAME_LIMIT_S
         try:
-            for _ in range(len(self.queue)):
+            due = len(self.queue)
+            while self.queue:
                 function, arguments = self.queue.popleft()
                 function(*arguments)
-                if perf_counter() > deadline:
+                due -= 1
+                if not self._finishing and (not due or perf_counter() > deadline):
                     break
         finally:
             self._running = False
+
+    def finish(self) -> None:
+        """Run all that is left, as no more frames may come. Inside a callback, that happens when it returns."""
+        self._finishing = True
+        self.run()
 
     def call(self, function: Callable[[Any], object], argument: object, *, report: bool = True) -> object:
         """Run one of the game's own functions. Its failure or slowness is reported, and stops nothing."""

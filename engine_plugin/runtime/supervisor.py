@@ -70,7 +70,7 @@ class Supervisor:
             if self.closed:
                 raise ClosedError(f"This {self.spec.feature} instance is closed. Make another with create().")
             if self._crashes >= MAX_CRASHES:
-                job._arrive(Result(State.FAILED, error=self.error))
+                job._arrive(Result(State.FAILED, error=WorkerError(str(self.error))))
                 return
             self.jobs[job._id] = job
             self._observer.unfinished.add(job._id)

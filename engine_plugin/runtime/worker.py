@@ -108,6 +108,7 @@ class Worker:
         if running.steps is None:
             self._parent.send("started", job)
             running.steps = backend.run(running.task)
+        running.task.holds_up = False
         try:
             step = next(running.steps)
         except StopIteration as stop:
@@ -131,7 +132,10 @@ class Worker:
             if kind == "core":
                 self._watchdog.game_moved(subject)
             elif kind == "submit":
-                self._jobs[subject] = _Running(Task(*rest))
+                task = Task(*rest)
+                for other in self._jobs.copy().values():
+                    other.task.holds_up |= other.task.priority < task.priority
+                self._jobs[subject] = _Running(task)
             elif running := self._jobs.get(subject):
                 self._update(running, kind, *rest)
             self._wake.set()

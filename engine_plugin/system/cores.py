@@ -17,7 +17,9 @@ current_core: Callable[[], int] = ctypes.PyDLL(None).sched_getcpu if sys.platfor
 
 class Steering:
     def __init__(self) -> None:
-        self._allowed = os.sched_getaffinity(0) if sys.platform == "linux" else set[int]()
+        self._allowed: set[int] = set()
+        if sys.platform == "linux":
+            self._allowed = os.sched_getaffinity(0)
         self._free: set[int] = set()
         self._avoided: int | None = None
 

@@ -5,6 +5,9 @@ import os
 import sys
 import time
 
+UNCERTAINTY_S = 0.016 if sys.platform == "win32" else 0.0
+"""Windows counts a thread's time in whole timer ticks."""
+
 
 class RunDelay:
     """Make it, and read it, on the thread to be measured. Only differences between readings mean anything.

@@ -105,6 +105,8 @@ class Parent:
         self._output = os.fdopen(os.dup(1), "wb")
         self._lock = threading.Lock()
         os.dup2(2, 1)
+        # On Windows, a library that looks at stdin as it loads would wait behind our blocked read.
+        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         if sys.platform == "linux":
             # The end of the pipe is the usual sign, but a process that the game forked can hold it open.
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

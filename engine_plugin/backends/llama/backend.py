@@ -20,6 +20,7 @@ from engine_plugin.system.openmp import Team
 
 _REPLY_RESERVE = 256  # Tokens of the context that a conversation leaves for the reply.
 _MIN_ROOM = 32
+_SESSIONS_TRACKED = 1024
 
 
 class Llama:
@@ -39,7 +40,8 @@ class Llama:
         with setup.steering.exempt():
             team = Team(setup.frame_threads, setup.threads)
         self._context = Context(model, Slicer(setup.gate, team), team.threads)
-        self._newest: dict[str, Task] = {}
+        self._newest: dict[str, int] = {}
+        """By session, the number of the latest task that has begun."""
         # The first run reads the weights from the disk. No player should wait for that.
         for _ in self.run(Task({"text": "Hello"}, GptOptions(max_tokens=2))):
             pass
@@ -47,16 +49,14 @@ class Llama:
     def run(self, task: Task) -> Steps:
         options: GptOptions = task.options
         prompt = self._prompt(task, task.inputs["text"])
-        self._newest[options.session] = task
-        try:
-            if options.max_tokens:
-                text, count = yield from self._reply(task, prompt.tokens)
-            else:
-                text, count = "", 0
-                yield from self._prepare(task, prompt.tokens)
-        finally:
-            if self._newest.get(options.session) is task:
-                del self._newest[options.session]
+        self._newest[options.session] = max(task.number, self._newest.pop(options.session, 0))
+        if len(self._newest) > _SESSIONS_TRACKED:
+            del self._newest[next(iter(self._newest))]
+        if options.max_tokens:
+            text, count = yield from self._reply(task, prompt.tokens)
+        else:
+            text, count = "", 0
+            yield from self._prepare(task, prompt.tokens)
         return {"text": text, "tokens": count, "dropped": prompt.dropped}
 
     def _prompt(self, task: Task, text: str) -> Fitted:
@@ -89,7 +89,7 @@ class Llama:
         longer = self._prompt(task, task.inputs["text"] + " more").tokens
         tokens = tokens[: common_prefix(tokens, longer)]
         # A later job in the session has moved the cache on, and going back would undo its work.
-        while self._newest.get(task.options.session) is task and not self._feed(task, tokens, predict=False)[0]:
+        while self._newest.get(task.options.session) == task.number and not self._feed(task, tokens, predict=False)[0]:
             yield Pause.STEP
 
     def _reply(self, task: Task, tokens: list[int]) -> Generator[Result | Pause, None, tuple[str, int]]:
@@ -116,7 +116,8 @@ class Llama:
 
         Each step starts from what the cache holds, because another task may have run since the last.
         """
-        start = self._context.rewind(task.options.session, tokens, predict=predict)
+        options: GptOptions = task.options
+        start = self._context.rewind(options.session, tokens, predict=predict, shift=bool(options.history_tokens))
         batch = tokens[start : start + self._batch_size(task)]
         last = start + len(batch) == len(tokens)
         if not batch:

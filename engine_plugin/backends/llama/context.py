@@ -46,17 +46,18 @@ class Context:
         self._tokens: list[int] = []
         self._parked: OrderedDict[str, tuple[list[int], Any]] = OrderedDict()
 
-    def rewind(self, session: str, tokens: list[int], *, predict: bool) -> int:
+    def rewind(self, session: str, tokens: list[int], *, predict: bool, shift: bool) -> int:
         """Make the cache hold as long a start of `tokens` as it can without running the model.
 
-        Returns that length. To predict what follows, the last token is always left to run.
+        Returns that length. To predict what follows, the last token is always left to run. With `shift`,
+        tokens after a removed span are reused, though they were computed while it was there.
         """
         if session != self._session:
             self._swap(session)
         wanted = tokens[:-1] if predict else tokens
         if wanted != self._tokens:
             kept = common_prefix(self._tokens, wanted)
-            kept += self._close_gap(kept, wanted)
+            kept += self._close_gap(kept, wanted) if shift else 0
             self._truncate(kept)
         return len(self._tokens)
 

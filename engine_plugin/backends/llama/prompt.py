@@ -67,7 +67,9 @@ class Template:
         return self._special.sub(rf"\1{_BREAK}", text.replace(_BREAK, ""))
 
     def _render(self, messages: list[Message]) -> str:
-        return self._template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
+        text = self._template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
+        # Some templates open a think block regardless. Left open, the thoughts would pass for the reply.
+        return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 
 
 def _refuse(message: str) -> NoReturn:

@@ -76,7 +76,7 @@ class Slicer:
 
     def _admit(self, task: Task) -> None:
         cost = self._slices.get(self._index, _UNKNOWN_COST_S)
-        grant = self._gate.wait(cost, task.background, lambda: task.cancelled)
+        grant = self._gate.wait(cost, lambda: task.background, lambda: task.cancelled)
         if grant is Grant.WAIT:
             lib.llama_set_abort_callback(self.context, _ALWAYS_ABORT, ctypes.c_void_p())
         self._team.widen(grant is Grant.ALL_CORES)
