@@ -128,5 +128,5 @@ class Floor:
         """Take the worker's share of a core, and the machine's idle share, over the last interval."""
         short = floor - got if idle < 0.1 else -floor
         self.give_up = max(0.0, min(self.give_up + short, 1.2 * floor))
-        self._in_vain = self._in_vain + 1 if short > floor / 2 else 0
+        self._in_vain = self._in_vain + 1 if floor and short > floor / 2 else 0
         self.compete = self.compete or self._in_vain >= self.PATIENCE

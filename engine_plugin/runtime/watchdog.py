@@ -8,6 +8,7 @@ from engine_plugin.frame.policy import Floor
 from engine_plugin.runtime.protocol import Pulse
 from engine_plugin.system import priority
 from engine_plugin.system.cores import Steering
+from engine_plugin.system.machine import idle_seconds
 from engine_plugin.system.process import Parent
 
 _INTERVAL_S = 0.25
@@ -63,7 +64,8 @@ class Watchdog(threading.Thread):
             if self._resting:
                 floor = Floor()
             elif rests == self._rests and not was_resting:
-                floor.update(got=used / seconds, floor=min(self._gate.mode.floor, 1 - held), idle=idle / seconds)
+                wanted = self._gate.mode.floor if held < 0.5 else 0.0  # Standing aside by choice is no hardship.
+                floor.update(got=used / seconds, floor=wanted, idle=idle / seconds)
                 if used < _CROWDED * (seconds - waited) and held < 0.5:
                     # The other cores are taken, so try the game's too.
                     self._roam_until = time.perf_counter() + _ROAM_S
@@ -90,7 +92,7 @@ class Watchdog(threading.Thread):
                 self._steering.avoid(self._game_core if steered else None)
 
     def _sample(self) -> tuple[float, float, float, float]:
-        return time.perf_counter(), time.process_time(), priority.idle_seconds(), self._gate.waited_s
+        return time.perf_counter(), time.process_time(), idle_seconds(), self._gate.waited_s
 
     def _report(self, pulse: Pulse) -> None:
         with self._lock:

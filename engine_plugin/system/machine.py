@@ -1,6 +1,7 @@
 """What this machine has to offer."""
 
 import contextlib
+import functools
 import os
 import sys
 from dataclasses import dataclass
@@ -16,11 +17,27 @@ class Machine:
 def this_machine() -> Machine:
     import psutil  # Takes longer to import than Engine() may.
 
-    cores = psutil.cpu_count(logical=False) or os.cpu_count() or 1
+    allowed = len(_allowed_processors())
+    return Machine(min(allowed, psutil.cpu_count(logical=False) or allowed), psutil.virtual_memory().total >> 20)
+
+
+def idle_seconds() -> float:
+    """How long, in total, the cores that this process may use have had nothing to do."""
+    import psutil
+
+    times = psutil.cpu_times(percpu=True)
+    allowed = (core for index, core in enumerate(times) if index in _allowed_processors())
+    return sum(core.idle + getattr(core, "iowait", 0) for core in allowed)
+
+
+@functools.cache
+def _allowed_processors() -> frozenset[int]:
+    """As at the first call. A worker narrows its own set later, to keep off the game's core."""
+    import psutil
+
     process = psutil.Process()
-    if hasattr(process, "cpu_affinity"):  # macOS has no affinity.
-        cores = min(cores, len(process.cpu_affinity()))
-    return Machine(cores, psutil.virtual_memory().total >> 20)
+    has_affinity = hasattr(process, "cpu_affinity")  # macOS has none.
+    return frozenset(process.cpu_affinity() if has_affinity else range(os.cpu_count() or 1))
 
 
 def resident_mb(pid: int | None) -> float:

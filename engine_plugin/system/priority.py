@@ -61,16 +61,6 @@ def claim(share: float) -> None:
             Path("/proc/self/autogroup").write_text(str(max(0, min(19, int(nice)))))
 
 
-def idle_seconds() -> float:
-    """How long, in total, the cores that this process may use have had nothing to do."""
-    import psutil  # Only workers need it.
-
-    times = psutil.cpu_times(percpu=True)
-    process = psutil.Process()
-    allowed = process.cpu_affinity() if hasattr(process, "cpu_affinity") else range(len(times))
-    return sum(core.idle + getattr(core, "iowait", 0) for index, core in enumerate(times) if index in allowed)
-
-
 def _set_class(priority_class: int) -> None:
     if sys.platform == "win32":
         kernel = ctypes.windll.kernel32
