@@ -15,7 +15,7 @@ def draw(turns: Sequence[talk.Turn], path: Path) -> None:
     frames, words = figure.subplots(1, 2)
     own = talk.groups([turn for turn in turns if turn["game"] == game], "contender")
     for index, ((name,), played) in enumerate(own.items()):
-        colour = "0.4" if name == "none" else f"C{index - 1}"
+        colour = "0.4" if name == "none" else f"C{(index - 1) % 10}"
         work = np.sort(talk.column(played, "work_ms", answering=True))
         frames.semilogy(work, 100 * (1 - np.arange(len(work)) / len(work)), label=name, color=colour)
         if times := talk.first_words_ms(played):

@@ -60,8 +60,10 @@ def test_with_no_spare_core_slices_stay_inside_the_window(mode):
 
 
 def test_each_mode_takes_more_of_the_frame_than_the_last():
-    answers = [ask(mode=mode, in_frame=True, elapsed=0.002) for mode in policy.MODES]
-    assert answers == [Grant.WAIT, Grant.SPARE_CORES, Grant.ALL_CORES]
+    def runs(mode, spare_cores):
+        return ask(mode=mode, in_frame=True, elapsed=0.002, spare_cores=spare_cores) is not Grant.WAIT
+
+    assert [runs(mode, 0) + runs(mode, 1) for mode in policy.MODES] == [0, 1, 2]
 
 
 def test_the_games_core_is_left_before_the_next_frame():

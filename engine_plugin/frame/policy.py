@@ -82,10 +82,8 @@ def grant(
         return Grant.ALL_CORES if cost + MARGIN_S <= left else Grant.SPARE_CORES
     if budget and in_frame and spent + rhythm.slack >= budget and cost <= rhythm.slack:
         return Grant.WAIT  # The rest of the budget fits the window, where it disturbs nothing.
-    if mode is COMPUTE:
-        return Grant.ALL_CORES
-    if spare_cores and mode is BALANCE:
-        return Grant.SPARE_CORES
+    if mode is COMPUTE or (spare_cores and mode is BALANCE):
+        return Grant.SPARE_CORES  # A thread on the game's core would hold the others up at every barrier.
     floor = mode.floor * rhythm.period
     if rhythm.slack < floor and spent < floor:
         return Grant.SPARE_CORES
