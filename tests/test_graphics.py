@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import time
 
 import numpy as np
 import pygame
@@ -40,6 +41,20 @@ def test_both_overlays_draw_the_same_picture_with_a_missed_frame_in_red(tmp_path
     assert np.array_equal(pixels(tmp_path / "gl.png"), picture)
     green, red = picture[262, 107], picture[263, 107]
     assert (green.argmax(), red.argmax()) == (1, 0)
+
+
+def test_gl_time_leaves_out_the_wait_between_frames(tmp_path):
+    screen = Display(headless=True)
+    with ep.Engine() as ai, ai.profile(tmp_path / "p.json"):
+        for _ in range(9):
+            ai.begin_frame()
+            screen.context.clear()
+            screen.finish_drawing()
+            ai.end_frame()
+            time.sleep(0.2)
+    screen.context.release()
+    frames = recording.load(tmp_path / "p.json").frames
+    assert 0 < np.nanmedian(frames["gl_ms"]) < np.median(frames["wait_ms"]) / 2
 
 
 def test_the_sample_answers_a_recording_and_its_picture_and_profile_show_it(tmp_path, speak):

@@ -26,6 +26,7 @@ class GLTimer:
         self.context = context
         uint, pointer = ctypes.c_uint, ctypes.c_void_p
         self._stamp = context.function("glQueryCounter", None, uint, uint)
+        self._flush = context.function("glFlush", None)
         self._get = context.function("glGetQueryObjectui64v", None, uint, uint, pointer)
         self._names = (uint * (2 * _FRAMES_IN_FLIGHT))()
         context.function("glGenQueries", None, ctypes.c_int, pointer)(len(self._names), self._names)
@@ -44,6 +45,7 @@ class GLTimer:
     def end(self, frame: int) -> None:
         if self._open:
             self._stamp(self._open[1], _TIMESTAMP)
+            self._flush()  # Or the stamp may sit in the driver until the next frame, and count the wait.
             self._pending.append((frame, self._open))
             self._open = None
 
