@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 import uuid
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -64,7 +65,7 @@ def _card(table: dict[str, Any]) -> Card:
     )
     if checks.integer("format", table["format"], 1) > CARD_FORMAT:
         raise InputError(f"its format, {table['format']}, is from a newer release. Upgrade engine-plugin.")
-    name = checks.text("name", table["name"])
+    name = unicodedata.normalize("NFC", checks.text("name", table["name"]))
     if not re.fullmatch(r"\w([\w. -]*\w)?", name):  # The name becomes a folder in the cache.
         raise InputError(f"the name {name!r} may hold only letters, digits, spaces, '.', '_' and '-'.")
     guid = normal_guid(checks.text("guid", table["guid"]))

@@ -35,9 +35,9 @@ def _allowed_processors() -> frozenset[int]:
     """As at the first call. A worker narrows its own set later, to keep off the game's core."""
     import psutil
 
-    process = psutil.Process()
-    has_affinity = hasattr(process, "cpu_affinity")  # macOS has none.
-    return frozenset(process.cpu_affinity() if has_affinity else range(os.cpu_count() or 1))
+    if sys.platform == "darwin":  # It has no affinity.
+        return frozenset(range(os.cpu_count() or 1))
+    return frozenset(psutil.Process().cpu_affinity())
 
 
 def resident_mb(pid: int | None) -> float:
