@@ -13,7 +13,8 @@ from engine_plugin.audio.microphone import Microphone
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.features import FEATURES
-from engine_plugin.dialogue.npc import NPC, Stage, facts
+from engine_plugin.dialogue.cast import Cast
+from engine_plugin.dialogue.npc import NPC
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.frame import window
 from engine_plugin.frame.governor import Governor
@@ -61,8 +62,7 @@ class Engine:
         self._microphone = Microphone(self._pool.sound, self._callbacks.post, self._pool.report)
         # Looked at in every frame, where each lookup is a cache miss.
         self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
-        self._stage: Stage | None = None
-        self._npcs: list[NPC] = []
+        self._cast = Cast(self._pool, self.create, self._microphone, self._on_turn, hears=asr is not None)
         self._closed = False
         self._recorder: Recorder | None = None
         self._profile: Profile | None = None
@@ -77,7 +77,7 @@ class Engine:
         if self._unfinished:
             if (core := current_core()) != self._pool.core:
                 self._pool.avoid(core)
-                self._microphone._avoid(core)
+                self._cast.avoid(core)
             self._microphone._poll()
         if self._recorder:
             self._recorder.begin_frame()
@@ -92,13 +92,8 @@ class Engine:
 
     def npc(self, name: str, persona: str, knows: Iterable[str] = (), voice: str | None = None) -> NPC:
         """Add a character. All characters share one speech model and one language model."""
-        name, persona = checks.text("name", name, empty=False).strip(), checks.text("persona", persona)
-        known = facts(knows)
-        if voice is not None:
-            raise InputError("This version has no speech synthesis. Leave out voice, and show the reply as text.")
-        npc = NPC(self._shared_stage(), name, persona.strip(), known)
-        self._npcs.append(npc)
-        return npc
+        self._check_open()
+        return self._cast.add(name, persona, knows, voice)
 
     def create(
         self, feature: str, model: PathLike | None = None, *, device: str = "auto", threads: int | None = None
@@ -111,7 +106,7 @@ class Engine:
         checks.choice("device", device, ("auto", "cpu"))
         return self._pool.create(
             feature,
-            (self._models[feature] or "auto") if model is None else _name_or_path("model", model),
+            (self._models.get(feature) or "auto") if model is None else _name_or_path("model", model),
             None if threads is None else checks.integer("threads", threads, 1, 256),
         )
 
@@ -127,7 +122,7 @@ class Engine:
     def ready(self) -> bool:
         """Whether every model so far has loaded, and every character's persona is in the KV cache."""
         loaded = all(supervisor.ready or supervisor.closed for supervisor in self._pool.supervisors)
-        return loaded and not self._closed and all(npc._mind.first_preparation._last for npc in self._npcs)
+        return loaded and not self._closed and self._cast.ready
 
     def wait_ready(self, timeout: float | None = None) -> bool:
         """Block until `ready`, or return False after `timeout` seconds. Raises if a model cannot be loaded."""
@@ -232,8 +227,7 @@ class Engine:
 
     def _shutdown(self) -> None:
         self._closed = True
-        for npc in self._npcs:
-            npc.interrupt()
+        self._cast.close()
         self._pool.close()
         self._microphone._shutdown(_MICROPHONE_WAIT_S)
         self._governor.memory.close()
@@ -244,21 +238,6 @@ class Engine:
     def _check_open(self) -> None:
         if self._closed:
             raise ClosedError("The engine is closed. Make a new Engine().")
-
-    def _shared_stage(self) -> Stage:
-        self._check_open()
-        if not self._stage:
-            gpt = self.create("gpt")
-            gpt._supervisor.on_restart = lambda: self._callbacks.post(self._prepare_npcs)
-            asr = self.create("asr") if self._models["asr"] else None
-            if asr:
-                self._microphone._prepare()
-            self._stage = Stage(asr, gpt, self._microphone, self._callbacks, self._pool.report, self._on_turn)
-        return self._stage
-
-    def _prepare_npcs(self) -> None:
-        for npc in self._npcs:
-            npc._prepare()
 
     def _on_turn(self, name: str, turn: Turn, started: float) -> None:
         if self._recorder:

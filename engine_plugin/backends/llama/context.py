@@ -18,13 +18,13 @@ from engine_plugin.core.errors import ModelError, WorkerError
 CONTEXT_TOKENS = 4096
 MAX_BATCH = 32
 
-_PARKED_BYTES = 256 << 20
+_PARKED_SESSIONS, _PARKED_BYTES = 6, 256 << 20
 _ABORTED = 2
 _WORTH_SHIFTING = 24  # Tokens.
 
 
 class Context:
-    """One session is live. The others are parked in memory, which takes milliseconds to undo."""
+    """One session is live. The last few others are parked in memory, which takes milliseconds to undo."""
 
     def __init__(self, model: Model, slicer: Slicer, threads: int) -> None:
         params = lib.llama_context_default_params()
@@ -111,7 +111,9 @@ class Context:
             state = (ctypes.c_uint8 * lib.llama_state_seq_get_size(self._handle, 0))()
             lib.llama_state_seq_get_data(self._handle, state, len(state), 0)
             self._parked[self._session] = self._tokens, state
-        while len(self._parked) > 1 and sum(len(state) for _, state in self._parked.values()) > _PARKED_BYTES:
+        while len(self._parked) > _PARKED_SESSIONS or (
+            len(self._parked) > 1 and sum(len(state) for _, state in self._parked.values()) > _PARKED_BYTES
+        ):
             self._parked.popitem(last=False)
         lib.llama_memory_seq_rm(self._memory, 0, -1, -1)
         self._session, self._tokens = session, []

@@ -7,9 +7,9 @@ from time import perf_counter
 import numpy as np
 
 from engine_plugin.audio.convert import Converter
+from engine_plugin.audio.detector import Detector
 from engine_plugin.audio.phrases import FRAME, FRAME_S, Phrase, Phrases
 from engine_plugin.backends.base import Pause, Setup, Steps, Task
-from engine_plugin.backends.whisper.detector import Detector
 from engine_plugin.backends.whisper.recogniser import WINDOW_S, Guess, Recogniser
 from engine_plugin.core.audio import Samples
 from engine_plugin.core.options import AsrOptions
