@@ -13,7 +13,7 @@ def brom(ai):
 @pytest.fixture
 def prompts(ai, brom, monkeypatch):
     """The (inputs, options) of every job sent to the characters' language model."""
-    supervisor, sent = ai._stage.gpt._supervisor, []
+    supervisor, sent = ai._cast._stage.gpt._supervisor, []
     submit = supervisor.submit
     monkeypatch.setattr(supervisor, "submit", lambda job, *rest: sent.append(rest[:2]) or submit(job, *rest))
     return sent
