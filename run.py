@@ -25,6 +25,7 @@ LIBRARIES = {"libgl1": "GL", "libegl1": "EGL", "libegl-mesa0": "EGL_mesa", "libg
 TEST_PROGRAMS = {
     "xvfb": "Xvfb",
     "xdotool": "xdotool",
+    "g++": "g++",
     "pulseaudio": "pulseaudio",
     "pulseaudio-utils": "paplay",
 }
@@ -100,7 +101,7 @@ def install_python_packages(extra: str) -> None:
 
 def play(arguments: list[str]) -> int:
     install_system_packages(testing=False)
-    install_python_packages("game")
+    install_python_packages("game,cuda" if shutil.which("nvidia-smi") else "game")
     # With a model named, or only help wanted, the sample fetches whatever it needs.
     if not any(argument.startswith(("--asr", "--gpt", "--help", "-h")) for argument in arguments):
         subprocess.call([PYTHON, "-m", "engine_plugin.cli", "models", "pull"], stdout=sys.stderr)

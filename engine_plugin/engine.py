@@ -5,7 +5,7 @@ import math
 import os
 import threading
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, overload
 
@@ -19,10 +19,13 @@ from engine_plugin.dialogue.turn import Turn
 from engine_plugin.frame import window
 from engine_plugin.frame.governor import Governor
 from engine_plugin.frame.stats import Stats, quantile
+from engine_plugin.gpu.pacer import Pacer
+from engine_plugin.gpu.placement import CARD_FEATURES, check_device, supports
 from engine_plugin.models.repository import ModelInfo, Repository
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
 from engine_plugin.runtime.events import Event, Handler
+from engine_plugin.runtime.gpu import Gpu
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.pool import Pool
 from engine_plugin.system.cores import current_core
@@ -48,7 +51,10 @@ class Engine:
         asr: PathLike | None = "auto",
         gpt: PathLike = "auto",
         model_dirs: Iterable[PathLike] = (),
+        device: str | Mapping[str, str] = "auto",
     ) -> None:
+        self._devices = dict.fromkeys(CARD_FEATURES, "auto") | _devices(device)
+        self._cast_instances: dict[str, Instance] = {}
         self._models = {
             "asr": None if asr is None else _name_or_path("asr", asr),
             "gpt": _name_or_path("gpt", gpt),
@@ -62,7 +68,11 @@ class Engine:
         self._microphone = Microphone(self._pool.sound, self._callbacks.post, self._pool.report)
         # Looked at in every frame, where each lookup is a cache miss.
         self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
-        self._cast = Cast(self._pool, self.create, self._microphone, self._on_turn, hears=asr is not None)
+        self._cast = Cast(self._pool, self._create_for_cast, self._microphone, self._on_turn, hears=asr is not None)
+        self._gpu = Gpu(self._pool, self._governor.cells)
+        self._pacer = Pacer(self._governor.cells)
+        self._at_end: Callable[[], None] | None = None
+        """All that `end_frame` has to do beyond the usual, so that an idle frame makes one check."""
         self._closed = False
         self._recorder: Recorder | None = None
         self._profile: Profile | None = None
@@ -79,6 +89,9 @@ class Engine:
                 self._pool.avoid(core)
                 self._cast.avoid(core)
             self._microphone._poll()
+            if self._gpu._drawing_card_busy or any(one.jobs and one.plan.with_game for one in self._pool.supervisors):
+                self._pacer.begin_frame()
+                self._at_end = self._end_paced_frame
         if self._recorder:
             self._recorder.begin_frame()
         elif self._queued:
@@ -86,8 +99,8 @@ class Engine:
 
     def end_frame(self) -> None:
         """Give the rest of the frame to inference."""
-        if self._recorder:
-            self._recorder.end_frame()
+        if self._at_end:
+            self._at_end()
         self._governor.end()
 
     def npc(self, name: str, persona: str, knows: Iterable[str] = (), voice: str | None = None) -> NPC:
@@ -101,13 +114,11 @@ class Engine:
         """Load a model of its own, by name, GUID or path. Without `model` it is the engine's `asr` or `gpt`."""
         self._check_open()
         checks.choice("feature", feature, FEATURES)
-        if device in ("cuda", "cloud"):
-            raise InputError(f"This version runs models on the CPU, not on {device!r}. Use device='auto'.")
-        checks.choice("device", device, ("auto", "cpu"))
         return self._pool.create(
             feature,
             (self._models.get(feature) or "auto") if model is None else _name_or_path("model", model),
             None if threads is None else checks.integer("threads", threads, 1, 256),
+            check_device(feature, device),
         )
 
     def models(self, feature: str | None = None, *, vram_mb: float | None = None) -> list[ModelInfo]:
@@ -168,6 +179,23 @@ class Engine:
         return self._microphone
 
     @property
+    def gpu(self) -> Gpu:
+        return self._gpu
+
+    @property
+    def device(self) -> dict[str, str]:
+        """What was asked for the characters' models, by feature. Setting it moves those whose device changes."""
+        return dict(self._devices)
+
+    @device.setter
+    def device(self, value: str | Mapping[str, str]) -> None:
+        self._check_open()
+        for feature, device in _devices(value).items():
+            if device != self._devices[feature] and (instance := self._cast_instances.get(feature)):
+                instance.move(device)
+            self._devices[feature] = device
+
+    @property
     def stats(self) -> Stats:
         frames = window.recent_frames(self._governor.cells)
         work = tuple((end - begin) * 1000 for begin, end in frames)
@@ -185,6 +213,7 @@ class Engine:
             jobs=len(self._unfinished),
             limited_by=next((pulse.limited_by for pulse in pulses if pulse.limited_by), None),
             slow_callbacks=dict(self._callbacks.slow),
+            vram=self._pool.placer.ledger.entries,
         )
 
     @property
@@ -229,6 +258,8 @@ class Engine:
         self._closed = True
         self._cast.close()
         self._pool.close()
+        self._gpu._close()
+        self._pacer.close()
         self._microphone._shutdown(_MICROPHONE_WAIT_S)
         self._governor.memory.close()
         self._pool.sound.close()
@@ -245,6 +276,26 @@ class Engine:
 
     def _use_recorder(self, recorder: Recorder | None) -> None:
         self._recorder = recorder
+        if self._at_end != self._end_paced_frame:
+            self._at_end = recorder.end_frame if recorder else None
+
+    def _end_paced_frame(self) -> None:
+        self._at_end = self._recorder.end_frame if self._recorder else None
+        if self._at_end:
+            self._at_end()
+        self._pacer.end_frame()
+
+    def _create_for_cast(self, feature: str, *arguments: Any, **named: Any) -> Instance:
+        instance = self.create(feature, *arguments, **{"device": self._devices.get(feature, "auto"), **named})
+        self._cast_instances[feature] = instance
+        return instance
+
+
+def _devices(value: str | Mapping[str, str]) -> dict[str, str]:
+    """One name is for both models, except that speech recognition has no use for Vulkan or Metal."""
+    if not isinstance(value, Mapping):
+        value = {"gpt": check_device("gpt", value), "asr": value if supports("asr", value) else "auto"}
+    return {checks.choice("feature", one, CARD_FEATURES): check_device(one, device) for one, device in value.items()}
 
 
 def _name_or_path(name: str, value: object) -> str:

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from engine_plugin.core.results import Result, Values
 from engine_plugin.frame.gate import Gate
+from engine_plugin.gpu.placement import Plan
 from engine_plugin.system.cores import Steering
 
 
@@ -25,6 +26,10 @@ class Setup:
     """Threads to use otherwise."""
     steering: Steering
     """Threads that only run between frames are to be started inside its `exempt()`."""
+    plan: Plan = field(default_factory=Plan)
+    """What goes on which graphics card. With no shares, all runs on the CPU."""
+    measured_mb: dict[tuple[str, str], float] = field(default_factory=dict)
+    """For the backend to fill: the video memory that its runtime reports, by (device, part)."""
 
 
 @dataclass(eq=False)

@@ -19,6 +19,10 @@ class WorkerError(Error):
     """A worker process died or failed while it ran a job."""
 
 
+class GpuError(Error):
+    """The graphics card, its driver or a library for it is missing, full or has failed."""
+
+
 class MicrophoneError(Error):
     """The microphone is missing, muted or was unplugged."""
 

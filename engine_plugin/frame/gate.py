@@ -1,21 +1,24 @@
 """A worker's side of the frame window: each slice of work passes through here."""
 
 import array
+import statistics
 import time
+from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-from engine_plugin.frame import policy, window
+from engine_plugin.frame import card, policy, window
 from engine_plugin.frame.policy import Grant
 from engine_plugin.frame.window import BEGIN, BUDGET, END, MODE, SPENT, SPENT_FRAME, TARGET, URGENT_UNTIL
 
-SLICE_KINDS = ("prompt", "token", "encode", "decode", "speak", "embed")
+SLICE_KINDS = ("prompt", "token", "encode", "decode", "speak", "embed", "kernel")
 
 _POLL_S = 0.0003
 _BACKGROUND_POLL_S = 0.005
 _LEARN_EVERY_S = 0.1
 _LEARN_FROM_FRAMES = 32
+_LEARN_FROM_GAPS = 9
 _URGENT_LIMIT_S = 5.0  # If a worker dies in urgent work, the others carry on after this long.
 
 
@@ -28,6 +31,8 @@ class Gate:
         self._rhythm = policy.Rhythm(cells[TARGET], 0.0)
         self._learnt_at = 0.0
         self._trace = array.array("d")
+        self._gaps: deque[float] = deque(maxlen=_LEARN_FROM_GAPS)
+        self._gap_after = 0.0
 
     @property
     def mode(self) -> policy.Mode:
@@ -54,6 +59,33 @@ class Gate:
                 return Grant.SPARE_CORES if crowded else answer
         return Grant.WAIT
 
+    def wait_for_card(
+        self, cost: float, with_game: bool, background: Callable[[], bool], give_up: Callable[[], bool]
+    ) -> bool:
+        """Block until a slice of `cost` seconds may start on a graphics card. False if `give_up()` came first.
+
+        On a card that the game does not draw on, only the budget applies.
+        """
+        since = perf_counter()
+        while not give_up():
+            now = perf_counter()
+            if now < self.cells[URGENT_UNTIL] and background():
+                self._sleep(_BACKGROUND_POLL_S)
+                since = perf_counter()
+            elif self._ask_card(now, cost, with_game, now - since):
+                return True
+            else:
+                self._sleep(_POLL_S)
+        return False
+
+    def card_has_room(self, cost: float) -> bool:
+        """Whether work that cannot be cut would fit between two frames on the game's card."""
+        now = perf_counter()
+        if not self._catch_up(now):
+            return True
+        self._gap(now)
+        return card.fits(cost, min(self._slack(), self.cells[BUDGET] or self._rhythm.period))
+
     def charge(self, kind: int, start: float, end: float) -> None:
         """Count a finished slice against the frame's budget."""
         self.cells[SPENT] += end - start
@@ -63,14 +95,22 @@ class Gate:
     def unsliced(self, kind: str, urgent: bool) -> Iterator[None]:
         """Run work that cannot stop between frames. Only low priority keeps it out of the game's way."""
         start = perf_counter()
+        try:
+            with self.urgent(urgent):
+                yield
+        finally:
+            self._record(SLICE_KINDS.index(kind), start, perf_counter())
+
+    @contextmanager
+    def urgent(self, urgent: bool) -> Iterator[None]:
+        """Have the background jobs of all workers stand aside."""
         if urgent:
-            self.cells[URGENT_UNTIL] = start + _URGENT_LIMIT_S
+            self.cells[URGENT_UNTIL] = perf_counter() + _URGENT_LIMIT_S
         try:
             yield
         finally:
             if urgent:
                 self.cells[URGENT_UNTIL] = 0.0
-            self._record(SLICE_KINDS.index(kind), start, perf_counter())
 
     def take_trace(self) -> bytes:
         """The (kind, start, end) doubles recorded since the last call."""
@@ -88,18 +128,26 @@ class Gate:
         if self.cells[window.TRACING]:
             self._trace.extend((kind, start, end))
 
-    def _ask(self, now: float, cost: float) -> Grant:
+    def _catch_up(self, now: float) -> bool:
+        """Learn from new frames, and move the budget on to the current one. False if frames have stopped."""
         cells = self.cells
         begin, budget = cells[BEGIN], cells[BUDGET]
         if policy.stalled(now, begin, cells[TARGET]):
             cells[SPENT] = 0.0
-            return Grant.ALL_CORES
+            return False
         if now - self._learnt_at > _LEARN_EVERY_S:
             frames = window.recent_frames(cells, cells[window.TARGET_SINCE])
             self._rhythm, self._learnt_at = policy.learn(frames[-_LEARN_FROM_FRAMES:], cells[TARGET]), now
         if cells[SPENT_FRAME] != begin:
             cells[SPENT] = policy.carried(cells[SPENT], begin - cells[SPENT_FRAME], self._rhythm, budget)
             cells[SPENT_FRAME] = begin
+        return True
+
+    def _ask(self, now: float, cost: float) -> Grant:
+        if not self._catch_up(now):
+            return Grant.ALL_CORES
+        cells = self.cells
+        begin, budget = cells[BEGIN], cells[BUDGET]
         return policy.grant(
             elapsed=now - begin,
             in_frame=cells[END] < begin,
@@ -110,3 +158,41 @@ class Gate:
             budget=budget,
             spare_cores=self.spare_cores,
         )
+
+    def _ask_card(self, now: float, cost: float, with_game: bool, waited: float) -> bool:
+        if not self._catch_up(now):
+            return True
+        spent, budget = self.cells[SPENT], self.cells[BUDGET]
+        if not with_game:
+            return card.within_budget(cost, spent, budget)
+        return card.grant(
+            now=now,
+            gap=self._gap(now),
+            slack=self._slack(),
+            period=self._rhythm.period,
+            cost=cost,
+            spent=spent,
+            waited=waited,
+            mode=self.mode,
+            budget=budget,
+        )
+
+    def _gap(self, now: float) -> card.Window:
+        cells = self.cells
+        frame = cells[window.CARD_FRAME]
+        gap = card.window(
+            now=now,
+            opens=cells[window.CARD_OPENS],
+            frame=frame,
+            latest=cells[BEGIN],
+            lead=cells[window.CARD_LEAD],
+            period=self._rhythm.period,
+        )
+        if frame != self._gap_after:
+            self._gap_after = frame
+            self._gaps.append(gap.length)
+        return gap
+
+    def _slack(self) -> float:
+        """Until the card's gaps have been seen, the processor's are the best guess."""
+        return statistics.median(self._gaps) if self._gaps else self._rhythm.slack

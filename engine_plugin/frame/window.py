@@ -19,8 +19,12 @@ TRACING = 6  # Whether a profile is being recorded.
 SPENT = 8  # Seconds of inference charged to the frame that began at SPENT_FRAME.
 SPENT_FRAME = 9
 URGENT_UNTIL = 10  # Background jobs stand aside until then.
+# Written by the game, while the graphics card has a job.
+CARD_OPENS = 16  # When the GL work of the frame that began at CARD_FRAME ended, or is expected to.
+CARD_FRAME = 17
+CARD_LEAD = 18  # How long after a frame begins the card starts on it.
 # Written by the game: a ring of the (begin, end) times of finished frames.
-RING = 16
+RING = 24
 RING_FRAMES = 256
 
 SIZE = 8 * (RING + 2 * RING_FRAMES)

@@ -3,6 +3,7 @@
 import ctypes
 import re
 from collections import deque
+from time import perf_counter
 
 from engine_plugin.system.opengl import GLContext, current_context
 
@@ -28,6 +29,7 @@ class GLTimer:
         self._stamp = context.function("glQueryCounter", None, uint, uint)
         self._flush = context.function("glFlush", None)
         self._get = context.function("glGetQueryObjectui64v", None, uint, uint, pointer)
+        self._now = context.function("glGetInteger64v", None, uint, pointer)
         self._names = (uint * (2 * _FRAMES_IN_FLIGHT))()
         context.function("glGenQueries", None, ctypes.c_int, pointer)(len(self._names), self._names)
         self._free = list(zip(self._names[::2], self._names[1::2], strict=True))
@@ -42,12 +44,15 @@ class GLTimer:
             self._open = self._open or self._free.pop()
             self._stamp(self._open[0], _TIMESTAMP)
 
-    def end(self, frame: int) -> None:
-        if self._open:
-            self._stamp(self._open[1], _TIMESTAMP)
-            self._flush()  # Or the stamp may sit in the driver until the next frame, and count the wait.
-            self._pending.append((frame, self._open))
-            self._open = None
+    def end(self, frame: int) -> bool:
+        """Whether this frame is being measured."""
+        if not self._open:
+            return False
+        self._stamp(self._open[1], _TIMESTAMP)
+        self._flush()  # Or the stamp may sit in the driver until the next frame, and count the wait.
+        self._pending.append((frame, self._open))
+        self._open = None
+        return True
 
     @property
     def due(self) -> bool:
@@ -55,10 +60,20 @@ class GLTimer:
 
     def finished(self) -> list[tuple[int, float]]:
         """The (frame, seconds) of the frames that the card has finished since the last call."""
+        return [(frame, last - first) for frame, first, last in self.stamps()]
+
+    def clock_offset(self) -> float:
+        """What to add to a stamp to put it on `perf_counter`'s clock. If the call is slow, stamps seem early."""
+        before = perf_counter()
+        self._now(_TIMESTAMP, self._address)
+        return before - self._value.value / 1e9
+
+    def stamps(self) -> list[tuple[int, float, float]]:
+        """Like `finished`, with the seconds on the card's clock at which each frame's work started and ended."""
         results = []
         while self._pending and self._read(self._pending[0][1][1], _RESULT_AVAILABLE):
             frame, (first, last) = self._pending.popleft()
-            results.append((frame, (self._read(last, _RESULT) - self._read(first, _RESULT)) / 1e9))
+            results.append((frame, self._read(first, _RESULT) / 1e9, self._read(last, _RESULT) / 1e9))
             self._free.append((first, last))
         return results
 

@@ -22,11 +22,13 @@ class Choice:
     reason: str
 
 
-def ranked(cards: Sequence[Card], machine: Machine, vram_mb: float | None) -> list[Card]:
-    """The models that suit the machine, best first."""
+def ranked(cards: Sequence[Card], machine: Machine, vram_mb: float | None, card_mb: float = 0) -> list[Card]:
+    """The models that suit the machine, best first. One that fits in `card_mb` of video memory needs no cores."""
     room = min(machine.memory_mb * MEMORY_SHARE, vram_mb or float("inf"))
     offered = sorted((card for card in cards if card.quality), key=lambda card: -card.quality)
-    suited = [card for card in offered if card.min_cores <= machine.cores and card.memory_mb <= room]
+    suited = [
+        card for card in offered if card.memory_mb <= max(card_mb, room if card.min_cores <= machine.cores else 0)
+    ]
     return suited or [min(offered, key=lambda card: card.memory_mb)]
 
 
@@ -37,9 +39,13 @@ def choose(
     machine: Machine,
     vram_mb: float | None,
     progress: Progress,
+    card_mb: float = 0,
 ) -> Choice:
     if model == "auto":
-        return _auto(repository, ranked(repository.cards(feature), machine, vram_mb), machine, progress)
+        limits = f"{machine.cores} cores and {machine.memory_mb / 1024:.0f} GB"
+        limits += f", with {card_mb:.0f} MB to spare on the graphics card" if card_mb > 0 else ""
+        limits += f", within vram_mb={vram_mb:.0f}" if vram_mb else ""
+        return _auto(repository, ranked(repository.cards(feature), machine, vram_mb, card_mb), limits, progress)
     path = Path(model).expanduser().absolute()
     if "/" not in model and "\\" not in model and path.suffix.lower() != ".gguf":
         try:
@@ -63,7 +69,7 @@ def _note(repository: Repository, card: Card) -> Path:
     return repository.cache / f".{card.name}.unavailable"
 
 
-def _auto(repository: Repository, cards: list[Card], machine: Machine, progress: Progress) -> Choice:
+def _auto(repository: Repository, cards: list[Card], limits: str, progress: Progress) -> Choice:
     here = [card for card in cards if repository.weights(card)]
     failures: dict[str, ModelError | None] = {}
     for card in cards:
@@ -79,7 +85,7 @@ def _auto(repository: Repository, cards: list[Card], machine: Machine, progress:
             with contextlib.suppress(OSError):
                 note.touch()
             continue
-        reason = f"the best for {machine.cores} cores and {machine.memory_mb / 1024:.0f} GB"
+        reason = f"the best for {limits}"
         if failures:
             reason += (
                 f" that can be had; {', '.join(failures)} could not be downloaded (retry: engine-plugin models pull)"

@@ -67,6 +67,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
     groups = {"all": np.ones_like(active), "inference active": active, "inference idle": ~active}
     timings = [turn["timings"] for turn in recording.turns]
     gl_ms = table["gl_ms"][~np.isnan(table["gl_ms"])]
+    fullest = max(recording.vram, key=lambda row: row["measured_mb"] + row["estimated_mb"], default={})
     return {
         "frames": {name: _figures(table, rows) for name, rows in groups.items() if rows.any()},
         "missed_by": {cause: int((table["missed_by"] == cause).sum()) for cause in CAUSES},
@@ -78,6 +79,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
             if (values := [timing[stage] for timing in timings if stage in timing])
         },
         "peak_mb": {name: float(recording.memory[f"{name}_mb"].max(initial=0)) for name in ("game", "workers")},
+        "peak_vram_mb": {name: fullest.get(f"{name}_mb", 0.0) for name in ("measured", "estimated")},
         "dropped_frames": recording.dropped_frames,
     }
 

@@ -1,5 +1,6 @@
 """Collects a profile while the game runs. Everything is kept packed and capped: the oldest goes first."""
 
+import dataclasses
 import gc
 import math
 import struct
@@ -13,6 +14,7 @@ import numpy as np
 from engine_plugin.frame import window
 from engine_plugin.frame.gate import SLICE_KINDS
 from engine_plugin.frame.governor import Governor
+from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.timer import GLTimer
 from engine_plugin.profiler.recording import Recording
 from engine_plugin.runtime.pool import Pool
@@ -52,6 +54,13 @@ class Recorder:
         self._sampler.start()
         gc.callbacks.append(self._on_collection)
         pool.on_trace = self._on_trace
+        self._vram: deque[dict[str, Any]] = deque(maxlen=MAX_FRAMES // 16)
+        self._vram_mb = {True: 0.0, False: 0.0}
+        self._ledger = pool.placer.ledger
+        with self._ledger.lock:
+            for entry in self._ledger.entries:
+                self._on_vram("allocate", entry)
+            self._ledger.listeners += (self._on_vram,)
         governor.cells[window.TRACING] = 1.0
 
     def begin_frame(self) -> None:
@@ -95,6 +104,8 @@ class Recorder:
     def finish(self) -> Recording:
         self._governor.cells[window.TRACING] = 0.0
         self._pool.on_trace = None
+        with self._ledger.lock:
+            self._ledger.listeners = tuple(one for one in self._ledger.listeners if one != self._on_vram)
         gc.callbacks.remove(self._on_collection)
         self._stopped.set()
         self._sampler.join()
@@ -113,6 +124,7 @@ class Recorder:
             collections=self._spans(np.array(self._collections).reshape(-1, 2)),
             memory=dict(zip(("at_ms", "game_mb", "workers_mb"), np.array(self._memory).reshape(-1, 3).T, strict=True)),
             turns=list(self._turns),
+            vram=list(self._vram),
         )
 
     def _read_gl(self, timer: GLTimer) -> None:
@@ -160,6 +172,14 @@ class Recorder:
                 _, oldest = self._traces.popleft()
                 self._trace_bytes -= len(oldest)
                 self._traces_from = max(self._traces_from, np.frombuffer(oldest)[-1])
+
+    def _on_vram(self, event: str, entry: Allocation) -> None:
+        """Each row carries the totals, which stay right when older rows are dropped."""
+        if entry.what != "shared":
+            self._vram_mb[entry.measured] += entry.mb if event == "allocate" else -entry.mb
+        totals = {"measured_mb": round(self._vram_mb[True], 3), "estimated_mb": round(self._vram_mb[False], 3)}
+        at_ms = (perf_counter() - self._origin) * 1000
+        self._vram.append({"at_ms": at_ms, "event": event, **dataclasses.asdict(entry), **totals})
 
     def _on_collection(self, phase: str, _: object) -> None:
         if phase == "start":

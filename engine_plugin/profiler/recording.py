@@ -1,7 +1,7 @@
 """A finished profile, and its JSON form. docs/profiling.md describes the format."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,11 @@ _TABLES = {
     "memory": ("at_ms", "game_mb", "workers_mb"),
 }
 _TEXT_COLUMNS = ("worker", "kind")
+_VRAM_FIELDS: dict[str, type] = {
+    **dict.fromkeys(("at_ms", "mb", "measured_mb", "estimated_mb"), float),
+    **dict.fromkeys(("event", "owner", "what", "device"), str),
+    "measured": bool,
+}
 
 
 @dataclass(frozen=True)
@@ -34,13 +39,14 @@ class Recording:
     collections: Columns
     memory: Columns
     turns: list[dict[str, Any]]
+    vram: list[dict[str, Any]] = field(default_factory=list)
 
     def to_json(self) -> dict[str, Any]:
         tables = {
             table: {name: plain(getattr(self, table)[name]) for name in names} for table, names in _TABLES.items()
         }
         head = {"format": FORMAT, "settings": self.settings, "dropped_frames": self.dropped_frames}
-        return {**head, **tables, "turns": self.turns}
+        return {**head, **tables, "turns": self.turns, "vram": self.vram}
 
 
 def plain(column: npt.NDArray[Any]) -> list[Any]:
@@ -59,7 +65,8 @@ def load(path: Path) -> Recording:
             raise InputError(f"The profile {file} is from a newer release. Upgrade engine-plugin.")
         tables = {table: _table(data[table], names) for table, names in _TABLES.items()}
         turns = [_turn(turn) for turn in data["turns"]]
-        return Recording(dict(data["settings"]), int(data["dropped_frames"]), turns=turns, **tables)
+        vram = [{key: kind(row[key]) for key, kind in _VRAM_FIELDS.items()} for row in data.get("vram", [])]
+        return Recording(dict(data["settings"]), int(data["dropped_frames"]), turns=turns, vram=vram, **tables)
     except InputError:
         raise
     except OSError as error:

@@ -43,6 +43,7 @@ def render(recording: Recording) -> str:
         missed_count=len(missed),
         turns=_waterfalls(recording.turns[-_MAX_ROWS:]),
         turn_count=len(recording.turns),
+        vram=recording.vram[-_MAX_ROWS:],
     )
 
 

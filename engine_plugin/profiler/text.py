@@ -32,6 +32,8 @@ def notes(summary: dict[str, Any]) -> list[str]:
         stages = ", ".join(f"{STAGES[stage]} {at:.0f} ms" for stage, at in summary["turn_p50_ms"].items())
         lines.append(f"Turns: {summary['turns']}. Median from the end of input: {stages}")
     lines.append("Peak memory: game {game:.0f} MB, workers {workers:.0f} MB".format(**summary["peak_mb"]))
+    if any((vram := summary["peak_vram_mb"]).values()):
+        lines.append("Peak video memory: {measured:.1f} MB measured and {estimated:.1f} MB estimated".format(**vram))
     if summary["dropped_frames"]:
         lines.append(f"The recording was full, so its first {summary['dropped_frames']} frames were dropped.")
     return lines

@@ -29,6 +29,8 @@ def events(recording: Recording) -> Iterator[Record]:
         yield _span("collect", _GAME, _COLLECTIONS, row["begin_ms"], row["length_ms"])
     for row in _rows(recording.memory):
         yield _counter("memory", row.pop("at_ms"), row)
+    for row in recording.vram:
+        yield _counter("video memory", row["at_ms"], {key: row[key] for key in ("measured_mb", "estimated_mb")})
 
     workers = {name: pid for pid, name in enumerate(sorted(set(recording.slices["worker"].tolist())), _GAME + 1)}
     for name, pid in workers.items():

@@ -9,8 +9,10 @@ from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.features import Feature
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import Slot, bind
+from engine_plugin.gpu.placement import check_device
 from engine_plugin.runtime.callbacks import Callbacks
 from engine_plugin.runtime.job import BlockingJob, Job, Stream
+from engine_plugin.runtime.placer import Placement
 from engine_plugin.runtime.supervisor import Supervisor
 
 OnResult = Callable[[Result], object]
@@ -49,6 +51,15 @@ class Instance:
     @property
     def ready(self) -> bool:
         return self._supervisor.ready
+
+    @property
+    def placement(self) -> Placement | None:
+        """Where the model runs and why, or None while it is not loaded."""
+        return self._supervisor.placement
+
+    def move(self, device: str) -> None:
+        """Load the model again on another device, in the background. Jobs that have begun are cancelled."""
+        self._supervisor.move(check_device(self.feature, device))
 
     def evaluate(self, *, options: object = None, **inputs: Any) -> Values:
         """Block until the outputs are there. For scripts and loading screens: no callback runs meanwhile."""

@@ -8,9 +8,11 @@ from engine_plugin.audio import ring
 from engine_plugin.core.errors import Error
 from engine_plugin.core.features import FEATURES
 from engine_plugin.frame.governor import Governor
+from engine_plugin.gpu.placement import CARD_FEATURES
 from engine_plugin.runtime.callbacks import Callbacks
 from engine_plugin.runtime.events import Event, Handlers
 from engine_plugin.runtime.instance import CLOSE_WAIT_S, Instance
+from engine_plugin.runtime.placer import Placer
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
 from engine_plugin.runtime.supervisor import Supervisor
 from engine_plugin.system.memory import SharedMemory
@@ -29,6 +31,8 @@ class Pool:
         self.sound = SharedMemory(ring.SIZE)
         """The microphone's ring, which workers read for themselves."""
         self.model_dirs = model_dirs
+        self.placer = Placer(vram_mb)
+        self.off_cards = False
         self._governor, self._vram_mb = governor, vram_mb
 
     def avoid(self, core: int) -> None:
@@ -36,13 +40,21 @@ class Pool:
         for supervisor in self.supervisors:
             supervisor.send_core()
 
-    def create(self, feature: str, model: str, threads: int | None = None) -> Instance:
-        spec = WorkerSpec(
-            feature, model, self.model_dirs, self._vram_mb, threads, self._governor.memory.key, self.sound.key
-        )
+    def create(self, feature: str, model: str, threads: int | None = None, device: str = "auto") -> Instance:
+        self.placer.look()
+        memory = self._governor.memory.key, self.sound.key
+        spec = WorkerSpec(feature, model, self.model_dirs, self._vram_mb, threads, *memory, device)
         supervisor = Supervisor(spec, self)
         self.supervisors = [*(other for other in self.supervisors if not other.closed), supervisor]
         return Instance(FEATURES[feature], supervisor, self.callbacks)
+
+    def keep_off_cards(self, off: bool) -> None:
+        if off != self.off_cards:
+            self.off_cards = off
+            self.placer.look()
+            for supervisor in self.supervisors:
+                if not supervisor.closed and supervisor.spec.feature in CARD_FEATURES:
+                    supervisor.follow_unloading()
 
     def close(self) -> None:
         for supervisor in self.supervisors:
@@ -66,5 +78,9 @@ class Pool:
 
     def on_pulse(self, supervisor: Supervisor, pulse: Pulse) -> None:
         self._governor.give_up = max((other.pulse.give_up for other in self.supervisors), default=0.0)
-        if pulse.trace and (on_trace := self.on_trace):
-            on_trace(supervisor.spec.feature, pulse.trace)
+        if pulse.trace:
+            self.trace(supervisor.spec.feature, pulse.trace)
+
+    def trace(self, worker: str, slices: bytes) -> None:
+        if on_trace := self.on_trace:
+            on_trace(worker, slices)

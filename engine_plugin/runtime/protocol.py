@@ -3,15 +3,17 @@
 To the worker:    a WorkerSpec first, then
                   ("submit", job, inputs, options, priority, streaming), ("cancel", job),
                   ("push", job, chunk) and ("stop", job), or for the microphone's ring ("follow", job, start) and
-                  ("stop", job, end), and ("core", the one that the game's thread is on)
-To the game:      ("progress", text, fraction), then ("ready", model, reason) or ("failed", error), then
+                  ("stop", job, end), and ("core", the one that the game's thread is on), and ("placed", Plan)
+To the game:      ("progress", text, fraction), if it has cards ("place", model, Needs, cards), then
+                  ("ready", model, reason, why it is on the CPU, measured_mb) or ("failed", error), then
                   ("started", job), ("result", job, state, outputs, error), ("pulse", Pulse)
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from engine_plugin.gpu.placement import Screen
 from engine_plugin.system.memory import MemoryKey
 
 
@@ -24,6 +26,8 @@ class WorkerSpec:
     threads: int | None
     window: MemoryKey
     sound: MemoryKey
+    device: str = "auto"
+    screen: Screen = field(default_factory=Screen)
 
 
 class Pulse(NamedTuple):

@@ -5,9 +5,11 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
-from engine_plugin.core.errors import ClosedError, Error, WorkerError
+from engine_plugin.core.errors import ClosedError, Error, GpuError, WorkerError
 from engine_plugin.core.results import Result, State
+from engine_plugin.gpu.placement import CARD_FEATURES, Card, Needs, Plan
 from engine_plugin.runtime.job import Job
+from engine_plugin.runtime.placer import Placement, Placer
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
 from engine_plugin.system.process import Child, Packet
 
@@ -30,6 +32,9 @@ class Observer(Protocol):
     unfinished: set[int]
     """The jobs of all supervisors."""
     core: int | None
+    placer: Placer
+    off_cards: bool
+    """Whether the game has asked for its video memory back."""
 
     def on_progress(self, feature: str, text: str, fraction: float | None) -> None: ...
 
@@ -51,6 +56,14 @@ class Supervisor:
         self.jobs: dict[int, Job] = {}
         self.on_restart: Callable[[], None] | None = None
         self.closed = False
+        self.placement: Placement | None = None
+        self.plan = Plan()
+        self._device = ""
+        """What the current worker was told to use."""
+        self._retreat = ""
+        """Why "auto" has given up on the cards."""
+        self._replaced = False
+        self._load_error: Error | None = None
         self._observer = observer
         self._child: Child | None = None
         self._unstarted: dict[int, list[Packet]] = {}
@@ -97,10 +110,27 @@ class Supervisor:
             self.send(job, "cancel")
             self._deliver(job._id, Result(State.CANCELLED))
 
+    def move(self, device: str) -> None:
+        """Load the model again on `device`. Jobs that have begun are cancelled, and the others wait."""
+        with self._changed:
+            if self.closed:
+                raise ClosedError(f"This {self.spec.feature} instance is closed. Make another with create().")
+            self.spec = dataclasses.replace(self.spec, device=device)
+            self._retreat, self._crashes = "", 0
+            stays = self._wanted() == "cpu" and (self._device == "cpu" or (self.ready and not self.plan.shares))
+            if self.error or not stays:
+                self._replace()
+
+    def follow_unloading(self) -> None:
+        """A model that never left the CPU has nothing to bring back."""
+        with self._changed:
+            if self._observer.off_cards or self._device == "cpu" != self.spec.device:
+                self.move(self.spec.device)
+
     def close(self) -> None:
         """Kill the worker. It holds nothing that needs saving, and could take seconds to stop by itself."""
         with self._changed:
-            self.closed, self.ready = True, False
+            self.closed, self.ready, self.placement = True, False, None
             for job in list(self.jobs):
                 self._deliver(job, Result(State.CANCELLED))
             if self._child:
@@ -109,6 +139,17 @@ class Supervisor:
 
     def join(self, timeout_s: float) -> None:
         self._thread.join(timeout_s)
+
+    def _wanted(self) -> str:
+        unloaded = self._observer.off_cards and self.spec.feature in CARD_FEATURES
+        return "cpu" if self._retreat or unloaded else self.spec.device
+
+    def _replace(self) -> None:
+        """Only the end of its process gives back all of a worker's video memory."""
+        self.ready, self.error, self.placement, self._replaced = False, None, None, True
+        if self._child:
+            self._child.kill()
+        self._changed.notify()
 
     def _deliver(self, job_id: int, result: Result) -> None:
         if job := self.jobs.get(job_id):
@@ -119,6 +160,7 @@ class Supervisor:
             job._arrive(result)
 
     def _supervise(self) -> None:
+        error: Error | None
         while not self.closed:
             try:
                 error, lasting = self._serve()
@@ -128,39 +170,53 @@ class Supervisor:
             with self._changed:
                 if self.closed:
                     return
-                self._observer.on_failure(error)
+                if self._replaced:
+                    error, lasting = None, False
+                if error:
+                    self._observer.on_failure(error)
                 for job in [job for job in self.jobs if lasting or job not in self._unstarted]:
-                    self._deliver(job, Result(State.FAILED, error=error))
+                    self._deliver(job, Result(State.FAILED, error=error) if error else Result(State.CANCELLED))
                 if lasting:
                     self.error = error
                     self._changed.wait_for(lambda: self.closed or not self.error)
                 elif self.on_restart:
                     self.on_restart()
 
-    def _serve(self) -> tuple[Error, bool]:
-        """Run one worker to its end. Returns why it ended, and whether another would end the same way."""
+    def _serve(self) -> tuple[Error | None, bool]:
+        """Run one worker to its end. Returns any fault that ended it, and whether another would end the same way."""
         child = Child("engine_plugin.runtime.worker", [self.spec.window, self.spec.sound], _WORKER_ENVIRONMENT)
         with self._changed:
             self._child = child
-            child.send(self.spec)
+            self._device, self._load_error, self._replaced = self._wanted(), None, False
+            child.send(dataclasses.replace(self.spec, device=self._device, screen=self._observer.placer.screen))
             child.send("core", self._observer.core)
             for packets in self._unstarted.values():
                 for packet in packets:
                     child.send(*packet)
             if self.closed:
                 child.kill()
-        load_error: Error | None = None
+        silent = True
         for kind, *rest in child.packets():
-            if kind == "failed":
-                load_error = rest[0]
-            else:
-                getattr(self, f"_on_{kind}")(*rest)
+            silent = False
+            getattr(self, f"_on_{kind}")(*rest)
         with self._changed:
-            self._child, self.ready = None, False
+            loaded, plan = self.ready, self.plan
+            self._child, self.ready, self.placement, self.plan = None, False, None, Plan()
         ending = child.reap()
-        if load_error:
-            return load_error, True
+        self._observer.placer.release(self)
         with self._changed:
+            if self._replaced:
+                return None, False
+            # A broken driver can kill a worker as it looks for cards, which is before it says anything.
+            suspect = plan.shares or isinstance(self._load_error, GpuError) or silent
+            if self._device == "auto" and self.spec.feature in CARD_FEATURES and suspect:
+                if not loaded and (plan.shares or self._load_error):
+                    self._retreat = str(self._load_error or f"loading it on {plan.device} failed: the worker {ending}")
+                    return None, False
+                if self._crashes + 2 >= MAX_CRASHES:  # The last try is on the CPU.
+                    self._retreat = f"the worker kept dying while it looked for or used a card. It {ending}"
+            if self._load_error:
+                return self._load_error, True
             self._crashes += 1
             lasting = self._crashes >= MAX_CRASHES
             next_step = f"keeps dying ({MAX_CRASHES} times), so try another model" if lasting else "is restarting"
@@ -172,11 +228,33 @@ class Supervisor:
     def _on_progress(self, text: str, fraction: float | None) -> None:
         self._observer.on_progress(self.spec.feature, text, fraction)
 
-    def _on_ready(self, model: str, reason: str) -> None:
+    def _on_failed(self, error: Error) -> None:
+        self._load_error = error
+
+    def _on_place(self, model: str, needs: Needs, cards: tuple[Card, ...]) -> None:
+        assert self._child
+        feature, device = self.spec.feature, self._device
+        self.plan = self._observer.placer.reserve(self, f"{feature} {model}", needs, cards, device)
+        if self.plan.shares:
+            self._child.send("placed", self.plan)
+            return
+        refusal = f"{model} does not fit on {device!r}: {self.plan.reason}. Choose a smaller model, or device='auto'."
+        self._load_error = GpuError(self.plan.reason if device == "auto" else refusal)
+        self._child.kill()  # Looking at the cards took some of their memory, so the CPU gets a new worker.
+
+    def _on_ready(self, model: str, reason: str, no_card: str, measured_mb: dict[tuple[str, str], float]) -> None:
+        feature, plan = self.spec.feature, self.plan
         if self.spec.model == "auto":  # A restart must not change the model under a conversation.
             self.spec = dataclasses.replace(self.spec, model=model)
-        self._on_progress(f"Using {model} for {self.spec.feature}: {reason}", 1.0)
-        self.model, self.ready = model, not self.closed
+        vram_mb = self._observer.placer.settle(self, f"{feature} {model}", plan, measured_mb)
+        unloaded = "it was unloaded from the graphics card" if self._device != self.spec.device else ""
+        why = (plan.reason or self._retreat or unloaded or no_card).rstrip(".")
+        self._on_progress(f"Using {model} for {feature}: {reason}. It runs on {plan.device}: {why}.", 1.0)
+        with self._changed:
+            self.model = model
+            if not self.closed and not self._replaced:
+                self.placement = Placement(feature, model, plan.device, plan.layers, plan.total_layers, vram_mb, why)
+                self.ready = True
 
     def _on_started(self, job: int) -> None:
         with self._changed:

@@ -5,7 +5,9 @@ priority: one reads packets, so that a cancel lands inside the running slice, an
 """
 
 import importlib
+import math
 import os
+import queue
 import threading
 import time
 import traceback
@@ -15,13 +17,16 @@ from typing import Any
 
 from engine_plugin.audio.ring import Ring
 from engine_plugin.backends.base import Backend, Pause, Setup, Steps, Task
-from engine_plugin.core.errors import Error, ModelError, WorkerError
+from engine_plugin.core.errors import Error, GpuError, ModelError, WorkerError
 from engine_plugin.core.features import FEATURES
 from engine_plugin.core.results import Result, State
 from engine_plugin.frame import policy, window
 from engine_plugin.frame.gate import Gate
+from engine_plugin.gpu import placement
+from engine_plugin.gpu.placement import Plan, Survey
 from engine_plugin.models.choose import choose
 from engine_plugin.models.repository import Repository
+from engine_plugin.runtime.devices import survey
 from engine_plugin.runtime.feed import Feed
 from engine_plugin.runtime.protocol import WorkerSpec
 from engine_plugin.runtime.watchdog import Watchdog
@@ -57,6 +62,7 @@ class Worker:
         self._wake = threading.Event()
         self._watchdog = Watchdog(self._gate, parent)
         self._said = ("", 0.0)
+        self._plans: queue.SimpleQueue[Plan] = queue.SimpleQueue()
 
     def run(self, packets: Iterator[Packet]) -> None:
         threading.Thread(target=self._read, args=[packets], daemon=True).start()
@@ -79,7 +85,9 @@ class Worker:
     def _load(self) -> Backend:
         spec = self._spec
         repository = Repository(spec.model_dirs)
-        choice = choose(repository, spec.feature, spec.model, self._machine, spec.vram_mb, self._progress)
+        found = self._cards()
+        card_mb = self._card_mb(found) if spec.feature == "gpt" else 0  # Whisper's passes may run on the CPU too.
+        choice = choose(repository, spec.feature, spec.model, self._machine, spec.vram_mb, self._progress, card_mb)
         self._progress(f"Loading {choice.name}", None)
         try:
             module = importlib.import_module(FEATURES[spec.feature].backend)
@@ -87,11 +95,32 @@ class Worker:
             raise ModelError(f"The {spec.feature} runtime cannot start: {error}. Reinstall engine-plugin.") from None
         threads = spec.threads or max(1, self._spare), spec.threads or self._threads
         steering = Steering()
-        backend: Backend = module.load(Setup(choice.path, self._gate, *threads, steering))
+        plan = Plan()
+        if found.cards:
+            self._parent.send("place", choice.name, module.needs(choice.path), found.cards)
+            plan = self._plans.get()
+        setup = Setup(choice.path, self._gate, *threads, steering, plan)
+        backend: Backend = module.load(setup)
         if threads[0] <= self._spare:
             self._watchdog.steer_with(steering)
-        self._parent.send("ready", choice.name, choice.reason)
+        self._parent.send("ready", choice.name, choice.reason, found.missing, setup.measured_mb)
         return backend
+
+    def _cards(self) -> Survey:
+        feature, device = self._spec.feature, self._spec.device
+        if device == "cpu":
+            return Survey(missing="device='cpu' was asked for")
+        found = placement.select(survey(feature), device)
+        if not found.cards and device != "auto":
+            raise GpuError(f"The {feature} model cannot run on {device!r}: {found.missing}. Or use device='auto'.")
+        return found
+
+    def _card_mb(self, found: Survey) -> float:
+        limit = math.inf if self._spec.vram_mb is None else self._spec.vram_mb
+        rooms = (
+            min(limit, placement.room_mb(card, self._spec.screen)) - placement.runtime_mb(card) for card in found.cards
+        )
+        return max(rooms, default=0)
 
     def _progress(self, text: str, fraction: float | None) -> None:
         now = time.perf_counter()
@@ -131,6 +160,8 @@ class Worker:
         for kind, subject, *rest in packets:
             if kind == "core":
                 self._watchdog.game_moved(subject)
+            elif kind == "placed":
+                self._plans.put(subject)
             elif kind == "submit":
                 task = Task(*rest)
                 for other in self._jobs.copy().values():

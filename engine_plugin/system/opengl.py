@@ -8,6 +8,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+_RENDERER = 0x1F01
+
 # The library, its function for the current context, and its function for looking up others.
 _WINDOW_SYSTEMS: list[tuple[str, str, str | None]]
 if sys.platform == "win32":
@@ -25,17 +27,27 @@ else:
 class GLContext:
     _library: ctypes.CDLL
     _current: Callable[[], int | None]
-    _handle: int
+    handle: int
     _lookup: str | None
 
     @property
     def is_current(self) -> bool:
-        return self._current() == self._handle
+        return self._current() == self.handle
 
-    def function(self, name: str, result: Any, *arguments: Any) -> Any:
-        """The GL function `name`, or None if the driver lacks it."""
+    @property
+    def system(self) -> str:
+        """ "wgl", "glx", "egl" or "cgl"."""
+        return (self._lookup or "cgl")[:3].lower()
+
+    @property
+    def renderer(self) -> str:
+        name = self.function("glGetString", ctypes.c_char_p, ctypes.c_uint)(_RENDERER)
+        return bytes(name or b"").decode(errors="replace")
+
+    def function(self, name: str, result: Any, *arguments: Any, blocks: bool = False) -> Any:
+        """The GL function `name`, or None if the driver lacks it. One that `blocks` lets other threads run."""
         # PYFUNCTYPE keeps the GIL. Giving it up for a microsecond could lose it for milliseconds.
-        prototype = ctypes.PYFUNCTYPE(result, *arguments)
+        prototype = (ctypes.CFUNCTYPE if blocks else ctypes.PYFUNCTYPE)(result, *arguments)
         if self._lookup:
             lookup = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.c_char_p)((self._lookup, self._library))
             if address := lookup(name.encode()):

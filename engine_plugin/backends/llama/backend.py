@@ -8,8 +8,10 @@ from typing import Any
 import jinja2
 
 from engine_plugin.backends.base import Pause, Setup, Steps, Task
+from engine_plugin.backends.llama import cards, footprint
+from engine_plugin.backends.llama.card_slicer import CardSlicer
 from engine_plugin.backends.llama.context import MAX_BATCH, Context
-from engine_plugin.backends.llama.model import Model
+from engine_plugin.backends.llama.model import Model, buffers_mb
 from engine_plugin.backends.llama.prompt import Fitted, Template, common_prefix, fit
 from engine_plugin.backends.llama.sampler import Sampler
 from engine_plugin.backends.llama.slicer import Slicer
@@ -25,7 +27,7 @@ _SESSIONS_TRACKED = 1024
 
 class Llama:
     def __init__(self, setup: Setup) -> None:
-        self._model = model = Model(setup.path)
+        self._model = model = Model(setup.path, setup.plan)
         try:
             self._template = Template(
                 model.template,
@@ -39,12 +41,14 @@ class Llama:
         self._gate = setup.gate
         with setup.steering.exempt():
             team = Team(setup.frame_threads, setup.threads)
-        self._context = Context(model, Slicer(setup.gate, team), team.threads)
+        slicer = CardSlicer(setup.gate, team, setup.plan) if setup.plan.shares else Slicer(setup.gate, team)
+        self._context = Context(model, slicer, team.threads)
         self._newest: dict[str, int] = {}
         """By session, the number of the latest task that has begun."""
         # The first run reads the weights from the disk. No player should wait for that.
         for _ in self.run(Task({"text": "Hello"}, GptOptions(max_tokens=2))):
             pass
+        setup.measured_mb.update(buffers_mb)
 
     def run(self, task: Task) -> Steps:
         options: GptOptions = task.options
@@ -135,4 +139,4 @@ class Llama:
         return min(most, max(4, 4 * int(budget_ms / 4))) if budget_ms else most
 
 
-load = Llama
+load, survey, needs = Llama, cards.survey, footprint.needs

@@ -13,7 +13,7 @@ from engine_plugin.backends.base import Task
 from engine_plugin.backends.llama.model import Model, errors
 from engine_plugin.backends.llama.prompt import common_prefix
 from engine_plugin.backends.llama.slicer import Slicer
-from engine_plugin.core.errors import ModelError, WorkerError
+from engine_plugin.core.errors import GpuError, ModelError, WorkerError
 
 CONTEXT_TOKENS = 4096
 MAX_BATCH = 32
@@ -33,9 +33,12 @@ class Context:
         params.n_threads = params.n_threads_batch = threads
         params.cb_eval = slicer.callback
         params.no_perf = True
+        params.op_offload = False  # Or layers on the CPU would send a prompt's work to the card, outside its window.
         errors.clear()
         handle = lib.llama_init_from_model(model.handle, params)
         memory = lib.llama_get_memory(handle) if handle else None
+        if not handle and model.device != "cpu":
+            raise GpuError(f"llama.cpp could not start on {model.device} ({'; '.join(errors)}). Lower vram_mb.")
         if not handle or not memory:
             raise ModelError(f"{model.path} cannot be run as a chat model ({'; '.join(errors)}). Try another.")
         self._model, self._slicer, self._handle, self._memory = model, slicer, handle, memory

@@ -1,23 +1,36 @@
 """A loaded GGUF: its weights, vocabulary and chat template."""
 
 import ctypes
+import re
 import sys
 from collections import deque
 from pathlib import Path
 
 import llama_cpp as lib
 
-from engine_plugin.core.errors import ModelError, unreadable
+from engine_plugin.backends.llama import cards
+from engine_plugin.core.errors import GpuError, ModelError, unreadable
+from engine_plugin.gpu.placement import Plan
 
 _LOG_WARNING, _LOG_ERROR = 3, 4
 _SPECIAL = lib.LLAMA_TOKEN_ATTR_CONTROL | lib.LLAMA_TOKEN_ATTR_USER_DEFINED | lib.LLAMA_TOKEN_ATTR_UNKNOWN
+_BUFFER = re.compile(
+    r"(CUDA|Vulkan|MTL|Metal|ROCm|SYCL)(\d*)(?:_Mapped)? +(model|KV|RS|compute) buffer size = +([\d.]+)"
+)
+_PARTS = {"model": "weights", "KV": "cache", "RS": "cache", "compute": "scratch"}
 
+buffers_mb: dict[tuple[str, str], float] = {}
+"""What llama.cpp has allocated on cards, by (device, part). Its C interface tells that only to the log."""
 errors: deque[str] = deque(maxlen=4)
 """What llama.cpp complained of last. Its functions only return NULL."""
 
 
 def _log(level: int, text: bytes, _: object) -> None:
     message = text.decode(errors="replace")
+    if found := _BUFFER.search(message):
+        key = f"{cards.kind_of(found[1])}:{found[2] or 0}", _PARTS[found[3]]
+        # Scratch space is reported again when it is reserved again.
+        buffers_mb[key] = float(found[4]) + (0.0 if found[3] == "compute" else buffers_mb.get(key, 0.0))
     if level == _LOG_ERROR:
         errors.append(message.strip())
     if level in (_LOG_WARNING, _LOG_ERROR):
@@ -28,13 +41,21 @@ _log_callback = lib.llama_log_callback(_log)
 
 
 class Model:
-    def __init__(self, path: Path) -> None:
-        _check_file(path)
+    def __init__(self, path: Path, plan: Plan) -> None:
+        check_file(path)
         lib.llama_log_set(_log_callback, ctypes.c_void_p())
         lib.llama_backend_init()
         params = lib.llama_model_default_params()
-        params.n_gpu_layers = 0
+        # The list ends with NULL. Without one, a GPU build would use every card even for a model on the CPU.
+        known = cards.handles()
+        self._devices = (ctypes.c_void_p * (len(plan.shares) + 1))(*(known[share.card.name] for share in plan.shares))
+        self._split = (ctypes.c_float * lib.llama_max_devices())(*(share.layers for share in plan.shares))
+        params.devices, params.tensor_split = ctypes.addressof(self._devices), self._split
+        params.n_gpu_layers, params.split_mode = plan.layers, lib.LLAMA_SPLIT_MODE_LAYER
+        self.device = plan.device
         handle = lib.llama_model_load_from_file(str(path).encode(errors="surrogateescape"), params)
+        if not handle and plan.shares:
+            raise GpuError(f"llama.cpp could not load {path} on {plan.device} ({'; '.join(errors)}). Lower vram_mb.")
         if not handle:
             raise ModelError(
                 f"The GGUF file {path} is cut short, damaged or of a kind that llama.cpp does not know "
@@ -82,7 +103,7 @@ class Model:
         return bool(control) or lib.llama_vocab_is_eog(self.vocab, token)
 
 
-def _check_file(path: Path) -> None:
+def check_file(path: Path) -> None:
     try:
         with path.open("rb") as file:
             magic = file.read(4)

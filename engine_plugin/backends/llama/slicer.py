@@ -38,7 +38,7 @@ class Slicer:
         self._stride = self._left = 1
         # Python runs for every node, over a thousand times a token. Declaring none of the callback's
         # arguments saves converting them; the order of the calls tells which is which.
-        self._callback = ctypes.CFUNCTYPE(ctypes.c_bool)(self._on_call)
+        self._callback: Any = ctypes.CFUNCTYPE(ctypes.c_bool)(self._on_call)
         self.callback = ctypes.cast(self._callback, lib.ggml_backend_sched_eval_callback)
 
     @contextmanager
@@ -58,7 +58,7 @@ class Slicer:
             self._finish_slice()
             self._task = None
             lib.llama_set_abort_callback(self.context, _NEVER_ABORT, ctypes.c_void_p())
-            if not task.cancelled:
+            if self._index and not task.cancelled:
                 seen = self._total / (self._index * self._stride)
                 known = self.seconds_per_node.get(size, seen)
                 self.seconds_per_node[size] = known + _SMOOTHING * (min(seen, 2 * known) - known)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Generator, Iterator
+from contextlib import contextmanager
 from time import perf_counter
 
 import numpy as np
@@ -10,7 +11,9 @@ from engine_plugin.audio.convert import Converter
 from engine_plugin.audio.detector import Detector
 from engine_plugin.audio.phrases import FRAME, FRAME_S, Phrase, Phrases
 from engine_plugin.backends.base import Pause, Setup, Steps, Task
+from engine_plugin.backends.whisper import cards
 from engine_plugin.backends.whisper.recogniser import WINDOW_S, Guess, Recogniser
+from engine_plugin.backends.whisper.router import Router
 from engine_plugin.core.audio import Samples
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.core.results import Result, State
@@ -27,17 +30,34 @@ _Pass = Generator[Pause, None, Guess | None]
 class Whisper:
     def __init__(self, setup: Setup) -> None:
         self.gate = setup.gate
+        self._router: Router | None = None
+        Detector()
+        if shares := setup.plan.shares:
+            self._wide = self._narrow = Recogniser(setup.path, 1, card=shares[0].card)
+            self._router = Router(setup.gate, setup.plan, self._narrow)
+            if not self._router.needs_cpu:
+                return
         # CTranslate2 fixes a model's threads when it loads, and a pass cannot wait for the window.
-        self._wide = self._narrow = Recogniser(setup.path, setup.frame_threads)
+        silence = self._router.on_card.silence if self._router else None
+        self._wide = self._narrow = Recogniser(setup.path, setup.frame_threads, silence)
         if setup.threads != setup.frame_threads:
             with setup.steering.exempt():
                 self._wide = Recogniser(setup.path, setup.threads, self._narrow.silence)
         self.recogniser.decode(self._narrow.silence, 0, AsrOptions())  # The first pass sets up its buffers.
-        Detector()
 
     @property
     def recogniser(self) -> Recogniser:
         return self._narrow if self.gate.frames_running and self.gate.mode is not COMPUTE else self._wide
+
+    @contextmanager
+    def stage(self, kind: str, seconds: float, task: Task) -> Iterator[Recogniser]:
+        """Wrap the encoding or decoding of `seconds` of audio, and give the recogniser to do it."""
+        if self._router and self._router.takes(kind, seconds):
+            with self._router.run(kind, seconds, task):
+                yield self._router.on_card
+        else:
+            with self.gate.unsliced(kind, not task.background):
+                yield self.recogniser
 
     def run(self, task: Task) -> Steps:
         self.recogniser.check(task.options)
@@ -141,9 +161,7 @@ class _Transcription:
 
     def _pass(self, phrase: Phrase, padding_s: float, unless: str | None = None) -> _Pass:
         """Encode and decode. Neither can be stopped, so between them is the one chance to give up."""
-        gate, recogniser = self._whisper.gate, self._whisper.recogniser
-        urgent = not self._task.background
-        with gate.unsliced("encode", urgent):
+        with self._whisper.stage("encode", min(WINDOW_S, phrase.seconds + padding_s), self._task) as recogniser:
             encoding = recogniser.encode(phrase.samples, padding_s)
         yield Pause.STEP
         if unless:
@@ -151,7 +169,7 @@ class _Transcription:
             resumed = self._phrases.speech_end != phrase.end
             if resumed if unless == "resumed" else not self._phrases.speaking:
                 return None
-        with gate.unsliced("decode", urgent):
+        with self._whisper.stage("decode", phrase.seconds, self._task) as recogniser:
             return recogniser.decode(encoding, phrase.seconds, self._options)
 
     def _guess_for(self, end: int) -> Guess | None:
@@ -165,4 +183,4 @@ class _Transcription:
         return Result(State.PARTIAL, {"text": text, "paused": paused})
 
 
-load = Whisper
+load, survey, needs = Whisper, cards.survey, cards.needs

@@ -19,8 +19,9 @@ from faster_whisper.transcribe import get_suppressed_tokens
 
 from engine_plugin.core import checks
 from engine_plugin.core.audio import SPEECH_RATE, Samples
-from engine_plugin.core.errors import ModelError, unreadable
+from engine_plugin.core.errors import GpuError, ModelError, unreadable
 from engine_plugin.core.options import AsrOptions
+from engine_plugin.gpu.placement import Card
 
 WINDOW_S = 30
 
@@ -42,12 +43,18 @@ class Guess:
 
 
 class Recogniser:
-    def __init__(self, path: Path, threads: int, silence: Encoding | None = None) -> None:
-        _check_folder(path)
+    def __init__(self, path: Path, threads: int, silence: Encoding | None = None, card: Card | None = None) -> None:
+        check_folder(path)
+        device, index = (card.kind, card.index) if card else ("cpu", 0)
         try:
-            self._whisper = WhisperModel(str(path), device="cpu", compute_type="int8", cpu_threads=threads)
+            # Cards older than 2017 have no fast 16-bit arithmetic, and some of the newest lack int8.
+            offered = ctranslate2.get_supported_compute_types(device, index)
+            precision = next(one for one in ("float16" if card else "int8", "int8", "float32") if one in offered)
+            self._whisper = WhisperModel(str(path), device, index, precision, cpu_threads=threads)
             self.silence: Encoding = self._encode(np.zeros(0, np.float32), WINDOW_S) if silence is None else silence
         except Exception as error:  # The tokenizer library raises nothing more specific.
+            if card:
+                raise GpuError(f"CTranslate2 could not run {path} on {card.name} ({error}).") from None
             raise ModelError(
                 f"The folder {path} is damaged or is not a CTranslate2 Whisper model ({error}). Download it again."
             ) from None
@@ -91,10 +98,12 @@ class Recogniser:
     def _encode(self, samples: Samples, seconds: float) -> Encoding:
         size = int(seconds * SPEECH_RATE) // _SAMPLES_PER_POSITION * _SAMPLES_PER_POSITION
         features = self._whisper.feature_extractor(np.pad(samples, (0, size - len(samples))))
-        return np.array(self._whisper.encode(features[:, :-1]))
+        batch = ctranslate2.StorageView.from_array(np.ascontiguousarray(features[None, :, :-1]))
+        # On the host and in 32 bits, an encoding can be joined to silence and decoded on either device.
+        return np.array(self._whisper.model.encode(batch, to_cpu=True).to(ctranslate2.DataType.float32))
 
 
-def _check_folder(path: Path) -> None:
+def check_folder(path: Path) -> None:
     if path.is_file():
         raise ModelError(f"{path} is a file. A Whisper model is a CTranslate2 folder, which holds model.bin.")
     try:

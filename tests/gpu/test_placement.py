@@ -1,0 +1,325 @@
+"""Which models go on which cards, with the real runtimes wherever no card is needed."""
+
+import math
+import re
+import shutil
+import sys
+import time
+from pathlib import Path
+
+import pytest
+import soundfile
+from hypothesis import given
+from hypothesis import strategies as st
+from support import ASR, GPT, eventually, finish, gone, greedy, pump, record, words, worker
+
+import engine_plugin as ep
+from benchmarks import gpu as benchmark
+from benchmarks import random_gguf
+from engine_plugin.backends.base import Setup, Task
+from engine_plugin.backends.llama import cards, footprint, ggml, model
+from engine_plugin.backends.llama.backend import Llama
+from engine_plugin.backends.whisper.backend import Whisper
+from engine_plugin.frame import window
+from engine_plugin.frame.gate import Gate
+from engine_plugin.gpu import placement
+from engine_plugin.gpu.placement import Card, Needs, Plan, Screen, Share, Survey
+from engine_plugin.models.choose import ranked
+from engine_plugin.models.download import pull
+from engine_plugin.models.repository import Repository
+from engine_plugin.runtime.placer import Placer
+from engine_plugin.system.cores import Steering
+from engine_plugin.system.machine import Machine
+
+GAMING = Card("cuda", 0, "NVIDIA GeForce RTX 3060", 4000, 8000, "0000:01:00.0")
+SPARE = Card("cuda", 1, "NVIDIA GeForce RTX 3060 Ti", 2000, 8000, "0000:02:00.0")
+SCREEN = Screen("NVIDIA GeForce RTX 3060/PCIe/SSE2")
+MODEL = Needs((100.0,) * 20, 50)
+
+
+def planned(found, device="auto", budget_mb=math.inf, needs=MODEL):
+    return placement.plan(needs, placement.select(Survey(found), device).cards, device, SCREEN, budget_mb, {})
+
+
+def downloaded(name):
+    return pull(Repository(), Repository().find(name), lambda *_: None)
+
+
+def new_gate():
+    cells = window.cells(bytearray(window.SIZE))
+    cells[window.TARGET] = 1 / 60
+    return Gate(cells, 1)
+
+
+def complete(steps):
+    while True:
+        try:
+            next(steps)
+        except StopIteration as stop:
+            return stop.value
+
+
+@pytest.mark.parametrize(
+    ("budget_mb", "device", "layers", "reason"),
+    [
+        (math.inf, "auto", 20, "all of it fits"),
+        (1500, "auto", 11, "11 of 20 layers .* needs about 2400 MB .* vram_mb leaves 1500 MB"),
+        (600, "auto", 0, "vram_mb leaves 600 MB"),
+        (600, "cuda", 2, "2 of 20 layers"),
+        (0, "cuda", 0, "vram_mb leaves 0 MB"),
+    ],
+)
+def test_a_model_over_the_budget_gets_fewer_layers_or_the_cpu_and_the_reason(budget_mb, device, layers, reason):
+    plan = planned((GAMING,), device, budget_mb)
+    assert (plan.layers, bool(re.search(reason, plan.reason))) == (layers, True), plan.reason
+
+
+@given(st.lists(st.floats(0, 400), min_size=1, max_size=40), st.floats(0, 9000), st.sampled_from(["auto", "cuda:0,1"]))
+def test_no_plan_exceeds_the_budget_or_takes_the_games_headroom(layers_mb, budget_mb, device):
+    plan = planned((GAMING, SPARE), device, budget_mb, Needs(tuple(layers_mb), 50))
+    assert sum(share.mb + share.runtime_mb for share in plan.shares) <= budget_mb + 1e-6
+    assert all(GAMING.free_mb - one.mb - one.runtime_mb >= 1200 - 1e-6 for one in plan.shares if one.card is GAMING)
+    placed_mb = sum(layers_mb[len(layers_mb) - plan.layers :])
+    assert sum(share.mb - 50 for share in plan.shares) == pytest.approx(placed_mb, abs=1e-6)
+
+
+def test_a_card_that_the_game_does_not_use_is_filled_first_unless_one_is_named():
+    split = planned((GAMING, SPARE))
+    assert (split.device, [(one.layers, one.with_game) for one in split.shares]) == (
+        "cuda:1,0",
+        [(7, True), (13, False)],
+    )
+    assert [planned((GAMING, SPARE), device).device for device in ("cuda:0", "cuda:1")] == ["cuda:0", "cuda:1"]
+    assert "choose from cuda:0 (NVIDIA" in placement.select(Survey((GAMING,)), "cuda:1").missing
+
+
+def test_auto_takes_vulkan_and_metal_but_not_integrated_graphics():
+    radeon, apple = Card("vulkan", 1, "AMD Radeon RX 6600", 6000, 8000), Card("metal", 0, "Apple M2", 9000, 11_000)
+    built_in = Card("vulkan", 0, "Intel(R) UHD Graphics", 9000, 16_000, integrated=True)
+    assert [planned(found).device for found in ((built_in, radeon), (apple,))] == ["vulkan:1", "metal:0"]
+    assert "only integrated" in placement.select(Survey((built_in,)), "auto").missing
+    assert planned((built_in,), "vulkan").device == "vulkan:0"
+
+
+@pytest.mark.parametrize(
+    ("screen", "shared"),
+    [
+        (SCREEN, True),
+        (Screen(), True),
+        (Screen("Some Future Card"), True),
+        (Screen("Mesa Intel(R) Xe Graphics (TGL GT2)"), False),
+        (Screen("NVIDIA GeForce RTX 3060 Ti/PCIe/SSE2"), False),
+        (Screen(SCREEN.renderer, "00000000:02:00.0"), False),
+    ],
+)
+def test_a_card_counts_as_the_games_unless_it_is_known_not_to_be(screen, shared):
+    assert placement.with_game(GAMING, screen) is shared
+
+
+def test_models_that_load_at_once_share_the_budget_and_the_free_memory():
+    for placer, found in ((Placer(2500), Card("cuda", 0, "Large", 20_000, 24_000)), (Placer(None), GAMING)):
+        assert placer.reserve("first", "gpt a", MODEL, (found,), "cuda").layers == 20
+        assert placer.reserve("second", "gpt b", MODEL, (found,), "cuda").layers == 0
+        placer.release("first")
+        assert placer.reserve("second", "gpt b", MODEL, (found,), "cuda").layers == 20
+
+
+def test_a_card_lets_auto_choose_a_larger_model_and_a_small_budget_a_smaller_one():
+    offered, machine = Repository().cards("gpt"), Machine(2, 16_000)
+    names = [ranked(offered, machine, *limits)[0].name for limits in ((None, 5000), (None, 0), (500, 150))]
+    assert names == ["qwen3-4b", "smollm2-360m", "smollm2-135m"]
+
+
+@pytest.fixture
+def llama_on_stand_in(monkeypatch):
+    """llama.cpp's CPU device takes the card's place, and the plugin's code for cards runs for real."""
+    monkeypatch.setattr(cards, "handles", lambda: {"cuda:0": ggml.call("ggml_backend_dev_get", 0)})
+
+    def load(path, layers, gate):
+        plan = Plan((Share(GAMING, layers, 0, True),) if layers else (), len(footprint.needs(path).layers_mb))
+        return Llama(Setup(path, gate, 1, 1, Steering(), plan))
+
+    return load
+
+
+def test_the_estimate_from_the_header_matches_what_llama_cpp_allocates(llama_on_stand_in, monkeypatch):
+    sizes = {}
+
+    class Log:
+        def search(self, message):
+            if found := re.search(r"(model|KV|compute) buffer size = +([\d.]+)", message):
+                sizes[found[1]] = max(sizes.get(found[1], 0), float(found[2]))
+
+    monkeypatch.setattr(model, "_BUFFER", Log())
+    llama_on_stand_in(downloaded(GPT), 0, new_gate())
+    needs = footprint.needs(downloaded(GPT))
+    assert sum(needs.layers_mb) == pytest.approx(sizes["model"] + sizes["KV"], rel=0.01)
+    assert sizes["compute"] <= needs.scratch_mb <= 3 * sizes["compute"]
+
+
+def test_llama_cpps_log_gives_the_measured_memory_of_each_card(monkeypatch):
+    monkeypatch.setattr(model, "buffers_mb", {})
+    for buffer, kind, mb in (
+        ("CUDA1", "model", 900),
+        ("CUDA_Host", "compute", 7),
+        ("CPU_Mapped", "model", 30),
+        ("Vulkan0", "KV", 60),
+        ("Vulkan0", "KV", 4),
+        ("MTL0", "compute", 20),
+        ("MTL0", "compute", 20),
+    ):
+        model._log(2, b"load: %10s %s buffer size = %8.2f MiB\n" % (buffer.encode(), kind.encode(), mb), None)
+    assert model.buffers_mb == {("cuda:1", "weights"): 900, ("vulkan:0", "cache"): 64, ("metal:0", "scratch"): 20}
+    placer = Placer(None)
+    assert placer.settle(1, "gpt a", Plan((Share(SPARE, 1, 1000, False),)), model.buffers_mb) == 1250
+    assert [(one.what, one.measured) for one in placer.ledger.entries] == [("weights", True), ("runtime", False)]
+
+
+def test_ggmls_devices_are_read_correctly():
+    processor = next(
+        device
+        for device in map(ggml.function("ggml_backend_dev_get"), range(9))
+        if not ggml.call("ggml_backend_dev_type", device)
+    )
+    described = cards._describe("cpu:0", processor)
+    assert described.description and not described.integrated and 0 < described.free_mb <= described.total_mb
+
+
+@pytest.mark.parametrize(("layers", "cuts"), [(7, [-1, 1, 3, 5]), (4, [2, 4, 5]), (1, [5])])
+def test_slices_on_the_card_end_with_layers_stay_put_and_change_no_word(
+    llama_on_stand_in, tiny, monkeypatch, layers, cuts
+):
+    def reply(llama):
+        return complete(llama.run(Task({"text": "Tell me about the old mill by the river."}, greedy(6))))["text"]
+
+    gate, admitted = new_gate(), []
+    llama = llama_on_stand_in(tiny, layers, gate)
+    slicer = llama._context._slicer
+    monkeypatch.setattr("engine_plugin.frame.card.layers_per_slice", lambda *_: 2)
+    monkeypatch.setattr(gate, "wait_for_card", lambda *_: admitted.append((slicer._size, slicer._ended)))
+    assert reply(llama) == reply(llama_on_stand_in(tiny, 0, new_gate()))
+    assert [ended for size, ended in admitted if size == 1][-5 * len(cuts) :] == cuts * 5
+
+
+def test_whisper_uses_the_card_only_for_what_fits_between_frames(speak):
+    gate, stand_in = new_gate(), Card("cpu", 0, "Stand-in", 0, 0)
+    setup = Setup(downloaded(ASR), gate, 2, 2, Steering(), Plan((Share(stand_in, 1, 0, True),), 1))
+    gate.cells[window.TARGET] = 0.001
+    with pytest.raises(ep.GpuError, match=r"encoder takes \d+ ms .* would cost a frame"):
+        Whisper(setup)
+    gate.cells[window.TARGET] = 100.0
+    whisper, audio = Whisper(setup), ep.Audio(*soundfile.read(speak("How much is the old sword?"), dtype="float32"))
+    for gap_s, on_card in ((99.0, True), (0.001, False)):
+        now = time.perf_counter()
+        gate._gaps.clear()
+        gate.cells[window.BEGIN] = gate.cells[window.CARD_FRAME] = now - 100 + gap_s
+        gate.cells[window.CARD_OPENS], gate.cells[window.SPENT] = now, 0.0
+        heard = complete(whisper.run(Task({"audio": audio}, ep.AsrOptions())))["text"]
+        assert (words(heard), gate.cells[window.SPENT] > 0) == ("how much is the old sword", on_card)
+
+
+@pytest.fixture
+def stand_in(tmp_path, monkeypatch):
+    """Workers find a card. Write a fault into the file that this returns."""
+    shutil.copy(Path(__file__).with_name("stand_in.py"), tmp_path / "sitecustomize.py")
+    monkeypatch.setattr("sys.path", [*sys.path, str(tmp_path)])
+    monkeypatch.setenv("STAND_IN", str(fault := tmp_path / "fault"))
+    fault.touch()
+    return fault
+
+
+def test_with_no_card_auto_gives_the_reason_and_cuda_fails_with_it_until_it_is_moved(tiny, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    with ep.Engine(gpt=tiny) as ai:
+        assert ai.gpu.devices("asr", wait=False) is None
+        auto, insisting = ai.create("gpt"), ai.create("gpt", device="cuda")
+        with pytest.raises(ep.GpuError, match=r"cannot run on 'cuda': llama.* (CPU only|no card)") as refusal:
+            insisting.evaluate(text="Hi")
+        insisting.move("cpu")
+        assert insisting.evaluate(text="Hi", options=greedy(2))["tokens"] == 2
+        ai.wait_ready()
+        assert auto.placement.device == "cpu" and auto.placement.reason in str(refusal.value)
+        cpu, cuda = ai.gpu.devices("asr")
+        assert (cpu.usable, cuda.name, cuda.usable, "no NVIDIA card" in cuda.reason) == (True, "cuda", False, True)
+
+
+def test_a_device_that_makes_no_sense_is_refused_at_once():
+    with ep.Engine(device="vulkan") as ai:
+        assert ai.device == {"asr": "auto", "gpt": "vulkan"}
+        for feature, device, message in (("gpt", "cuda0", "Choose from"), ("asr", "metal", "CPU or CUDA")):
+            with pytest.raises(ep.InputError, match=message):
+                ai.create(feature, device=device)
+    with pytest.raises(ep.InputError, match="runs on the CPU, not"):
+        placement.check_device("tts", "cuda")
+
+
+@pytest.mark.parametrize(
+    ("fault", "vram_mb", "reason"),
+    [
+        ("null", None, "could not load"),
+        ("abort", None, "Aborted"),
+        ("driver", None, "kept dying"),
+        ("", 100, "vram_mb"),
+    ],
+)
+def test_a_load_that_fails_on_the_card_falls_back_with_its_reason_and_loses_no_job(
+    stand_in, tiny, fault, vram_mb, reason
+):
+    stand_in.write_text(fault)
+    with ep.Engine(gpt=tiny, vram_mb=vram_mb) as ai:
+        gpt = ai.create("gpt")
+        assert gpt.evaluate(text="Hi", options=greedy(2))["tokens"] == 2
+        assert (gpt.placement.device, reason in gpt.placement.reason, ai.stats.vram) == ("cpu", True, ())
+
+
+def test_a_named_card_with_no_room_is_an_error(stand_in, tiny):
+    with ep.Engine(gpt=tiny, vram_mb=100) as ai, pytest.raises(ep.GpuError, match=r"does not fit.*leaves 100 MB"):
+        ai.create("gpt", device="cuda").evaluate(text="Hi")
+
+
+@pytest.mark.parametrize("where", ["stand_in", pytest.param("card", marks=pytest.mark.gpu)])
+def test_a_character_talks_on_while_its_model_leaves_the_card_and_comes_back(request, tiny, where):
+    request.getfixturevalue(where)
+    with ep.Engine(asr=None, gpt=tiny, device="cuda") as ai:
+        errors, released = record(ai, "error"), []
+        ai.gpu.on("release", released.append)
+        brom, lines, held = ai.npc("Brom", "A smith."), ["One.", "Two.", "Three."], []
+        for line, change in zip(lines, (lambda: None, ai.gpu.unload, ai.gpu.reload), strict=True):
+            change()
+            assert finish(ai, brom.tell(line)).reply
+            (placed,) = ai.gpu.placements
+            held.append((placed.device, placed.layers, ai.stats.vram_mb > 0, worker(ai._cast_instances["gpt"])))
+        assert [state[:3] for state in held] == [("cuda:0", 7, True), ("cpu", 0, False), ("cuda:0", 7, True)]
+        assert [message["content"] for message in brom._mind.history[::2]] == lines
+        assert (errors, gone(held[0][3]), released[0].owner) == ([], True, "gpt tiny.gguf")
+        job = ai._cast_instances["gpt"].submit(lambda _: None, text="Go on.", options=greedy(2000))
+        pump(ai, lambda: job.state)
+        ai.device = {"gpt": "cpu"}
+        assert eventually(lambda: job._last).state is ep.State.CANCELLED
+        assert eventually(lambda: ai.gpu.placements)[0].reason == "device='cpu' was asked for"
+
+
+@pytest.mark.gpu
+def test_a_model_of_realistic_size_keeps_to_vram_mb_and_is_measured(card, gl, tmp_path):
+    path = random_gguf.write(tmp_path / "random.gguf", random_gguf.REALISTIC)
+    with ep.Engine(vram_mb=1200) as ai:
+        gpt = ai.create("gpt", path, device="cuda")
+        job = gpt.submit(lambda _: None, text="Hello", options=greedy(32))
+        pump(ai, lambda: job.done, gl.clear)
+        assert (job.state, ai._pacer.method) == (ep.State.DONE, "fence")
+        assert 0 < gpt.placement.layers < gpt.placement.total_layers
+        assert {entry.what for entry in ai.stats.vram if entry.measured} == {"weights", "cache", "scratch"}
+        assert 900 < ai.stats.vram_mb <= 1200
+
+
+def test_the_benchmark_finds_both_paths_equal_and_counts_tokens(faked, gl, tiny, stand_in, capsys):
+    assert benchmark.sharing(gl, [1])
+    benchmark.frames(tiny, "cuda", 20, 0.8, gl, rounds=1)
+    rates = dict(
+        re.findall(r"^(\w+) +[\d.]+ +[\d.]+ +[\d.]+ +([\d.]+) +[\d.]+$", capsys.readouterr().out, re.MULTILINE)
+    )
+    assert {name: float(rate) > 0 for name, rate in rates.items()} == {
+        "none": False,
+        "budgeted": True,
+        "unbudgeted": True,
+    }
