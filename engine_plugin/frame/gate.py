@@ -1,7 +1,6 @@
 """A worker's side of the frame window: each slice of work passes through here."""
 
 import array
-import statistics
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -10,6 +9,7 @@ from time import perf_counter
 
 from engine_plugin.frame import card, policy, window
 from engine_plugin.frame.policy import Grant
+from engine_plugin.frame.stats import quantile
 from engine_plugin.frame.window import BEGIN, BUDGET, END, MODE, SPENT, SPENT_FRAME, TARGET, URGENT_UNTIL
 
 SLICE_KINDS = ("prompt", "token", "encode", "decode", "speak", "embed", "kernel")
@@ -195,4 +195,4 @@ class Gate:
 
     def _slack(self) -> float:
         """Until the card's gaps have been seen, the processor's are the best guess."""
-        return statistics.median(self._gaps) if self._gaps else self._rhythm.slack
+        return quantile(sorted(self._gaps), 0.5) if self._gaps else self._rhythm.slack

@@ -33,6 +33,7 @@ class GpuJobs:
         self._gate = Gate(cells, spare_cores=0)
         self._queue: deque[tuple[Job, Work]] = deque()
         self._live: dict[int, Job] = {}
+        self._undelivered: set[int] = set()
         self._costs: dict[object, float] = {}
         """By the place in a generator's code at which a step starts."""
         self._changed = threading.Condition()
@@ -42,11 +43,13 @@ class GpuJobs:
 
     @property
     def busy(self) -> bool:
-        return bool(self._live)
+        """Until the last result is delivered, so that a job which comes every frame finds that frame fenced."""
+        return bool(self._undelivered)
 
     def submit(self, job: Job, work: Work) -> None:
         with self._changed:
             self._live[job._id] = job
+            self._undelivered.add(job._id)
             self._pool.unfinished.add(job._id)
             self._queue.append((job, work))
             self._changed.notify()
@@ -138,5 +141,9 @@ class GpuJobs:
     def _end(self, job: Job, result: Result) -> None:
         with self._changed:
             if self._live.pop(job._id, None):
-                self._pool.unfinished.discard(job._id)
+                self._pool.callbacks.post(self._forget, job._id)
                 job._arrive(result)
+
+    def _forget(self, job_id: int) -> None:
+        self._undelivered.discard(job_id)
+        self._pool.unfinished.discard(job_id)

@@ -32,7 +32,7 @@ def second_context(context: GLContext) -> SecondContext | None:
 
 def _wgl(context: GLContext) -> SecondContext | None:
     create = context.function("wglCreateContextAttribsARB", c_void_p, c_void_p, c_void_p, c_void_p)
-    make_current = context.function("wglMakeCurrent", c_int, c_void_p, c_void_p)
+    make_current = context.function("wglMakeCurrent", c_int, c_void_p, c_void_p, blocks=True)
     delete = context.function("wglDeleteContext", c_int, c_void_p)
     surface = context.function("wglGetCurrentDC", c_void_p)()
     handle = create(surface, context.handle, None) if create else None

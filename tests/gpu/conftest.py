@@ -1,5 +1,6 @@
 """A GL context, and CUDA in each of the forms in which a player may have it."""
 
+import ctypes
 import sys
 
 import pytest
@@ -9,6 +10,7 @@ import engine_plugin as ep
 from benchmarks import random_gguf
 from engine_plugin.gpu import kernel
 from engine_plugin.gpu.cuda import Cuda
+from engine_plugin.system.opengl import current_context
 from sample_game.display import Display
 
 ON_CARD = pytest.param("card", marks=pytest.mark.gpu)
@@ -37,6 +39,17 @@ def gl():
     context = Display(headless=True).context
     yield context
     context.release()
+
+
+@pytest.fixture
+def lose_context(gl):
+    """A released context lives on for as long as it is current."""
+
+    def lose():
+        function, pointer = current_context().function, ctypes.c_void_p
+        function("eglMakeCurrent", ctypes.c_uint, *[pointer] * 4)(function("eglGetCurrentDisplay", pointer)(), 0, 0, 0)
+
+    return lose
 
 
 @pytest.fixture

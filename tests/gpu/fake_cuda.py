@@ -17,6 +17,7 @@ from pathlib import Path
 
 import numpy as np
 from cuda.bindings import driver as real
+from cuda.bindings import nvrtc  # noqa: F401  # It needs the real driver module, so it loads before that is replaced.
 
 from engine_plugin.gpu.objects import GLBuffer, GLTexture
 from engine_plugin.system.opengl import current_context
@@ -111,7 +112,7 @@ class FakeDriver:
             values = () if values is None else values if isinstance(values, tuple) else (values,)
             assert len(values) == count, f"{name} returns {count} values"
         except Refused as refusal:
-            return real.CUresult[f"CUDA_ERROR_{refusal}"], *[None] * count
+            return getattr(real.CUresult, f"CUDA_ERROR_{refusal}"), *[None] * count
         except Exception as misuse:  # Kept, as it may happen on a thread or in clean-up that hides errors.
             self.misuses.append(f"{name}: {misuse!r}")
             raise

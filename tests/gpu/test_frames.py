@@ -71,9 +71,10 @@ def test_on_a_simulated_card_the_budget_keeps_the_frames_that_unbudgeted_inferen
 def test_on_a_simulated_card_budget_ms_and_the_floors_mean_what_they_do_on_the_cpu():
     capped = simulate(Scenario(budget_s=0.002, frames=60), "budgeted")
     assert 0.001 < capped.inference_s / 60 <= 0.002
-    for mode in policy.MODES:
-        full = simulate(Scenario(scene_share=1.0, mode=mode, frames=60), "budgeted")
-        assert 0.3 * mode.floor < full.inference_s / 60 / PERIOD < 1.5 * mode.floor
+    full = [simulate(Scenario(scene_share=1.0, mode=mode, frames=60), "budgeted") for mode in policy.MODES]
+    shares = [outcome.inference_s / outcome.seconds for outcome in full]
+    assert 0 < shares[0] < shares[1] < shares[2]
+    assert all(share <= mode.floor for share, mode in zip(shares, policy.MODES, strict=True))
 
 
 def test_a_card_that_the_game_does_not_draw_on_waits_only_for_the_budget():
@@ -141,11 +142,10 @@ def test_with_no_second_context_the_opening_is_predicted_from_timer_queries(gl, 
     assert 0 <= pacer.span.lead < pacer.span.tail <= pacer._cells[window.CARD_OPENS] - began + 1e-6
 
 
-def test_when_the_context_goes_the_window_opens_at_end_frame(gl, pacer):
-    frame(pacer)
-    gl.__exit__()
+def test_when_the_context_goes_the_window_opens_at_end_frame(pacer, lose_context):
+    eventually(lambda: frame(pacer) and pacer.method == "fence")
+    lose_context()
     began = frame(pacer)
-    gl.__enter__()
     assert (pacer.method, pacer._cells[window.CARD_FRAME]) == ("end_frame", began)
 
 
@@ -193,6 +193,18 @@ def test_a_step_waits_for_the_frames_fence_and_the_stream_has_the_lowest_priorit
     faked.end_frame()
     eventually(lambda: job._last)
     assert (steps, faked._pacer.method) == ([0, 1], "fence")
+
+
+def test_a_job_that_follows_another_runs_in_the_frame_that_submits_it(faked):
+    faked.fps, paced = 1, []
+    for _ in range(4):
+        faked.begin_frame()
+        job = faked.gpu.submit(lambda _: None, (step for step in ()))
+        faked.end_frame()
+        paced.append(faked._pacer._frames)
+        if len(paced) > 1:
+            eventually(lambda job=job: job._last)
+    assert paced == [0, 1, 2, 3]
 
 
 def test_a_job_that_fails_or_is_cancelled_ends_once_and_holds_up_no_other(anywhere):

@@ -14,7 +14,6 @@ import engine_plugin as ep
 from engine_plugin.gpu import cuda, kernel
 from engine_plugin.system.opengl import current_context
 from sample_game import read, spectrum
-from sample_game.display import Display
 
 ROOT = Path(__file__).parents[2]
 SCALE = """extern "C" __global__ void scale(float* values, int count, float by) {
@@ -124,16 +123,14 @@ def test_the_object_the_sharing_and_the_engine_may_go_in_any_order(anywhere, gl)
     assert (anywhere.stats.vram, floats(buffers[2])) == ((), VALUES.tolist())
 
 
-def test_a_lost_context_is_named_and_the_driver_is_not_called_without_it(driver):
-    context = Display(headless=True).context
+def test_a_lost_context_is_named_and_the_driver_is_not_called_without_it(driver, gl, lose_context):
     with ep.Engine() as ai:
-        shared = ai.gpu.share_buffer(context.buffer(VALUES))
-        context.__exit__()
+        shared = ai.gpu.share_buffer(gl.buffer(VALUES))
+        lose_context()
         with pytest.raises(ep.GpuError, match="lost, or is not current"), shared.map():
             pass
         with pytest.raises(ep.GpuError, match="no OpenGL context"):
             ai.gpu.share_buffer(1)
-    context.release()
     assert (driver.names("Unregister"), driver.retained) == ([], [])
     driver.resources.clear()  # As the real one does with the context.
 
@@ -330,7 +327,7 @@ def test_a_worker_lists_the_cards_and_keeps_no_context_on_them(driver):
 
 def test_the_fake_driver_has_every_call_that_the_plugin_makes_and_refuses_a_wrong_one():
     text = "".join(path.read_text() for path in (ROOT / "engine_plugin").rglob("*.py"))
-    used = set(re.findall(r'(?:"|api\.)cu([A-Z]\w+)', text))
+    used = set(re.findall(r'(?:"|api\.)cu([A-Z]\w+)', text)) - {"BLAS"}
     assert used == {name[1:] for name in vars(FakeDriver) if re.match("_[A-Z]", name)}
     with pytest.raises(AssertionError if HAS_DRIVER else TypeError):
         FakeDriver({}).cuMemAlloc("many")
