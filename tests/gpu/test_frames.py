@@ -73,7 +73,7 @@ def test_on_a_simulated_card_budget_ms_and_the_floors_mean_what_they_do_on_the_c
     assert 0.001 < capped.inference_s / 60 <= 0.002
     full = [simulate(Scenario(scene_share=1.0, mode=mode, frames=60), "budgeted") for mode in policy.MODES]
     shares = [outcome.inference_s / outcome.seconds for outcome in full]
-    assert 0 < shares[0] < shares[1] < shares[2]
+    assert 0 < shares[0] <= shares[1] < shares[2]  # One slice that waits its turn can fill both lower floors.
     assert all(share <= mode.floor for share, mode in zip(shares, policy.MODES, strict=True))
 
 
