@@ -4,7 +4,7 @@ import difflib
 import math
 import numbers
 import reprlib
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping
 
 from engine_plugin.core.errors import InputError
 
@@ -30,6 +30,14 @@ def text(name: str, value: object, *, empty: bool = True) -> str:
         raise InputError(f"{name} is empty. Give it some text.")
     # Some input methods hand over half of a surrogate pair, which no tokenizer accepts.
     return value.encode("utf-8", "replace").decode()
+
+
+def texts(name: str, value: object) -> list[str]:
+    """A lone str counts as a list of one, never as a list of its letters."""
+    items = [value] if isinstance(value, str) else value
+    if not isinstance(items, Iterable) or isinstance(items, Mapping | bytes):
+        raise InputError(f"{name} must be a list of str, not {type(value).__name__}.")
+    return [text(f"Each item of {name}", item) for item in items]
 
 
 def choice(name: str, value: object, allowed: Collection[str]) -> str:

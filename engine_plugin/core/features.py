@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from engine_plugin.core.audio import Audio
-from engine_plugin.core.options import AsrOptions, GptOptions
+from engine_plugin.core.clip import Viseme, Word
+from engine_plugin.core.options import AsrOptions, EmbedOptions, GptOptions, TtsOptions
 from engine_plugin.core.slots import Slot
 
 
@@ -38,9 +41,24 @@ GPT = Feature(
         Slot("system", str, optional=True),
         Slot("examples", list, optional=True),
         Slot("history", list, optional=True),
+        Slot("assistant", str, optional=True),
     ),
     outputs=(Slot("text", str), Slot("tokens", int, optional=True), Slot("dropped", int, optional=True)),
     options=GptOptions,
     backend="engine_plugin.backends.llama.backend",
 )
-FEATURES = {feature.name: feature for feature in (ASR, GPT)}
+TTS = Feature(
+    "tts",
+    inputs=(Slot("text", str),),
+    outputs=(Slot("audio", Audio), Slot("words", list[Word]), Slot("visemes", list[Viseme]), Slot("mouth", np.ndarray)),
+    options=TtsOptions,
+    backend="engine_plugin.backends.piper.backend",
+)
+EMBED = Feature(
+    "embed",
+    inputs=(Slot("texts", list[str]), Slot("queries", list[str], optional=True)),
+    outputs=(Slot("vectors", np.ndarray, optional=True), Slot("scores", np.ndarray, optional=True)),
+    options=EmbedOptions,
+    backend="engine_plugin.backends.embed",
+)
+FEATURES = {feature.name: feature for feature in (ASR, GPT, TTS, EMBED)}

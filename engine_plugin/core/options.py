@@ -52,3 +52,25 @@ class GptOptions:
             checks.text("grammar", self.grammar, empty=False)
         if self.history_tokens is not None:
             checks.integer("history_tokens", self.history_tokens, 32)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TtsOptions:
+    speed: float = 1.0
+    speaker: int | None = None
+    """Which of a voice's speakers, if it has several."""
+    variation: float = 1.0
+    """How much the delivery differs from one time to the next. 0 always gives the same sound."""
+    pieces: bool = True
+    """Whether each sentence is reported as PENDING, before DONE gives the whole."""
+
+    def __post_init__(self) -> None:
+        checks.number("speed", self.speed, 0.25, 4)
+        checks.number("variation", self.variation, 0, 2)
+        if self.speaker is not None:
+            checks.integer("speaker", self.speaker, 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedOptions:
+    """There is nothing to set."""

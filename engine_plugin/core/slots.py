@@ -57,4 +57,4 @@ def _copy_messages(name: str, value: object) -> list[Message]:
     ]
 
 
-_COPY: dict[type, Any] = {str: checks.text, Audio: copy_audio, list: _copy_messages}
+_COPY: dict[type, Any] = {str: checks.text, Audio: copy_audio, list: _copy_messages, list[str]: checks.texts}

@@ -12,7 +12,12 @@ from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError, ModelError, unreadable
 
 CARD_FORMAT = 1
-SOURCE_FORMATS = {"asr": ("ctranslate2", "safetensors"), "gpt": ("gguf", "safetensors")}
+SOURCE_FORMATS = {
+    "asr": ("ctranslate2", "safetensors"),
+    "gpt": ("gguf", "safetensors"),
+    "tts": ("onnx",),
+    "embed": ("onnx",),
+}
 
 
 @dataclass(frozen=True)

@@ -93,7 +93,7 @@ def _assemble(card: Card, source: Source, staging: Path, progress: Progress) -> 
     if source.format != "safetensors":
         for file in files:
             file.rename(model / file.name)
-        entry = files[0].name if source.format == "gguf" else "."
+        entry = "." if source.format == "ctranslate2" else files[0].name
     elif card.feature == "asr":
         from engine_plugin.models.import_whisper import import_whisper
 

@@ -1,0 +1,69 @@
+"""An embedding job: a sentence-transformers model exported to ONNX, with mean pooling."""
+
+from collections import OrderedDict
+
+import numpy as np
+import numpy.typing as npt
+from tokenizers import Tokenizer
+
+from engine_plugin.backends import onnx
+from engine_plugin.backends.base import Pause, Setup, Steps, Task
+from engine_plugin.core.errors import ModelError
+
+_MAX_TOKENS = 256
+_CACHED_TEXTS = 40_000
+_USUAL_COST_S = 0.003
+
+Vector = npt.NDArray[np.float32]
+
+
+class Embedder:
+    """Remembers the texts that it has seen, so a caller can send the same candidates with every query."""
+
+    def __init__(self, setup: Setup) -> None:
+        model = setup.path / "model.onnx" if setup.path.is_dir() else setup.path
+        for file in (model, tokenizer := model.with_name("tokenizer.json")):
+            if not file.is_file():
+                raise ModelError(f"{file} does not exist. An embedding model is an ONNX file beside a tokenizer.json.")
+        try:
+            self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        except Exception as error:  # The library raises nothing more specific.
+            raise ModelError(f"{tokenizer} is damaged ({error}). Download it again.") from None
+        self._tokenizer.no_padding()
+        self._tokenizer.enable_truncation(_MAX_TOKENS)
+        self._session = onnx.session(str(model), setup.frame_threads, model)
+        self._inputs = [one.name for one in self._session.get_inputs()]
+        self._gate = setup.gate
+        self._cache: OrderedDict[str, Vector] = OrderedDict()
+        try:
+            self._width = len(self._embed("Hello"))
+        except Exception as error:
+            raise ModelError(f"{model} is not a text embedding model ({error}). Try another.") from None
+
+    def run(self, task: Task) -> Steps:
+        texts, queries = task.inputs["texts"], task.inputs.get("queries")
+        vectors = np.zeros((len(texts) + len(queries or ()), self._width), np.float32)
+        for row, text in enumerate([*texts, *(queries or ())]):
+            if (vector := self._cache.pop(text, None)) is None:
+                if task.background:
+                    self._gate.wait(_USUAL_COST_S, lambda: task.background, lambda: task.cancelled)
+                with self._gate.unsliced("embed", urgent=False):
+                    vector = self._embed(text)
+                yield Pause.STEP
+            vectors[row] = self._cache[text] = vector
+            if len(self._cache) > _CACHED_TEXTS:
+                self._cache.popitem(last=False)
+        if queries is None:
+            return {"vectors": vectors}
+        return {"scores": vectors[len(texts) :] @ vectors[: len(texts)].T}
+
+    def _embed(self, text: str) -> Vector:
+        """One at a time: a quantised model's result would otherwise depend on the rest of the batch."""
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        states = self._session.run(None, {name: given[name] for name in self._inputs})[0]
+        vector: Vector = states.reshape(-1, states.shape[-1]).mean(axis=0)
+        return vector / np.float32(np.linalg.norm(vector) or 1)
+
+
+load = Embedder

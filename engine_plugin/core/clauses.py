@@ -1,0 +1,65 @@
+"""Cuts text, as it is being written, into pieces that can be spoken apart. Pure.
+
+A mark ends a piece only once what follows it is known, so "Mr. Smith", "$29.95" and "3.5" stay whole
+however the text arrives. Pieces keep the space before them, and join up to the text.
+"""
+
+import re
+from collections.abc import Iterator
+
+MAX_SENTENCE = 400
+"""Characters. The time and memory that a voice needs grow faster than its text."""
+
+_CLOSERS = "\"'”’»)」"  # noqa: RUF001
+_SENTENCE = re.compile(rf"[.!?…]+[{_CLOSERS}]*(?=\s+(\S))|[。！？]+[{_CLOSERS}]*(?=([^。！？{_CLOSERS}]))")  # noqa: RUF001
+_CLAUSE = re.compile(rf"[,;:][{_CLOSERS}]*(?=\s)|[—，、；](?=.)")  # noqa: RUF001
+_TITLES = "mr|mrs|ms|mx|dr|st|prof|capt|sgt|lt|col|gen|rev|mt|ft|sr|jr|sra|mme|mlle|hr|fr|vs|approx|ca|bzw"
+_ABBREVIATION = re.compile(rf"(?:\b(?i:{_TITLES})|\b[^\W\dI]\.[^\W\d]|(?<![\w'’])(?!I)[A-Z])\.$")  # noqa: RUF001
+_BEFORE_A_NUMBER = re.compile(r"\b(?:no|nr|vol|p)\.$", re.IGNORECASE)
+_LAST_WHOLE_WORD = re.compile(r"(?<=[^\W\d])(?=\s)|(?<=[,;:])(?=\s)")
+
+
+class Clauses:
+    def __init__(self) -> None:
+        self.held = ""
+
+    def sentences(self, piece: str, *, last: bool = False) -> Iterator[str]:
+        """Add `piece`, and take the sentences that it completes."""
+        self.held += piece
+        while end := self._sentence_end():
+            yield self._take(end)
+        if last and self.held.strip():
+            yield self._take(len(self.held))
+
+    def clauses(self) -> str:
+        """Take all the whole clauses of the open sentence, which may be none."""
+        return self._take(_last(_CLAUSE, self.held))
+
+    def words(self, joiners: frozenset[str], least: int) -> str:
+        """Take at least `least` words, up to where a phrase begins with one of `joiners`, or nothing."""
+        words = list(re.finditer(r"\s*\S+", self.held))
+        # The last word may be unfinished: "to" could still become "town".
+        for word in reversed(words[least:-1]):
+            before = self.held[: word.start()]
+            if word[0].strip().lower() in joiners and before.split()[-1].lower() not in joiners:
+                return self._take(word.start())
+        return ""
+
+    def _sentence_end(self) -> int:
+        text = self.held[: MAX_SENTENCE + 1]
+        for mark in _SENTENCE.finditer(text):
+            before, following = text[: mark.end()], mark[1] or mark[2]
+            numbered = following.isdigit() and _BEFORE_A_NUMBER.search(before)
+            if not (following.islower() or numbered or _ABBREVIATION.search(before)):
+                return mark.end()
+        if len(text) > MAX_SENTENCE:
+            return _last(_CLAUSE, text) or _last(_LAST_WHOLE_WORD, text) or MAX_SENTENCE
+        return 0
+
+    def _take(self, end: int) -> str:
+        taken, self.held = self.held[:end], self.held[end:]
+        return taken
+
+
+def _last(pattern: re.Pattern[str], text: str) -> int:
+    return max((mark.end() for mark in pattern.finditer(text)), default=0)

@@ -1,0 +1,37 @@
+"""A piece of speech, with what is needed to animate and subtitle it. Times are seconds from its start."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import numpy.typing as npt
+
+from engine_plugin.core.audio import Audio
+
+SHAPES = ("open", "wide", "round", "closed", "teeth")
+MOUTH_RATE = 100
+
+Mouth = npt.NDArray[np.float32]
+"""A row for each 1/MOUTH_RATE s, with a weight from 0 to 1 for each of SHAPES."""
+
+
+class Viseme(NamedTuple):
+    name: str
+    start_s: float
+    end_s: float
+
+
+class Word(NamedTuple):
+    text: str
+    """With the space before it, so that a clip's words join up to its text."""
+    start_s: float
+
+
+@dataclass(eq=False)
+class Clip:
+    audio: Audio
+    words: list[Word]
+    visemes: list[Viseme]
+    mouth: Mouth
+    start: float | None = None
+    """The `perf_counter()` time at which it is heard, once that is known."""
