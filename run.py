@@ -29,7 +29,7 @@ TEST_PROGRAMS = {
     "pulseaudio": "pulseaudio",
     "pulseaudio-utils": "paplay",
 }
-TEST_MODELS = ["whisper-tiny", "smollm2-135m"]
+TEST_MODELS = ["whisper-tiny", "smollm2-135m", "smollm2-360m", "minilm", "en_US-ljspeech-medium"]
 
 
 def say(text: str) -> None:
@@ -101,7 +101,7 @@ def install_python_packages(extra: str) -> None:
 
 def play(arguments: list[str]) -> int:
     install_system_packages(testing=False)
-    install_python_packages("game,cuda" if shutil.which("nvidia-smi") else "game")
+    install_python_packages("game,voice,cuda" if shutil.which("nvidia-smi") else "game,voice")
     # With a model named, or only help wanted, the sample fetches whatever it needs.
     if not any(argument.startswith(("--asr", "--gpt", "--help", "-h")) for argument in arguments):
         subprocess.call([PYTHON, "-m", "engine_plugin.cli", "models", "pull"], stdout=sys.stderr)

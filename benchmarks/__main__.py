@@ -8,10 +8,11 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from benchmarks import accuracy, clips, contenders, costs, games, plot, talk
+from benchmarks import accuracy, characters, clips, contenders, costs, games, plot, talk
 from engine_plugin import cli
 
-PARTS = "talk", "accuracy", "overhead", "budget", "throughput", "memory"
+PARTS = "talk", "accuracy", "overhead", "budget", "throughput", "memory", "interruption", "crowd"
+VOICED = "plugin+voice", "recipe+voice", "recipe-1+voice"
 
 
 def parse() -> argparse.Namespace:
@@ -23,8 +24,8 @@ def parse() -> argparse.Namespace:
     add(
         "--contenders",
         nargs="+",
-        choices=("none", "plugin", "plugin-graphics", "plugin-compute", "recipe", "recipe-1", "server"),
-        default=["none", "plugin", "recipe", "recipe-1", "server"],
+        choices=("none", "plugin", "plugin-graphics", "plugin-compute", "recipe", "recipe-1", "server", *VOICED),
+        default=["none", "plugin", "recipe", "recipe-1", "server", *VOICED],
     )
     add("--repeats", type=int, default=3, help="conversations in each game (default: 3)")
     add("--turns", type=int, default=3, help="lines in each conversation (default: 3)")
@@ -53,13 +54,15 @@ def run(part: str, options: argparse.Namespace) -> Iterator[str]:
     elif part == "memory":
         files = map(str, clips.transcripts(options.speech))
         subprocess.check_call([sys.executable, "-m", "benchmarks.memory", str(options.memory_turns), *files])
+    elif part in ("interruption", "crowd"):
+        yield from getattr(characters, part)()
     else:
         yield from getattr(costs, part)()
 
 
 def main() -> None:
     options = parse()
-    if status := cli.main(["models", "pull", contenders.ASR, contenders.GPT]):
+    if status := cli.main(["models", "pull", contenders.ASR, contenders.GPT, contenders.VOICE]):
         sys.exit(status)
     for part in options.parts:
         for line in run(part, options):

@@ -1,4 +1,4 @@
-"""Ways to put a talking character in a game. All use the same weights, prompt and sampling."""
+"""Ways to put a talking character in a game. All use the same weights, character and sampling."""
 
 import atexit
 import json
@@ -16,10 +16,10 @@ from typing import Any
 import numpy as np
 
 import engine_plugin as ep
-from engine_plugin.dialogue import mind, prompt
+from engine_plugin.dialogue import mind
 from engine_plugin.models.repository import Repository
 
-ASR, GPT = "whisper-base", "smollm2-360m"
+ASR, GPT, VOICE = "whisper-base", "smollm2-360m", "en_US-john-medium"
 CHARACTER = "Orrin", "A ferryman who likes to talk.", ["The crossing costs 3 coins.", "The river is high."]
 CORES = os.cpu_count() or 1
 
@@ -39,6 +39,8 @@ class Contender:
     def __init__(self) -> None:
         self.pieces: list[tuple[float, str]] = []
         """The reply's text, and when the game's thread got each piece."""
+        self.sounds: list[tuple[float, float]] = []
+        """When each piece of speech began, and its seconds."""
         self._released = 0.0
 
     def new_conversation(self) -> None:
@@ -62,14 +64,22 @@ class Contender:
 class Plugin(Contender):
     ai: ep.Engine
 
-    def __init__(self, mode: str) -> None:
+    def __init__(self, mode: str, voice: str | None) -> None:
         super().__init__()
+        self._voice = voice
         self.ai = ep.Engine(mode=mode, asr=ASR, gpt=GPT)
 
     def new_conversation(self) -> None:
-        self._npc = self.ai.npc(*CHARACTER)
+        self._npc = self.ai.npc(*CHARACTER, voice=self._voice)
+        self._npc.prepare()
+        self._npc.on("speech", self._on_speech)
         self._npc.on("text", lambda event: self.pieces.append((perf_counter(), event.text)))
         self.ai.wait_ready()
+
+    def _on_speech(self, event: ep.Event) -> None:
+        clip = self._npc.face._clip
+        assert clip and clip.start
+        self.sounds.append((clip.start, clip.audio.seconds))
 
     def wake(self) -> None:
         self.ai.microphone.open()
@@ -105,7 +115,13 @@ class Recipe(Contender):
         transcribe(self._whisper, np.zeros(16_000, np.float32))
 
     def new_conversation(self) -> None:
-        self._messages = [{"role": "system", "content": prompt.system_text(*CHARACTER)}, *prompt.examples(CHARACTER[0])]
+        name, persona, facts = CHARACTER
+        system = [f"You are {name}. {persona}", "Reply in one or two short sentences.", "Facts you know:", *facts]
+        self._messages = [
+            {"role": "system", "content": "\n".join(system)},
+            {"role": "user", "content": "Hello! What's your name?"},
+            {"role": "assistant", "content": f"My name is {name}. What brings you here?"},
+        ]
         list(self._chat([*self._messages, {"role": "user", "content": "Hi"}], 1))
 
     def wake(self) -> None:
@@ -143,7 +159,11 @@ class Recipe(Contender):
             reply += piece
             if piece.strip():
                 self._arrived.append(piece)
+            self._on_text(reply, last=False)
+        self._on_text(reply, last=True)
         self._messages.append({"role": "assistant", "content": reply})
+
+    def _on_text(self, reply: str, *, last: bool) -> None: ...
 
     def _chat(self, messages: list[Any], max_tokens: int) -> Iterator[str]:
         sampling = {"temperature": mind.REPLY.temperature, "repeat_penalty": mind.REPLY.repeat_penalty}
@@ -155,6 +175,25 @@ class Recipe(Contender):
 
     def _complete(self, request: dict[str, Any]) -> Any:
         return self._llama.create_chat_completion(**request)
+
+
+class SpeakingRecipe(Recipe):
+    """The recipe, with Piper run on its first sentence. Its sound counts as heard the moment it is made."""
+
+    def __init__(self, threads: int) -> None:
+        from piper import PiperVoice
+
+        from engine_plugin.backends.onnx import session
+
+        super().__init__(threads)
+        self._piper = PiperVoice.load(weights(VOICE))
+        self._piper.session = session(weights(VOICE), threads, VOICE)
+        list(self._piper.synthesize("Hello there."))
+
+    def _on_text(self, reply: str, *, last: bool) -> None:
+        if not self.sounds and reply.strip() and (last or reply.rstrip().endswith((".", "!", "?"))):
+            chunk = next(iter(self._piper.synthesize(reply)))
+            self.sounds.append((perf_counter(), len(chunk.audio_float_array) / chunk.sample_rate))
 
 
 class Server(Recipe):
@@ -200,9 +239,10 @@ def bare_llama(threads: int) -> Any:
 
 
 def make(name: str, server: str) -> Contender:
-    kind, _, variant = name.partition("-")
+    voiced = name.endswith("+voice")
+    kind, _, variant = name.removesuffix("+voice").partition("-")
     if kind == "plugin":
-        return Plugin(variant or "balance")
+        return Plugin(variant or "balance", VOICE if voiced else None)
     if kind == "recipe":
-        return Recipe(int(variant or CORES))
+        return (SpeakingRecipe if voiced else Recipe)(int(variant or CORES))
     return Server(server) if kind == "server" else Contender()

@@ -19,6 +19,7 @@ def play_turn(contender: contenders.Contender, work: games.Work, fps: float, fil
     frames, pressed, released = games.Frames(), 0.0, 0.0
     speaker = threading.Thread(target=lambda: room.play(file).wait())
     contender.pieces.clear()
+    contender.sounds.clear()
     if contender.ai:
         contender.ai.fps = fps
     work()
@@ -49,6 +50,7 @@ def play_turn(contender: contenders.Contender, work: games.Work, fps: float, fil
         "stolen_ms": 1000 * (_stolen_s() - stolen_s),
         "released": released,
         "pieces": contender.pieces,
+        "sounds": contender.sounds,
     }
 
 

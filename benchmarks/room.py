@@ -3,9 +3,13 @@
 import os
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 from typing import Self
+
+import numpy as np
+import numpy.typing as npt
 
 
 class Room:
@@ -29,7 +33,8 @@ class Room:
         self.add_room("room", 48_000)
 
     def add_room(self, name: str, rate: int) -> None:
-        self.control("load-module", "module-null-sink", f"sink_name={name}", f"rate={rate}", "norewinds=1")
+        sink = f"sink_name={name}", f"sink_properties=device.description={name}"
+        self.control("load-module", "module-null-sink", *sink, f"rate={rate}", "norewinds=1")
 
     def plug(self, name: str = "mic", room: str = "room", *, default: bool = True) -> str:
         """Add a stereo microphone. Returns what `unplug` takes."""
@@ -57,6 +62,40 @@ class Room:
         self._server.kill()
         self._server.wait()
         self._folder.cleanup()
+
+
+class Tape:
+    """Records a room in stereo for the length of a `with` block."""
+
+    RATE = 48_000
+
+    def __init__(self, room: str = "room") -> None:
+        self.chunks: list[tuple[float, bytes]] = []
+        """Each with the time at which it arrived."""
+        command = ["parec", "-d", f"{room}.monitor", "--format=float32le", f"--rate={self.RATE}", "--latency-msec=10"]
+        self._recorder = subprocess.Popen([*command, "--channels=2"], stdout=subprocess.PIPE)
+        self._reader = threading.Thread(target=self._read)
+        self._reader.start()
+        while not self.chunks and self._reader.is_alive():
+            time.sleep(0.01)
+
+    @property
+    def samples(self) -> npt.NDArray[np.float32]:
+        return np.frombuffer(b"".join(chunk for _, chunk in self.chunks[:]), np.float32).reshape(-1, 2)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._recorder.kill()
+        self._reader.join()
+        self._recorder.communicate()
+
+    def _read(self) -> None:
+        assert self._recorder.stdout
+        size = 8 * self.RATE // 200
+        while len(chunk := self._recorder.stdout.read(size)) == size:
+            self.chunks.append((time.perf_counter(), chunk))
 
 
 def play(file: str | Path, room: str = "room") -> "subprocess.Popen[bytes]":

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import itertools
 import json
 import os
 import statistics
@@ -64,8 +65,19 @@ def first_words_ms(turns: Sequence[Turn]) -> list[float]:
     return [(turn["pieces"][0][0] - turn["released"]) * 1000 for turn in turns if turn["pieces"]]
 
 
+def _first_sound_ms(turns: Sequence[Turn]) -> float | None:
+    waits = [(turn["sounds"][0][0] - turn["released"]) * 1000 for turn in turns if turn["sounds"]]
+    return statistics.median(waits) if waits else None
+
+
+def _gaps_ms(turns: Sequence[Turn]) -> list[float]:
+    pairs = [pair for turn in turns for pair in itertools.pairwise(turn["sounds"])]
+    return [(later - start - seconds) * 1000 for (start, seconds), (later, _) in pairs]
+
+
 def _tokens_per_s(turns: Sequence[Turn]) -> float | None:
-    replies = [turn["pieces"] for turn in turns if len(turn["pieces"]) > 1]
+    """With a voice, the text is paced by the speech instead."""
+    replies = [turn["pieces"] for turn in turns if len(turn["pieces"]) > 1 and not turn["sounds"]]
     seconds = sum(pieces[-1][0] - pieces[0][0] for pieces in replies)
     return sum(len(pieces) - 1 for pieces in replies) / seconds if seconds else None
 
@@ -77,6 +89,7 @@ FIGURES: dict[str, tuple[str, Callable[[Sequence[Turn]], float | None]]] = {
     "p99 work, ms": (".1f", lambda turns: quantile(sorted(column(turns, "work_ms", answering=True)), 0.99)),
     "Steps per frame": (".0f", lambda turns: statistics.mean(column(turns, "steps", answering=True)) or None),
     "First word, ms": (".0f", lambda turns: statistics.median(words) if (words := first_words_ms(turns)) else None),
+    "First sound, ms": (".0f", _first_sound_ms),
     "Tokens/s": (".1f", _tokens_per_s),
 }
 
@@ -107,4 +120,7 @@ def report(turns: Sequence[Turn]) -> Iterator[str]:
         line += f"{sum(turn['stolen_ms'] for turn in own):.0f} ms stolen by the host"
         if name.startswith("plugin"):
             line += f"; begin_frame + end_frame p50 {quantile(hooks, 0.5):.3f} ms, p99 {quantile(hooks, 0.99):.3f} ms"
+        if gaps := _gaps_ms(own):
+            line += f"; {sum(gap > 30 for gap in gaps)} of {len(gaps)} joins in the speech had a gap over 30 ms"
+            line += f", the longest {max(gaps):.0f} ms"
         yield line

@@ -10,10 +10,12 @@ from engine_plugin.core.errors import (
     InputError,
     MicrophoneError,
     ModelError,
+    SpeakerError,
     WorkerError,
 )
-from engine_plugin.core.options import AsrOptions, GptOptions
+from engine_plugin.core.options import AsrOptions, GptOptions, TtsOptions
 from engine_plugin.core.results import Result, State
+from engine_plugin.dialogue.actions import Refused
 from engine_plugin.dialogue.npc import NPC
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.engine import Engine
@@ -41,10 +43,13 @@ __all__ = [
     "MicrophoneError",
     "ModelError",
     "Profile",
+    "Refused",
     "Result",
+    "SpeakerError",
     "State",
     "Stats",
     "Stream",
+    "TtsOptions",
     "Turn",
     "WorkerError",
 ]

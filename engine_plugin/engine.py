@@ -1,6 +1,7 @@
 """The facade that wires the parts together."""
 
 import atexit
+import dataclasses
 import math
 import os
 import threading
@@ -10,10 +11,14 @@ from pathlib import Path
 from typing import Any, Self, overload
 
 from engine_plugin.audio.microphone import Microphone
+from engine_plugin.audio.speaker import Speaker
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.features import FEATURES
 from engine_plugin.dialogue.cast import Cast
+from engine_plugin.dialogue.character import Character, read_character
+from engine_plugin.dialogue.conversation import Conversation
+from engine_plugin.dialogue.facts import Facts
 from engine_plugin.dialogue.npc import NPC
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.frame import window
@@ -21,6 +26,7 @@ from engine_plugin.frame.governor import Governor
 from engine_plugin.frame.stats import Stats, quantile
 from engine_plugin.gpu.pacer import Pacer
 from engine_plugin.gpu.placement import CARD_FEATURES, check_device, supports
+from engine_plugin.language.phrasebook import LANGUAGES
 from engine_plugin.models.repository import ModelInfo, Repository
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
@@ -52,23 +58,32 @@ class Engine:
         gpt: PathLike = "auto",
         model_dirs: Iterable[PathLike] = (),
         device: str | Mapping[str, str] = "auto",
+        *,
+        embed: PathLike = "auto",
+        language: str = "en",
     ) -> None:
         self._devices = dict.fromkeys(CARD_FEATURES, "auto") | _devices(device)
         self._cast_instances: dict[str, Instance] = {}
         self._models = {
-            "asr": None if asr is None else _name_or_path("asr", asr),
-            "gpt": _name_or_path("gpt", gpt),
+            "asr": None if asr is None else checks.name_or_path("asr", asr),
+            "gpt": checks.name_or_path("gpt", gpt),
+            "embed": checks.name_or_path("embed", embed),
         }
         folders = [model_dirs] if isinstance(model_dirs, str) or not isinstance(model_dirs, Iterable) else model_dirs
-        paths = tuple(Path(_name_or_path("Each of model_dirs", folder)).expanduser().absolute() for folder in folders)
+        paths = tuple(
+            Path(checks.name_or_path("Each of model_dirs", folder)).expanduser().absolute() for folder in folders
+        )
         limit_mb = None if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
+        checks.choice("language", language, LANGUAGES)
         self._governor = Governor(fps, mode, budget_ms)
         self._pool = Pool(self._governor, paths, limit_mb)
         self._callbacks = self._pool.callbacks
         self._microphone = Microphone(self._pool.sound, self._callbacks.post, self._pool.report)
         # Looked at in every frame, where each lookup is a cache miss.
         self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
-        self._cast = Cast(self._pool, self._create_for_cast, self._microphone, self._on_turn, hears=asr is not None)
+        self._cast = Cast(
+            self._pool, self._create_for_cast, self._microphone, self._on_turn, hears=asr is not None, language=language
+        )
         self._gpu = Gpu(self._pool, self._governor.cells)
         self._pacer = Pacer(self._governor.cells)
         self._at_end: Callable[[], None] | None = None
@@ -103,20 +118,49 @@ class Engine:
             self._at_end()
         self._governor.end()
 
-    def npc(self, name: str, persona: str, knows: Iterable[str] = (), voice: str | None = None) -> NPC:
+    def npc(
+        self,
+        name: str,
+        persona: str,
+        knows: Iterable[str] = (),
+        voice: PathLike | None = None,
+        *,
+        language: str | None = None,
+        terms: Iterable[str] = (),
+        improvises: bool = False,
+    ) -> NPC:
         """Add a character. All characters share one speech model and one language model."""
         self._check_open()
-        return self._cast.add(name, persona, knows, voice)
+        character = Character(
+            name=checks.text("name", name, empty=False).strip(),
+            persona=checks.text("persona", persona).strip(),
+            knows=checks.texts("knows", knows),
+            voice=None if voice is None else checks.name_or_path("voice", voice),
+            language=None if language is None else checks.choice("language", language, LANGUAGES),
+            terms=checks.texts("terms", terms),
+            improvises=bool(improvises),
+        )
+        return self._cast.add(character)
+
+    def load_npc(self, path: PathLike, *, voice: bool = True) -> NPC:
+        """Add the character in a character file. With `voice=False` it answers in text, whatever the file says."""
+        self._check_open()
+        character = read_character(path)
+        return self._cast.add(character if voice else dataclasses.replace(character, voice=None))
+
+    def converse(self, npcs: Iterable[NPC], topic: str, lines: int = 4) -> Conversation:
+        """Have characters take turns on `topic`, at low priority."""
+        return self._cast.converse(npcs, topic, lines)
 
     def create(
         self, feature: str, model: PathLike | None = None, *, device: str = "auto", threads: int | None = None
     ) -> Instance:
-        """Load a model of its own, by name, GUID or path. Without `model` it is the engine's `asr` or `gpt`."""
+        """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
         self._check_open()
         checks.choice("feature", feature, FEATURES)
         return self._pool.create(
             feature,
-            (self._models.get(feature) or "auto") if model is None else _name_or_path("model", model),
+            (self._models.get(feature) or "auto") if model is None else checks.name_or_path("model", model),
             None if threads is None else checks.integer("threads", threads, 1, 256),
             check_device(feature, device),
         )
@@ -131,7 +175,7 @@ class Engine:
 
     @property
     def ready(self) -> bool:
-        """Whether every model so far has loaded, and every character's persona is in the KV cache."""
+        """Whether every model so far has loaded, and the characters being prepared are so."""
         loaded = all(supervisor.ready or supervisor.closed for supervisor in self._pool.supervisors)
         return loaded and not self._closed and self._cast.ready
 
@@ -170,13 +214,27 @@ class Engine:
             copies, self._outside_profile = [outside.path], None
         if self._recorder:
             raise InputError("A profile is already being recorded. Stop it first.")
-        self._profile = Profile(Path(_name_or_path("path", path)), self._governor, self._pool, self._use_recorder)
+        self._profile = Profile(Path(checks.name_or_path("path", path)), self._governor, self._pool, self._use_recorder)
         self._profile._copies = copies
         return self._profile
 
     @property
     def microphone(self) -> Microphone:
         return self._microphone
+
+    @property
+    def speaker(self) -> Speaker:
+        return self._cast.speaker
+
+    @property
+    def facts(self) -> Facts:
+        """What every character knows."""
+        return self._cast.facts
+
+    @property
+    def flags(self) -> set[str]:
+        """The names that free the secrets which wait for them."""
+        return self._cast.flags
 
     @property
     def gpu(self) -> Gpu:
@@ -296,11 +354,3 @@ def _devices(value: str | Mapping[str, str]) -> dict[str, str]:
     if not isinstance(value, Mapping):
         value = {"gpt": check_device("gpt", value), "asr": value if supports("asr", value) else "auto"}
     return {checks.choice("feature", one, CARD_FEATURES): check_device(one, device) for one, device in value.items()}
-
-
-def _name_or_path(name: str, value: object) -> str:
-    """A path is made absolute now, in case the game changes its folder before the model loads."""
-    if isinstance(value, os.PathLike):
-        return str(Path(value).expanduser().absolute())
-    text = checks.text(name, value, empty=False)
-    return str(Path(text).expanduser().absolute()) if "/" in text or os.sep in text else text

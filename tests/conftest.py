@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from hypothesis import settings
-from support import ASR, GPT, pump
+from support import ASR, GPT, VOICE, pump
 
 import engine_plugin as ep
 from benchmarks.room import Room
@@ -17,23 +17,20 @@ from engine_plugin.models.repository import Repository
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
 
-VOICE = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
-
 
 @pytest.fixture(scope="session", autouse=True)
 def weights():
     repository = Repository()
-    return {name: download.pull(repository, repository.find(name), lambda *_: None) for name in (ASR, GPT)}
+    names = ASR, GPT, VOICE, "minilm", "smollm2-360m"
+    return {name: download.pull(repository, repository.find(name), lambda *_: None) for name in names}
 
 
 @pytest.fixture(scope="session")
-def speak(tmp_path_factory):
+def speak(tmp_path_factory, weights):
     """Turns text into a WAV file. The voice's noise is off, so every run hears the same sound."""
-    from huggingface_hub import hf_hub_download
     from piper import PiperVoice, SynthesisConfig
 
-    hf_hub_download("rhasspy/piper-voices", VOICE + ".json")
-    voice = PiperVoice.load(hf_hub_download("rhasspy/piper-voices", VOICE))
+    voice = PiperVoice.load(weights[VOICE])
     folder, made = tmp_path_factory.mktemp("speech"), {}
 
     def speak(text):
@@ -58,6 +55,15 @@ def ai(shared):
     yield shared
     shared.fps, shared.mode, shared.budget_ms = 60, "balance", None
     pump(shared, lambda: not shared.stats.jobs)
+
+
+@pytest.fixture
+def prompts(ai, monkeypatch):
+    """The (inputs, options) of every job sent to the characters' language model."""
+    supervisor, sent = ai._cast._shared_stage().gpt._supervisor, []
+    submit = supervisor.submit
+    monkeypatch.setattr(supervisor, "submit", lambda job, *rest: sent.append(rest[:2]) or submit(job, *rest))
+    return sent
 
 
 @pytest.fixture

@@ -9,7 +9,7 @@ import psutil
 
 import engine_plugin as ep
 
-ASR, GPT = "whisper-tiny", "smollm2-135m"
+ASR, GPT, VOICE = "whisper-tiny", "smollm2-135m", "en_US-ljspeech-medium"
 STORY = "Tell me a very long story about a dragon."
 PATIENCE_S = 120
 """Only there to end a hang. No test is about speed."""

@@ -10,15 +10,6 @@ def brom(ai):
     return ai.npc("Brom", "A gruff blacksmith.", knows=["A sword costs 40 gold."])
 
 
-@pytest.fixture
-def prompts(ai, brom, monkeypatch):
-    """The (inputs, options) of every job sent to the characters' language model."""
-    supervisor, sent = ai._cast._stage.gpt._supervisor, []
-    submit = supervisor.submit
-    monkeypatch.setattr(supervisor, "submit", lambda job, *rest: sent.append(rest[:2]) or submit(job, *rest))
-    return sent
-
-
 def test_a_recording_is_heard_answered_and_remembered(ai, brom, speak):
     events = record(brom, "heard", "text", "done", "error")
     turn = finish(ai, brom.hear(speak("How much is the old sword?")))
@@ -75,7 +66,7 @@ def test_walking_away_from_a_long_prompt_leaves_no_trace(ai, brom):
 
 
 def test_ready_means_that_the_persona_is_cached(ai, prompts):
-    ai.npc("Edda", "A weaver. " * 30)
+    ai.npc("Edda", "A weaver. " * 30).prepare()
     assert not ai.ready
     assert ai.wait_ready()
     assert ai.stats.jobs == 0
@@ -84,7 +75,7 @@ def test_ready_means_that_the_persona_is_cached(ai, prompts):
 
 def test_a_long_conversation_sends_a_bounded_prompt_and_keeps_its_history(ai, brom, prompts):
     for index in range(499):
-        brom._mind.remember(f"Is boat {index} free?", "No.", 0)
+        brom._mind.remember(f"Is boat {index} free?", "No.")
     assert finish(ai, brom.tell("Hello.")).reply
     assert len(brom.history) == 1000
     assert len(prompts[-1][0]["history"]) < 60
@@ -92,9 +83,9 @@ def test_a_long_conversation_sends_a_bounded_prompt_and_keeps_its_history(ai, br
 
 def test_a_persona_that_is_too_long_is_reported(ai):
     errors = record(ai, "error")
-    ai.npc("Bard", "A bard.", knows=["The song has yet another verse."] * 800)
+    ai.npc("Bard", "The song has yet another verse. " * 800).prepare()
     pump(ai, lambda: errors)
-    assert "persona and facts" in errors[0].text
+    assert "persona" in errors[0].text
 
 
 def test_releasing_a_key_that_was_never_pressed_is_harmless(brom):
@@ -106,6 +97,6 @@ def test_a_text_only_engine_loads_no_speech_model():
     with ep.Engine(asr=None, gpt=GPT) as ai:
         npc = ai.npc("Бром 铁匠", "A blacksmith.")
         assert finish(ai, npc.tell("Hello.")).error is None
-        assert len(ai._pool.supervisors) == 1
+        assert [one.spec.feature for one in ai._pool.supervisors] == ["gpt", "embed"]
         with pytest.raises(ep.InputError, match="asr=None"):
             npc.listen()

@@ -1,4 +1,4 @@
-"""Files and chunks of any rate to the 16 kHz mono that speech models take. Runs in workers."""
+"""Files and chunks of any rate to the 16 kHz mono that speech models take. Never runs in the game."""
 
 import io
 from collections.abc import Iterator
@@ -9,6 +9,8 @@ import soxr
 
 from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile, Samples
 from engine_plugin.core.errors import InputError
+
+MAX_LINE_S = 300
 
 _NOTHING = np.zeros(0, np.float32)
 
@@ -32,6 +34,19 @@ class Converter:
     def flush(self) -> Samples:
         resampler, self._resampler, self._rate = self._resampler, None, SPEECH_RATE
         return resampler.resample_chunk(_NOTHING, last=True) if resampler else _NOTHING
+
+
+def whole(recording: Audio | AudioFile) -> Audio:
+    """All of a recorded line, at its own rate."""
+    parts, rate, length = [], SPEECH_RATE, 0
+    for samples, rate in _blocks(recording):
+        parts.append(samples)
+        length += len(samples)
+        if length > MAX_LINE_S * rate:
+            raise InputError(f"The recording is longer than {MAX_LINE_S} s. Split it into lines.")
+    if not length:
+        raise InputError("The recording holds no samples. Record it again.")
+    return Audio(np.concatenate(parts), rate)
 
 
 def _blocks(chunk: Audio | AudioFile) -> Iterator[tuple[Samples, int]]:

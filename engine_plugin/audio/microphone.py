@@ -1,18 +1,18 @@
-"""The microphone as the game sees it. The device itself belongs to the capture process."""
+"""The microphone as the game sees it. The device itself belongs to the sound process."""
 
-import queue
-import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Protocol
 
+import numpy as np
+
 from engine_plugin.audio import ring
+from engine_plugin.audio.link import SoundLink
 from engine_plugin.core import checks
-from engine_plugin.core.audio import SPEECH_RATE
-from engine_plugin.core.errors import ClosedError, Error, MicrophoneError, WorkerError
+from engine_plugin.core.audio import SPEECH_RATE, Samples
+from engine_plugin.core.errors import Error, MicrophoneError
 from engine_plugin.system.memory import SharedMemory
-from engine_plugin.system.process import Child, Packet
 
 PRE_ROLL_S = 0.5
 POST_ROLL_S = 0.06
@@ -20,7 +20,7 @@ POST_ROLL_S = 0.06
 
 _MUTED_AFTER = SPEECH_RATE // 4  # Samples.
 _FIRST_SOUND_WITHIN_S = 2.0
-_LIST_WITHIN_S = 10.0
+_ROOM_TAIL_S = 0.3  # The game's own mixer and the room delay the end of a voice that it plays.
 
 
 class Listener(Protocol):
@@ -32,6 +32,17 @@ class Listener(Protocol):
     def on_failure(self, error: Error) -> None: ...
 
 
+class Watcher(Protocol):
+    """Called on the game's thread."""
+
+    def on_speech(self, position: int) -> None: ...
+
+    def on_quiet(self) -> None: ...
+
+    def on_dismissed(self) -> None:
+        """It is no longer the watcher."""
+
+
 @dataclass(eq=False)
 class Recording:
     listener: Listener
@@ -39,30 +50,29 @@ class Recording:
     """A position in the ring."""
     stop_at: float = float("inf")
 
-    def stop(self) -> None:
-        self.stop_at = min(self.stop_at, perf_counter() + POST_ROLL_S)
+    def stop(self, after_s: float = POST_ROLL_S) -> None:
+        self.stop_at = min(self.stop_at, perf_counter() + after_s)
 
 
 class Microphone:
     """`Engine.microphone`. It opens at the first `listen()` or `open()`, and stays open until `close()`."""
 
     def __init__(self, memory: SharedMemory, post: Callable[..., None], report: Callable[[Error], None]) -> None:
+        self._link = SoundLink(memory.key)
+        self._link.receivers["microphone"] = self._receive
         self._post, self._report = post, report
-        self._memory = memory
-        self._ring = ring.Ring(self._memory.buffer)
+        self._ring = ring.Ring(memory.buffer)
         self._recordings: list[Recording] = []
         self._used = 0
         """Where the last recording ended. A pre-roll never reaches back into it."""
         self._wanted: str | None = None
         self._name: str | None = None
         self._request = 0
-        self._lists: queue.SimpleQueue[list[str]] = queue.SimpleQueue()
-        self._lock = threading.Lock()
-        self._thread: threading.Thread | None = None
-        self._child: Child | None = None
-        self._unsent: list[Packet] = []
-        self._core: int | None = None
-        self._shut = False
+        self._in_use = False
+        self._watcher: Watcher | None = None
+        self._end_of_turn_s = 0.7
+        self._deaf_until = 0.0
+        self._restarted_at = 0
 
     @property
     def device(self) -> str | None:
@@ -72,15 +82,26 @@ class Microphone:
     @property
     def level(self) -> float:
         """For a meter: 0 at -60 dB or when closed, 1 at full scale."""
-        return self._ring.level
+        return self._ring.level if self._name else 0.0
+
+    @property
+    def end_of_turn_s(self) -> float:
+        """The silence that ends the player's line, hands-free."""
+        return self._end_of_turn_s
+
+    @end_of_turn_s.setter
+    def end_of_turn_s(self, value: float) -> None:
+        self._end_of_turn_s = checks.number("end_of_turn_s", value, 0.2, 10)
+        self._watch(self._watcher)
+
+    def latest(self, count: int) -> Samples:
+        """The last `count` samples, at 16 kHz. They are zeros while the microphone is closed."""
+        count, end = checks.integer("count", count, 1, ring.CAPACITY), self._ring.written
+        return self._ring.read(end - count, end) if self._name else np.zeros(count, np.float32)
 
     def devices(self) -> list[str]:
         """The names that `open` takes. Blocks while the system is asked, so keep it out of the frame loop."""
-        self._send("list")
-        try:
-            return self._lists.get(timeout=_LIST_WITHIN_S)
-        except queue.Empty:
-            raise MicrophoneError("The sound system did not list its devices. Restart it.") from None
+        return self._link.devices("microphone", MicrophoneError)
 
     def open(self, device: str | None = None) -> None:
         """Start capturing, so that even the first turn keeps speech from just before the key.
@@ -89,20 +110,24 @@ class Microphone:
         a failure comes as an "error" event.
         """
         self._wanted = None if device is None else checks.text("device", device, empty=False)
-        self._request += 1
-        self._send("open", self._request, self._wanted)
+        self._request, self._in_use = self._request + 1, True
+        self._link.send("microphone", "open", self._request, self._wanted)
 
     def close(self) -> None:
-        """Release the device. Recordings end with what they have."""
+        """Release the device. Recordings end with what they have, and so does hands-free listening."""
+        self._watch(None)
         for recording in self._recordings:
             recording.stop()
-        if self._thread and not self._shut:
-            self._send("close")
-        self._name = None
+        self._link.tell("microphone", "close")
+        self._name, self._in_use = None, False
 
-    def _record(self, listener: Listener) -> Recording:
+    def _record(self, listener: Listener, since: int | None = None, *, again: bool = False) -> Recording:
+        """From just before now, or before the position `since`. With `again`, from there exactly."""
         written = self._ring.written
-        start = max(self._used, written - int(PRE_ROLL_S * SPEECH_RATE)) if self._name else written
+        start = written if since is None else since
+        if self._name and not again:
+            clean = written - int((perf_counter() - self._deaf_until) * SPEECH_RATE)
+            start = max(self._used, min(start, clean), start - int(PRE_ROLL_S * SPEECH_RATE))
         self.open(self._wanted)
         self._recordings.append(recording := Recording(listener, start))
         return recording
@@ -111,6 +136,23 @@ class Microphone:
         if recording in self._recordings:
             self._recordings.remove(recording)
             self._used = self._ring.written
+
+    def _watch(self, watcher: Watcher | None) -> None:
+        """Tell `watcher`, and nobody else, when the player starts and stops speaking."""
+        if watcher:
+            self.open(self._wanted)
+        if watcher or self._watcher:
+            self._link.tell("microphone", "watch", self._end_of_turn_s if watcher else None)
+        before, self._watcher = self._watcher, watcher
+        if before:
+            before.on_quiet()  # The detector starts afresh, and will not report the end of this speech.
+        if before and before is not watcher:
+            before.on_dismissed()
+
+    def _deafen(self, until: float) -> None:
+        """The game is playing a voice by itself until then."""
+        self._deaf_until = until + _ROOM_TAIL_S
+        self._link.tell("microphone", "deafen", self._deaf_until)
 
     def _poll(self) -> None:
         """End the recordings that are due. Runs in every frame that has a job."""
@@ -127,67 +169,32 @@ class Microphone:
                     hint = MicrophoneError(f"The microphone{name} gave no sound at all. If it is muted, unmute it.")
                 self._post(recording.listener.on_end, end, perf_counter(), hint)
 
-    def _avoid(self, core: int | None) -> None:
-        with self._lock:
-            self._core = core
-            if self._child:
-                self._child.send("core", core)
-
-    def _prepare(self) -> None:
-        """Start the capture process, which takes longer than a first word. No device is opened."""
-        with self._lock:
-            if self._shut:
-                raise ClosedError("The engine is closed. Make a new Engine().")
-            if not self._thread:
-                self._thread = threading.Thread(target=self._serve, name="engine-plugin capture", daemon=True)
-                self._thread.start()
-
     def _shutdown(self, timeout_s: float) -> None:
-        with self._lock:
-            self._shut, self._name, thread = True, None, self._thread
-            if self._child:
-                self._child.kill()
-        if thread:
-            thread.join(timeout_s)
-        self._ring.level = 0.0
+        self._link.close(timeout_s)
+        self._name = None
 
-    def _send(self, *packet: Any) -> None:
-        self._prepare()
-        with self._lock:
-            if self._child:
-                self._child.send(*packet)
-            else:
-                self._unsent.append(packet)
+    def _receive(self, event: str, *arguments: Any) -> None:
+        if event == "opened":
+            self._name = arguments[0]
+        elif event in ("speech", "quiet"):
+            self._post(self._tell_watcher, self._watcher, f"on_{event}", *arguments)
+        else:
+            self._name = None
+            if event == "failed":
+                self._post(self._fail, arguments[0], MicrophoneError(arguments[1]))
+            elif self._in_use:
+                self._post(self._restart, self._request, MicrophoneError(arguments[0]))
 
-    def _serve(self) -> None:
-        try:
-            child = Child("engine_plugin.audio.capture", [self._memory.key], {})
-        except WorkerError as error:
-            self._ended(str(error))
-            return
-        with self._lock:
-            self._child = child
-            for packet in [(self._memory.key,), ("core", self._core), *self._unsent]:
-                child.send(*packet)
-            self._unsent.clear()
-            if self._shut:
-                child.kill()
-        for kind, *rest in child.packets():
-            if kind == "devices":
-                self._lists.put(rest[0])
-            elif kind == "opened":
-                self._name = rest[0]
-            else:
-                self._name = None
-                self._post(self._fail, rest[0], MicrophoneError(rest[1]))
-        self._ended(f"Recording stopped, and will start again at the next try. Its process {child.reap()}")
+    def _tell_watcher(self, watcher: Watcher | None, method: str, *arguments: Any) -> None:
+        if watcher and watcher is self._watcher:
+            getattr(watcher, method)(*arguments)
 
-    def _ended(self, why: str) -> None:
-        with self._lock:
-            self._child = self._thread = self._name = None
-            self._ring.level = 0.0
-            if not self._shut:
-                self._post(self._fail, self._request, MicrophoneError(why))
+    def _restart(self, request: int, error: MicrophoneError) -> None:
+        """Hands-free, no key press will come to open it again. One that never heard anything would only die again."""
+        self._fail(request, error)
+        if self._watcher and self._ring.written > self._restarted_at:
+            self._restarted_at = self._ring.written + SPEECH_RATE
+            self._watch(self._watcher)
 
     def _fail(self, request: int, error: MicrophoneError) -> None:
         if request != self._request:  # The game has asked again since, and that try will have its own answer.

@@ -10,7 +10,7 @@ from engine_plugin.core.audio import SPEECH_RATE, Samples
 FRAME = 512
 FRAME_S = FRAME / SPEECH_RATE
 
-_STARTS_AT, _ENDS_BELOW = 0.5, 0.35
+STARTS_AT, ENDS_BELOW = 0.5, 0.35
 _LEAD_IN = round(0.4 / FRAME_S)  # The detector is late for a soft first sound.
 _PAUSE = round(0.13 / FRAME_S)
 _MIN_SPEECH = round(0.1 / FRAME_S)  # Anything shorter is a click or a bark.
@@ -56,7 +56,7 @@ class Phrases:
     def add(self, frame: Samples, chance: float) -> None:
         self.position += 1
         self._frames.append((frame, chance))
-        if chance >= (_ENDS_BELOW if self._spoken and self._quiet < _PAUSE else _STARTS_AT):
+        if chance >= (ENDS_BELOW if self._spoken and self._quiet < _PAUSE else STARTS_AT):
             unbroken = self.has_speech or not self._quiet  # Notes and barks must not add up to a word.
             self._spoken, self._quiet, self.speech_end = self._spoken * unbroken + 1, 0, self.position
         elif self._spoken:

@@ -1,4 +1,4 @@
-"""The shared buffer between the capture process, which writes, and the ASR worker, which reads."""
+"""The shared buffer between the sound process, which writes, and the ASR worker, which reads."""
 
 import mmap
 

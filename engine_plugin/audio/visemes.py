@@ -1,5 +1,6 @@
 """From timed phonemes to mouth shapes. Pure. The visemes are the fifteen that most face rigs name."""
 
+# ruff: noqa: RUF001
 import itertools
 from collections.abc import Iterable, Sequence
 

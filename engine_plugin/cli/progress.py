@@ -5,6 +5,8 @@ from typing import Any, Self
 
 from tqdm import tqdm
 
+from engine_plugin.engine import Engine
+
 
 class ProgressBar:
     """One line per step. A step that knows its fraction gets a bar."""
@@ -37,3 +39,15 @@ class ProgressBar:
             self._bar.n = 1.0 if whole else self._bar.n
             self._bar.close()
             self._bar = None
+
+
+def wait_ready(ai: Engine) -> None:
+    """Show the models loading. A failure is raised, and so is not also reported."""
+    waiting = True
+    with ProgressBar() as progress:
+        ai.on("progress", lambda event: progress(event.text, event.fraction) if waiting else None)
+        ai.on("error", lambda _: None)
+        while not ai.wait_ready(0.1):
+            ai._callbacks.run()
+        ai._callbacks.run()
+        waiting = False

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from engine_plugin.cli.progress import ProgressBar
+from engine_plugin.cli.progress import wait_ready
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.engine import Engine
@@ -25,12 +25,7 @@ def _transcribe(options: argparse.Namespace) -> int:
     status = 0
     with Engine() as ai:
         asr = ai.create("asr", options.model)
-        ai.on("error", lambda _: None)  # wait_ready raises it.
-        with ProgressBar() as progress:
-            ai.on("progress", lambda event: progress(event.text, event.fraction))
-            while not ai.wait_ready(0.1):
-                ai._callbacks.run()
-            ai._callbacks.run()
+        wait_ready(ai)
         for file in options.files:
             try:
                 text = asr.evaluate(audio=file, options=settings)["text"]

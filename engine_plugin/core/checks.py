@@ -3,8 +3,10 @@
 import difflib
 import math
 import numbers
+import os
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
+from pathlib import Path
 
 from engine_plugin.core.errors import InputError
 
@@ -38,6 +40,14 @@ def texts(name: str, value: object) -> list[str]:
     if not isinstance(items, Iterable) or isinstance(items, Mapping | bytes):
         raise InputError(f"{name} must be a list of str, not {type(value).__name__}.")
     return [text(f"Each item of {name}", item) for item in items]
+
+
+def name_or_path(name: str, value: object) -> str:
+    """A path is made absolute now, in case the game changes its folder before the model loads."""
+    if isinstance(value, os.PathLike):
+        return str(Path(value).expanduser().absolute())
+    given = text(name, value, empty=False)
+    return str(Path(given).expanduser().absolute()) if "/" in given or os.sep in given else given
 
 
 def choice(name: str, value: object, allowed: Collection[str]) -> str:

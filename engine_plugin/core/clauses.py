@@ -4,6 +4,7 @@ A mark ends a piece only once what follows it is known, so "Mr. Smith", "$29.95"
 however the text arrives. Pieces keep the space before them, and join up to the text.
 """
 
+import itertools
 import re
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ _CLAUSE = re.compile(rf"[,;:][{_CLOSERS}]*(?=\s)|[—，、；](?=.)")  # noqa: 
 _TITLES = "mr|mrs|ms|mx|dr|st|prof|capt|sgt|lt|col|gen|rev|mt|ft|sr|jr|sra|mme|mlle|hr|fr|vs|approx|ca|bzw"
 _ABBREVIATION = re.compile(rf"(?:\b(?i:{_TITLES})|\b[^\W\dI]\.[^\W\d]|(?<![\w'’])(?!I)[A-Z])\.$")  # noqa: RUF001
 _BEFORE_A_NUMBER = re.compile(r"\b(?:no|nr|vol|p)\.$", re.IGNORECASE)
+_WORDS = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")  # Chinese and Japanese have no spaces.
 _LAST_WHOLE_WORD = re.compile(r"(?<=[^\W\d])(?=\s)|(?<=[,;:])(?=\s)")
 
 
@@ -31,19 +33,22 @@ class Clauses:
         if last and self.held.strip():
             yield self._take(len(self.held))
 
-    def clauses(self) -> str:
-        """Take all the whole clauses of the open sentence, which may be none."""
-        return self._take(_last(_CLAUSE, self.held))
+    def clauses(self, least: int) -> str:
+        """Take all the whole clauses of the open sentence if they hold `least` words, or else nothing."""
+        end = _last(_CLAUSE, self.held)
+        return self._take(end) if len(_WORDS.findall(self.held[:end])) >= least else ""
 
-    def words(self, joiners: frozenset[str], least: int) -> str:
-        """Take at least `least` words, up to where a phrase begins with one of `joiners`, or nothing."""
-        words = list(re.finditer(r"\s*\S+", self.held))
-        # The last word may be unfinished: "to" could still become "town".
-        for word in reversed(words[least:-1]):
-            before = self.held[: word.start()]
-            if word[0].strip().lower() in joiners and before.split()[-1].lower() not in joiners:
-                return self._take(word.start())
-        return ""
+    def words(self, joiners: frozenset[str], least: int, most: int) -> str:
+        """Take `least` words or more, up to one of `joiners`. With `most` words and no joiner, cut elsewhere."""
+        words = list(re.finditer(r"\s*(\S+)", self.held))
+        # A title, a number or "the" belongs with the word after it.
+        cuts = [
+            word
+            for before, word in itertools.pairwise(words[least - 1 :])
+            if len(before[1]) > 3 and before[1][-1].isalpha() and before[1].lower() not in joiners
+        ]
+        good = [word for word in cuts if word[1].lower() in joiners] or (cuts if len(words) > most else [])
+        return self._take(good[-1].start()) if good else ""
 
     def _sentence_end(self) -> int:
         text = self.held[: MAX_SENTENCE + 1]

@@ -27,6 +27,10 @@ class MicrophoneError(Error):
     """The microphone is missing, muted or was unplugged."""
 
 
+class SpeakerError(Error):
+    """The speakers are missing or were unplugged."""
+
+
 class CallbackError(Error):
     """One of the game's callbacks raised. The original exception is `__cause__`."""
 

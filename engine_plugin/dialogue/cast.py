@@ -3,12 +3,21 @@
 from collections.abc import Callable, Iterable
 
 from engine_plugin.audio.microphone import Microphone
+from engine_plugin.audio.speaker import Speaker
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
-from engine_plugin.dialogue.npc import NPC, Stage, facts
+from engine_plugin.dialogue.character import Character
+from engine_plugin.dialogue.conversation import Conversation
+from engine_plugin.dialogue.facts import Facts
+from engine_plugin.dialogue.npc import NPC
+from engine_plugin.dialogue.stage import Stage
 from engine_plugin.dialogue.turn import Turn
+from engine_plugin.language.phrasebook import phrasebook
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.pool import Pool
+
+PREPARED_AT_ONCE = 4
+"""So many characters are prepared when they are made. The KV cache would only forget more."""
 
 
 class Cast:
@@ -20,29 +29,40 @@ class Cast:
         on_turn: Callable[[str, Turn, float], None],
         *,
         hears: bool,
+        language: str,
     ) -> None:
         self._pool, self._create, self._microphone, self._on_turn = pool, create, microphone, on_turn
-        self._hears = hears
+        self._hears, self._language = hears, language
+        self.speaker = Speaker(microphone._link, pool.callbacks.post, pool.report)
+        self.facts = Facts()
+        self.flags: set[str] = set()
         self._stage: Stage | None = None
         self._npcs: list[NPC] = []
+        self._voices: dict[str, Instance] = {}
 
-    def add(self, name: str, persona: str, knows: Iterable[str], voice: str | None) -> NPC:
-        name, persona = checks.text("name", name, empty=False).strip(), checks.text("persona", persona)
-        known = facts(knows)
-        if voice is not None:
-            raise InputError("This version has no speech synthesis. Leave out voice, and show the reply as text.")
-        npc = NPC(self._shared_stage(), name, persona.strip(), known)
+    def add(self, character: Character) -> NPC:
+        book = phrasebook(character.language or self._language)
+        npc = NPC(self._shared_stage(), character, book)
         self._npcs.append(npc)
+        if len(self._npcs) <= PREPARED_AT_ONCE:
+            npc.prepare()
         return npc
+
+    def converse(self, speakers: Iterable[NPC], topic: str, lines: int) -> Conversation:
+        npcs = list(speakers) if isinstance(speakers, Iterable) else []
+        if len(npcs) < 2 or not all(npc in self._npcs and npcs.count(npc) == 1 for npc in npcs):
+            raise InputError("A conversation takes a list of two or more different characters of this engine.")
+        return Conversation(npcs, checks.text("topic", topic, empty=False), checks.integer("lines", lines, 1))
 
     @property
     def ready(self) -> bool:
-        return all(npc._mind.first_preparation._last for npc in self._npcs)
+        return all(npc._mind.warm for npc in self._npcs)
 
     def avoid(self, core: int) -> None:
-        self._microphone._avoid(core)
+        self._microphone._link.avoid(core)
 
     def close(self) -> None:
+        self._microphone._watch(None)
         for npc in self._npcs:
             npc.interrupt()
 
@@ -53,10 +73,28 @@ class Cast:
             gpt._supervisor.on_restart = lambda: callbacks.post(self._prepare)
             asr = self._create("asr") if self._hears else None
             if asr:
-                self._microphone._prepare()
-            self._stage = Stage(asr, gpt, self._microphone, callbacks, self._pool.report, self._on_turn)
+                self._microphone._link.prepare()
+            self._stage = Stage(
+                asr=asr,
+                gpt=gpt,
+                embed=self._create("embed"),
+                tts=self._voice,
+                microphone=self._microphone,
+                speaker=self.speaker,
+                facts=self.facts,
+                flags=self.flags,
+                callbacks=callbacks,
+                report=self._pool.report,
+                on_turn=self._on_turn,
+            )
         return self._stage
 
+    def _voice(self, model: str) -> Instance:
+        if model not in self._voices:
+            self._voices[model] = self._create("tts", model)
+            self._microphone._link.prepare()
+        return self._voices[model]
+
     def _prepare(self) -> None:
-        for npc in self._npcs:
-            npc._prepare()
+        for npc in self._npcs[:PREPARED_AT_ONCE]:
+            npc._mind.prepare_if_available()

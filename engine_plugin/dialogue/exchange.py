@@ -1,25 +1,28 @@
-"""Drives one turn from the player's voice to the end of the reply. Runs on the game's thread."""
+"""Drives one turn: hearing, then a draft, then its delivery. Runs on the game's thread."""
 
+import itertools
+from collections.abc import Callable
 from time import perf_counter
 from typing import Protocol
 
-from engine_plugin.audio.microphone import Microphone, Recording
-from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile
+from engine_plugin.core.audio import Audio, AudioFile
+from engine_plugin.core.clip import Clip
 from engine_plugin.core.errors import Error, MicrophoneError
 from engine_plugin.core.options import AsrOptions
-from engine_plugin.core.results import Result, State
-from engine_plugin.dialogue.draft import Draft
-from engine_plugin.dialogue.mind import TURN_PRIORITY, Mind
+from engine_plugin.core.results import State
+from engine_plugin.dialogue.delivery import Delivery, Speaking
+from engine_plugin.dialogue.draft import Draft, Step
+from engine_plugin.dialogue.hearing import Hearing
+from engine_plugin.dialogue.mind import Mind
 from engine_plugin.dialogue.speech import Speech
+from engine_plugin.dialogue.stage import TURN_PRIORITY
 from engine_plugin.dialogue.turn import Turn
+from engine_plugin.language.intent import Match
+from engine_plugin.language.plan import Plan, after_action
 from engine_plugin.runtime.events import Event
-from engine_plugin.runtime.instance import Instance
-from engine_plugin.runtime.job import Job, Stream
-
-_LISTEN = AsrOptions()
 
 
-class Owner(Protocol):
+class Owner(Speaking, Protocol):
     """The character whose turn it is."""
 
     name: str
@@ -33,132 +36,167 @@ class Owner(Protocol):
 
 
 class Exchange:
-    def __init__(self, owner: Owner) -> None:
+    def __init__(self, owner: Owner, priority: int = TURN_PRIORITY) -> None:
         self.turn = Turn(self.cancel)
-        self.ended = False
+        self.priority = priority
+        self.ended = self.cancelled = False
         self.error: Error | None = None
-        self.cancelled = False
+        self.committed = False
+        """Something of the answer has reached the player or the game."""
         self.started = perf_counter()
         """What the timings count from."""
-        self._owner = owner
+        self.hearing: Hearing | None = None
+        self.then: Callable[[Turn], None] | None = None
+        """Called after the "done" event."""
+        self._owner, self._mind = owner, owner._mind
         self._speech = Speech(owner.name)
-        self._hearing: Job | None = None
-        self._recording: tuple[Microphone, Recording] | None = None
-        self._recorded_from = 0.0
-        self._committed = ""
         self._last_words: list[str] = []
-        self._line: str | None = None
+        self._respond: Callable[[Delivery], None] | None = None
         self._draft: Draft | None = None
-        self._answering = False
+        self._delivery: Delivery | None = None
+        self._written = False
+        self._dropped = 0
 
     def tell(self, text: str) -> None:
-        self.turn.heard = self._line = text
+        self.turn.heard = text
+        self._respond = lambda _: self._draft_for(text).adopt(self._on_step) if text else self._end()
 
-    def hear(self, asr: Instance, audio: Audio | AudioFile) -> None:
-        self._hearing = asr._open(Job, self._on_transcript, {"audio": audio}, _LISTEN, TURN_PRIORITY)
+    def follow(self, make_plan: Callable[[], Plan]) -> None:
+        """Speak without being asked."""
 
-    def listen(self, asr: Instance, microphone: Microphone) -> None:
-        self._hearing = job = asr._open(Stream, self._on_transcript, {}, _LISTEN, TURN_PRIORITY)
-        recording = microphone._record(self)
-        self._recording = microphone, recording
-        job._link.send(job, "follow", recording.start)
+        def respond(_: Delivery) -> None:
+            self._draft = Draft(self._mind, "", self.priority)
+            self._draft.adopt(self._on_step)
+            self._draft.start(make_plan())
 
-    def release(self) -> None:
+        self._respond = respond
+
+    def say(self, text: str) -> None:
+        self._respond = lambda delivery: delivery.feed(text, last=True)
+
+    def play(self, recording: Audio | AudioFile, text: str) -> None:
+        self._respond = lambda delivery: delivery.play(recording, text)
+
+    def hear(self, audio: Audio | AudioFile) -> None:
+        self._new_hearing().hear(audio)
+
+    def listen(self, since: int | None = None, *, again: bool = False) -> None:
+        self._new_hearing().listen(since, again=again)
+
+    def release(self, *, by_key: bool = True) -> None:
         self.started = perf_counter()
-        if self._recording:
-            self._recording[1].stop()
+        if self.hearing:
+            self.hearing.release(by_key=by_key)
 
     def advance(self) -> None:
         """Start the reply, if the player's line is known and the turns before this one are over."""
-        if self._line is None or self._answering or self.ended or not self._owner._is_next(self):
-            return
-        if not self._line:
-            self._end()
-            return
-        self._answering = True
-        self._draft_for(self._line).adopt(self._on_reply)
+        if self._respond and not self._delivery and not self.ended and self._owner._is_next(self):
+            self._delivery = Delivery(self._owner, self, self._mind.book.joiners, self.priority)
+            self._respond(self._delivery)
 
     def cancel(self) -> None:
         if not self.ended:
             self.cancelled = True
             self._end(later=True)
 
-    def on_end(self, end: int, at: float, hint: MicrophoneError | None) -> None:
-        assert self._hearing and self._recording
-        self._hearing._link.send(self._hearing, "stop", end)
-        self._recorded_from = at - (end - self._recording[1].start) / SPEECH_RATE
-        if hint and not self.ended:
-            # The turn does not fail: a headset with a noise gate sounds the same when nothing is said.
-            self._owner._emit(Event("error", str(hint), error=hint, turn=self.turn))
+    def on_partial(self, text: str, paused: bool) -> None:
+        self._work_ahead(text, paused)
+        if text != self.turn.heard:
+            self.turn.heard = text
+            self._emit("heard", text, final=False)
+
+    def on_line(self, text: str, speech_end: float | None) -> None:
+        if speech_end:
+            self._mark("speech_end_ms", speech_end)
+        self._mark("transcript_ms", perf_counter())
+        self.tell(text)
+        if text:
+            self._emit("heard", text)
+        self.advance()
+
+    def on_hint(self, hint: MicrophoneError) -> None:
+        # The turn does not fail: a headset with a noise gate sounds the same when nothing is said.
+        self._emit("error", str(hint), error=hint)
+
+    def on_words(self, text: str) -> None:
+        self.committed = True
+        self.turn.reply += text
+        self._emit("text", text)
+
+    def on_sound(self, clip: Clip) -> None:
+        self._mark("first_sound_ms", clip.start or perf_counter())
+        self._emit("speech", "".join(word.text for word in clip.words), audio=clip.audio, visemes=tuple(clip.visemes))
+
+    def on_delivered(self) -> None:
+        self._end()
 
     def on_failure(self, error: Error | None) -> None:
         if not self.ended:
             self.error, self.cancelled = error, error is None
             self._end()
 
-    def _on_transcript(self, result: Result) -> None:
-        if self.ended:
-            return
-        if result.state is State.DONE:
-            self._on_line(result.outputs["text"], result.outputs["speech_end_s"])
-        elif result.state.terminal:
-            self.on_failure(result.error)
-        else:
-            text = self._committed + result.outputs["text"]
-            if result.state is State.PENDING:
-                self._committed = text
-            if self._recording:
-                self._work_ahead(text, result.outputs["paused"])
-                if text != self.turn.heard:
-                    self.turn.heard = text
-                    self._owner._emit(Event("heard", text, final=False, turn=self.turn))
+    def _new_hearing(self) -> Hearing:
+        options = AsrOptions(language=self._mind.book.code, hotwords=self._mind.hints())
+        self.hearing = Hearing(self._owner._stage, self, options)
+        return self.hearing
 
     def _work_ahead(self, text: str, paused: bool) -> None:
         """Use the time while the key is still down. None of this is shown unless the line stands."""
-        if not self._owner._is_next(self) or not self._owner._mind.available:
+        if not self._owner._is_next(self) or not self._mind.available:
             return
         if paused and text:
             self._draft_for(text)
             return
         self._drop_draft()
         # Words that two guesses in a row agree on seldom change again.
-        words, stable = text.split(), []
-        for word, before in zip(words, self._last_words, strict=False):
-            if word != before:
-                break
-            stable.append(word)
-        self._last_words = words
+        pairs = zip(text.split(), self._last_words, strict=False)
+        stable = [word for word, _ in itertools.takewhile(lambda pair: pair[0] == pair[1], pairs)]
+        self._last_words = text.split()
         if stable:
-            self._owner._mind.prepare(" ".join(stable))
+            self._mind.prepare(" ".join(stable))
 
-    def _on_line(self, text: str, speech_end_s: float) -> None:
-        if self._recording and text:
-            self._mark("speech_end_ms", self._recorded_from + speech_end_s)
-        self._mark("transcript_ms", perf_counter())
-        self.turn.heard = self._line = text
-        if text:
-            self._owner._emit(Event("heard", text, turn=self.turn))
-        self.advance()
-
-    def _on_reply(self, result: Result) -> None:
-        if self.ended:
+    def _on_step(self, step: Step) -> None:
+        if self.ended or self._written:
             return
-        if result.state is State.PENDING or result.state is State.DONE:
-            last = result.state is State.DONE
-            if said := self._speech.feed("" if last else result.outputs["text"], last=last):
-                if not self.turn.reply:
-                    self._mark("first_word_ms", perf_counter())
-                self.turn.reply += said
-                self._owner._emit(Event("text", said, turn=self.turn))
-            if not self.ended and (last or self._speech.ended):
-                self._end(dropped=result.outputs.get("dropped", 0))
+        if isinstance(step, Plan):
+            self._on_plan(step)
+        elif step.state is State.PENDING:
+            self._write(step.outputs["text"], last=False)
+        elif step.state is State.DONE:
+            self._dropped = step.outputs["dropped"]
+            self._write("", last=True)
         else:
-            self.on_failure(result.error)
+            self.on_failure(step.error)
+
+    def _on_plan(self, planned: Plan) -> None:
+        asking = planned.action if planned.action and planned.action[1].missing else None
+        self._mind.pending = asking if self.turn.heard else self._mind.pending
+        if planned.action and not asking:
+            self._act(*planned.action)
+        else:
+            self._write(planned.opening, last=not planned.text)
+
+    def _act(self, name: str, match: Match) -> None:
+        self.committed = True
+        result, refused = self._mind.actions[name].run(match.arguments, self._owner._stage.callbacks)
+        self._emit("action", result, name=name, arguments=match.arguments, refused=refused)
+        if self._draft:  # Gone if the action or a handler ended the turn.
+            self._draft.start(after_action(self.turn.heard, result, refused, self._mind.book))
+
+    def _write(self, piece: str, *, last: bool) -> None:
+        assert self._delivery
+        if said := self._speech.feed(piece, last=last):
+            self._mark("first_word_ms", perf_counter())
+        self._written = last or self._speech.ended
+        if self._written:
+            self._drop_draft()
+        self._delivery.feed(said, last=self._written)
 
     def _draft_for(self, line: str) -> Draft:
-        if not self._draft or self._draft.heard != line:
+        if not self._draft or self._draft.heard != line or self._draft.situation != self._mind.situation():
             self._drop_draft()
-            self._draft = Draft(self._owner._mind, line)
+            self._draft = Draft(self._mind, line, self.priority)
+            self._draft.start()
         return self._draft
 
     def _drop_draft(self) -> None:
@@ -166,16 +204,19 @@ class Exchange:
             self._draft.cancel()
             self._draft = None
 
-    def _mark(self, stage: str, at: float) -> None:
-        self.turn.timings[stage] = (at - self.started) * 1000
+    def _emit(self, kind: str, text: str, **fields: object) -> None:
+        self._owner._emit(Event(kind, text, turn=self.turn, **fields))  # type: ignore[arg-type]
 
-    def _end(self, *, dropped: int = 0, later: bool = False) -> None:
+    def _mark(self, stage: str, at: float) -> None:
+        self.turn.timings.setdefault(stage, (at - self.started) * 1000)
+
+    def _end(self, *, later: bool = False) -> None:
         self.ended = True
         self._drop_draft()
-        if self._hearing:
-            self._hearing.cancel()
-        if self._recording:
-            self._recording[0]._discard(self._recording[1])
+        if self.hearing:
+            self.hearing.cancel()
+        if self._delivery:
+            self._delivery.stop()
         if self.turn.reply and not self.error:
-            self._owner._mind.remember(self.turn.heard, self.turn.reply, dropped)
+            self._mind.remember(self.turn.heard, self.turn.reply, self._dropped)
         self._owner._ended(self, later=later)

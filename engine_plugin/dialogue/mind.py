@@ -1,57 +1,136 @@
-"""A character's side of the language model: its prompt, its history and its place in the KV cache."""
+"""A character's side of the models: what it knows, what it remembers, and its place in the KV cache."""
 
 import dataclasses
 import itertools
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable
 
-from engine_plugin.core.errors import Error
-from engine_plugin.core.options import GptOptions
+from engine_plugin.core.options import EmbedOptions, GptOptions
 from engine_plugin.core.results import Result, State
-from engine_plugin.core.slots import Message
 from engine_plugin.dialogue import prompt
-from engine_plugin.runtime.instance import Instance, OnResult
+from engine_plugin.dialogue.actions import Action
+from engine_plugin.dialogue.character import Character
+from engine_plugin.dialogue.facts import Facts
+from engine_plugin.dialogue.saves import Exchanges
+from engine_plugin.dialogue.stage import PREPARE_PRIORITY, Stage
+from engine_plugin.language import plan
+from engine_plugin.language.evidence import proper_names
+from engine_plugin.language.intent import Match
+from engine_plugin.language.phrasebook import Phrasebook
+from engine_plugin.language.plan import Plan, Situation
+from engine_plugin.language.similarity import Compare
+from engine_plugin.runtime.instance import OnResult
 from engine_plugin.runtime.job import Job
-
-TURN_PRIORITY = 10
-_PREPARE_PRIORITY = -10
 
 # A longer memory makes every token slower, and small models make little use of it.
 REPLY = GptOptions(max_tokens=80, temperature=0.3, repeat_penalty=1.1, history_tokens=512)
+
+_ONE_CLAUSE = r'root ::= [^,;.!?\n]{0,80} "."'
+_RECALLED_EXCHANGES = 2000
+_PROMPTED_EXCHANGES = 100  # More than `history_tokens` can hold.
+_HINTS, _HINTS_FROM_FACTS = 16, 100
 _sessions = itertools.count()
 
 
 class Mind:
-    def __init__(
-        self, gpt: Instance, name: str, persona: str, knows: Sequence[str], report: Callable[[Error], None]
-    ) -> None:
-        self.history: list[Message] = []
-        self._gpt, self._report = gpt, report
-        self._fixed = {"system": prompt.system_text(name, persona, knows), "examples": prompt.examples(name)}
+    def __init__(self, stage: Stage, character: Character, book: Phrasebook) -> None:
+        self.character, self.book = character, book
+        self.facts = Facts(character.knows)
+        for text, flag in character.secrets:
+            self.facts.add(text, when=flag)
+        self.actions: dict[str, Action] = {}
+        self.exchanges: Exchanges = []
+        self.pending: tuple[str, Match] | None = None
+        self.improvises = character.improvises
+        self.terms = list(character.terms)
+        self._stage = stage
+        self._fixed = {"system": prompt.system_text(character, book), "examples": prompt.examples(character, book)}
         self._reply = dataclasses.replace(REPLY, session=f"npc {next(_sessions)}")
-        self._prepare = dataclasses.replace(self._reply, max_tokens=0)
         self._first_in_prompt = 0
-        self.first_preparation = self.prepare()
+        self._warming: list[Job] = []
+        self._checked = False
 
     @property
     def available(self) -> bool:
-        """False if the model is closed or failed to load. Only a real turn should make it try again."""
-        return not self._gpt._supervisor.closed and not self._gpt._supervisor.error
+        """False if a model is closed or failed to load. Only a real turn should make it try again."""
+        return self._stage.gpt._usable and self._stage.embed._usable
+
+    @property
+    def warm(self) -> bool:
+        return all(job._last for job in self._warming)
+
+    def situation(self, *, secrets: bool = True) -> Situation:
+        stage = self._stage
+
+        def holds(condition: Callable[[], object]) -> object:
+            return secrets and stage.callbacks.call(lambda _: bool(condition()), None)
+
+        flags = stage.flags if secrets else ()
+        facts = stage.facts._open(flags, holds) | self.facts._open(flags, holds)
+        return Situation(
+            self.book,
+            self.character.name,
+            self.character.persona,
+            list(dict.fromkeys(facts.values())),
+            self.exchanges[-_RECALLED_EXCHANGES:],
+            {name: action.intent for name, action in self.actions.items()},
+            self.pending,
+            self.improvises,
+        )
+
+    def hints(self) -> str:
+        """The words that speech recognition should expect. Too many, and it hears them in everything."""
+        facts = self.situation(secrets=False).facts[-_HINTS_FROM_FACTS:]
+        counts = Counter(name for fact in (self.character.persona, *facts) for name in proper_names(self.book, fact))
+        values = [said for action in self.actions.values() for one in action.intent.parameters for said in one.choices]
+        terms = [self.character.name, *self.terms, *values, *(name for name, _ in counts.most_common())]
+        return ", ".join(list(dict.fromkeys(terms))[: max(_HINTS, 1 + len(self.terms))]) + "."
+
+    def warm_up(self) -> None:
+        """Have the prompt in the KV cache and the facts embedded, at low priority."""
+        if self.available and self.warm:
+            situation = self.situation(secrets=False)
+            self.embed_ahead([*plan.stock_texts(situation), *(heard for heard, _ in situation.exchanges if heard)])
+            self._warming.append(self.prepare())
+
+    def embed_ahead(self, texts: list[str]) -> None:
+        if self.available:
+            job = self.compare(Compare([], texts), lambda _: None, PREPARE_PRIORITY)
+            self._warming = [*(other for other in self._warming if not other._last), job]
+
+    def prepare_if_available(self, words: str = "") -> None:
+        if self.available:
+            self.prepare(words)
 
     def prepare(self, words: str = "") -> Job:
         """Cache the prompt in the background, up to and with the first `words` of the player's next line."""
-        return self._submit(self._prepared, words, self._prepare, _PREPARE_PRIORITY)
+        options = dataclasses.replace(self._reply, max_tokens=0)
+        return self._submit(self._prepared, {"text": words}, options, PREPARE_PRIORITY)
 
-    def answer(self, text: str, receive: OnResult) -> Job:
-        return self._submit(receive, text, self._reply, TURN_PRIORITY)
+    def compare(self, asked: Compare, receive: OnResult, priority: int) -> Job:
+        return self._stage.embed._open(Job, receive, asked._asdict(), EmbedOptions(), priority)
 
-    def remember(self, heard: str, reply: str, dropped: int) -> None:
-        self._first_in_prompt += dropped
-        self.history += [{"role": "user", "content": heard}, {"role": "assistant", "content": reply}]
+    def write(self, planned: Plan, receive: OnResult, priority: int) -> Job:
+        options = dataclasses.replace(self._reply, grammar=_ONE_CLAUSE if planned.brief else None)
+        return self._submit(receive, {"text": planned.text, "assistant": planned.opening}, options, priority)
+
+    def remember(self, heard: str, reply: str, dropped: int = 0) -> None:
+        """`dropped` is how many messages the model had no room for."""
+        self._first_in_prompt = self._prompt_start + dropped // 2
+        self.exchanges.append((heard, reply))
+
+    def restore(self, exchanges: Exchanges) -> None:
+        self.exchanges, self._first_in_prompt, self.pending = exchanges, 0, None
+
+    @property
+    def _prompt_start(self) -> int:
+        return max(self._first_in_prompt, len(self.exchanges) - _PROMPTED_EXCHANGES)
 
     def _prepared(self, result: Result) -> None:
-        if result.state is State.FAILED and result.error and self.first_preparation._last is result:
-            self._report(result.error)
+        if result.state is State.FAILED and result.error and not self._checked:
+            self._stage.report(result.error)
+        self._checked |= result.state is not State.CANCELLED
 
-    def _submit(self, receive: OnResult, text: str, options: GptOptions, priority: int) -> Job:
-        inputs = {**self._fixed, "history": self.history[self._first_in_prompt :], "text": text}
-        return self._gpt._open(Job, receive, inputs, options, priority)
+    def _submit(self, receive: OnResult, inputs: dict[str, str], options: GptOptions, priority: int) -> Job:
+        history = prompt.messages(self.exchanges[self._prompt_start :])
+        return self._stage.gpt._open(Job, receive, {**self._fixed, "history": history, **inputs}, options, priority)

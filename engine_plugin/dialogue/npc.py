@@ -2,56 +2,73 @@
 
 import os
 from collections import deque
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from time import perf_counter
-from typing import Any, overload
+from typing import Any, TypeVar, overload
 
-from engine_plugin.audio.microphone import Microphone
 from engine_plugin.core import checks
 from engine_plugin.core.audio import Audio
-from engine_plugin.core.errors import ClosedError, Error, InputError
+from engine_plugin.core.errors import ClosedError
 from engine_plugin.core.slots import Message, copy_audio
+from engine_plugin.dialogue import actions, saves
+from engine_plugin.dialogue.character import Character
+from engine_plugin.dialogue.delivery import Filter
 from engine_plugin.dialogue.exchange import Exchange
+from engine_plugin.dialogue.facts import Facts
+from engine_plugin.dialogue.hands_free import HandsFree
+from engine_plugin.dialogue.hearing import asr_of
 from engine_plugin.dialogue.mind import Mind
+from engine_plugin.dialogue.stage import REMARK_PRIORITY, TURN_PRIORITY, Stage
 from engine_plugin.dialogue.turn import Turn
-from engine_plugin.runtime.callbacks import Callbacks
+from engine_plugin.dialogue.voice import Face, Voice
+from engine_plugin.language.phrasebook import Phrasebook
+from engine_plugin.language.plan import Plan
 from engine_plugin.runtime.events import Event, Handler, Handlers
-from engine_plugin.runtime.instance import Instance
 
-
-@dataclass(frozen=True)
-class Stage:
-    """What an engine's characters share."""
-
-    asr: Instance | None
-    gpt: Instance
-    microphone: Microphone
-    callbacks: Callbacks
-    report: Callable[[Error], None]
-    on_turn: Callable[[str, Turn, float], None]
-    """Takes the character's name, a finished turn, and the time that its timings count from."""
+Function = TypeVar("Function", bound=Callable[..., object])
+Recording = Audio | str | os.PathLike[str]
 
 
 class NPC:
     """Made by `Engine.npc`. Use it on the game's thread. It answers lines in the order they were given."""
 
-    def __init__(self, stage: Stage, name: str, persona: str, knows: list[str]) -> None:
-        self.name = name
+    def __init__(self, stage: Stage, character: Character, book: Phrasebook) -> None:
+        self.name = character.name
+        self._voice, self._face = Voice(stage, character.voice, character.speed), Face()
         self._stage = stage
-        self._handlers = Handlers(stage.callbacks, ("heard", "text", "done", "error"))
-        self._mind = Mind(stage.gpt, name, persona, knows, stage.report)
+        self._handlers = Handlers(stage.callbacks, ("heard", "text", "speech", "action", "done", "error"))
+        self._mind = Mind(stage, character, book)
+        self._filters: Sequence[Filter] = ()
         self._exchanges: deque[Exchange] = deque()
         self._listening: Exchange | None = None
+        self._hands_free: HandsFree | None = None
+
+    @property
+    def voice(self) -> Voice:
+        return self._voice
+
+    @property
+    def face(self) -> Face:
+        return self._face
+
+    @property
+    def facts(self) -> Facts:
+        return self._mind.facts
 
     @property
     def history(self) -> list[Message]:
         """A copy of all that was said, as {"role": "user" or "assistant", "content": text}."""
-        return [dict(message) for message in self._mind.history]
+        said = [pair for exchange in self._mind.exchanges for pair in zip(("user", "assistant"), exchange, strict=True)]
+        return [{"role": role, "content": text} for role, text in said if text]
 
     @property
     def listening(self) -> bool:
-        return self._listening is not None and not self._listening.ended
+        return self._is_hands_free or (self._listening is not None and not self._listening.ended)
+
+    @property
+    def speaking(self) -> bool:
+        """Whether a reply has begun to reach the player and has not ended."""
+        return bool(self._exchanges and self._exchanges[0].turn.reply)
 
     @overload
     def on(self, event: str) -> Callable[[Handler], Handler]: ...
@@ -60,69 +77,157 @@ class NPC:
     def on(self, event: str, fn: Handler) -> Handler: ...
 
     def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
-        """Call `fn` for each "heard", "text", "done" or "error". Without `fn`, this is a decorator."""
+        """Call `fn` for each "heard", "text", "speech", "action", "done" or "error". Without `fn`, a decorator."""
         return self._handlers.on(event, fn)
+
+    @overload
+    def action(self, function: Function, /) -> Function: ...
+
+    @overload
+    def action(
+        self, *examples: str, aliases: Mapping[Any, Iterable[str]] | None = None
+    ) -> Callable[[Function], Function]: ...
+
+    def action(self, *examples: Any, aliases: Mapping[Any, Iterable[str]] | None = None) -> Any:
+        """Decorate a function that the player can ask for, with phrases that would ask for it.
+
+        It runs inside `begin_frame()`. It returns a sentence on what happened, or raises `Refused`.
+        """
+        if len(examples) == 1 and callable(examples[0]):
+            return self.action()(examples[0])
+        phrases, mind = [checks.text("Each example", example, empty=False) for example in examples], self._mind
+
+        def register(function: Function) -> Function:
+            name = actions.name_of(function)
+            written = mind.character.actions.get(name, [])
+            mind.actions[name] = actions.Action(function, [*phrases, *written], aliases or {}, mind.book)
+            mind.embed_ahead(mind.actions[name].intent.texts)
+            return function
+
+        return register
+
+    def filter(self, function: Filter) -> Filter:
+        """`function` gets each sentence before it is shown or spoken, and returns the text, or None to drop it."""
+        checks.callback("A filter", function)
+        self._filters = (*self._filters, function)
+        return function
 
     def tell(self, text: str) -> Turn:
         """The player typed `text`."""
         line = checks.text("text", text).strip()
-        exchange = self._begin(lambda exchange: exchange.tell(line))
-        if line:
-            exchange.advance()
-        else:
-            self._stage.callbacks.post(exchange.advance)
-        return exchange.turn
+        return self._begin(lambda exchange: exchange.tell(line)).turn
 
-    def hear(self, audio: Audio | str | os.PathLike[str]) -> Turn:
+    def hear(self, audio: Recording) -> Turn:
         """The player said this recording."""
-        asr, copy = self._asr(), copy_audio("audio", audio)
-        return self._begin(lambda exchange: exchange.hear(asr, copy)).turn
+        copy = copy_audio("audio", audio)
+        return self._begin(lambda exchange: exchange.hear(copy)).turn
 
     def listen(self, hands_free: bool = False) -> Turn:
-        """The talk key went down: interrupt the character, and record. Calling it again changes nothing."""
+        """The talk key went down: interrupt the character, and record. Calling it again changes nothing.
+
+        With `hands_free`, answer whatever the player says until `stop_listening()`. It returns the next line's turn.
+        """
+        self._check_open()
+        asr_of(self._stage)
         if hands_free:
-            raise InputError("This version has push to talk only. Call listen(), then stop_listening().")
+            return self._listen_hands_free().turn
         if not self._listening or self._listening.ended:
-            asr = self._asr()
+            self._dismiss()
             self.interrupt()
-            self._listening = self._begin(lambda exchange: exchange.listen(asr, self._stage.microphone))
+            self._listening = self._begin(lambda exchange: exchange.listen())
+            self._mind.prepare_if_available()
         return self._listening.turn
 
     def stop_listening(self) -> Turn:
-        """The talk key came up. Returns the same turn as `listen`, or an empty one if there was none."""
+        """The talk key came up. Returns the turn of the last line, or an empty one if there was none."""
         exchange, self._listening = self._listening, None
         if exchange:
             exchange.release()
+        if exchange := exchange or self._dismiss():
             return exchange.turn
         turn = Turn(lambda: None)
         turn.done = True
         return turn
 
     def interrupt(self) -> None:
-        """Cancel every unfinished turn."""
+        """Cancel every unfinished turn, and fall silent."""
         self._listening = None
         for exchange in tuple(self._exchanges):
             exchange.cancel()
 
+    def say(self, text: str) -> Turn:
+        """Speak these very words."""
+        line = " ".join(checks.text("text", text).split())
+        return self._begin(lambda exchange: exchange.say(line)).turn
+
+    def play(self, audio: Recording, text: str = "") -> Turn:
+        """Speak a recorded line, with its face animated, and `text` as its subtitle."""
+        copy, line = copy_audio("audio", audio), " ".join(checks.text("text", text).split())
+        return self._begin(lambda exchange: exchange.play(copy, line)).turn
+
+    def remark(self, topic: str) -> Turn:
+        """Say something about `topic` unasked, at low priority. A line from the player cancels it."""
+        told = self._mind.book.prompt["remark"].format(topic=checks.text("topic", topic, empty=False))
+        return self._muse(told).turn
+
+    def prepare(self) -> None:
+        """Get ready to answer at once. Call it as the player comes near."""
+        self._check_open()
+        self._mind.warm_up()
+
+    def save(self) -> dict[str, Any]:
+        """What was said and how the facts have changed, as plain JSON data."""
+        return saves.character(self.name, self._mind.exchanges, self.facts.save())
+
+    def load(self, state: object) -> None:
+        """Interrupt the character and go back to a saved state. Bad data raises InputError and changes nothing."""
+        exchanges, facts = saves.read_character(state, self.name)
+        self.interrupt()
+        self.facts.load(facts)
+        self._mind.restore(exchanges)
+
     def __repr__(self) -> str:
         return f"<NPC {self.name}>"
 
-    def _asr(self) -> Instance:
-        if not self._stage.asr:
-            raise InputError("This engine was made with asr=None, so it cannot hear. Use tell(), or name a model.")
-        return self._stage.asr
+    @property
+    def _is_hands_free(self) -> bool:
+        return self._hands_free is not None and self._stage.microphone._watcher is self._hands_free
 
-    def _begin(self, start: Callable[[Exchange], None]) -> Exchange:
-        if self._closed:
-            raise ClosedError(f"{self.name} belongs to an engine that is closed. Make a new Engine().")
-        exchange = Exchange(self)
+    def _listen_hands_free(self) -> Exchange:
+        def begin(exchange: Exchange | None) -> Exchange:
+            self.interrupt()
+            return self._begin(lambda _: None, exchange or Exchange(self))
+
+        if not (self._hands_free and self._is_hands_free):
+            self.stop_listening()
+            self._hands_free = HandsFree(Exchange(self), begin)
+            self._stage.microphone._watch(self._hands_free)
+            self._mind.prepare_if_available()
+        return self._hands_free.exchange
+
+    def _dismiss(self) -> Exchange | None:
+        if not (self._hands_free and self._is_hands_free):
+            return None
+        self._stage.microphone._watch(None)
+        return self._hands_free.exchange
+
+    def _muse(self, told: str) -> Exchange:
+        return self._begin(lambda exchange: exchange.follow(lambda: Plan(told)), Exchange(self, REMARK_PRIORITY))
+
+    def _begin(self, start: Callable[[Exchange], None], exchange: Exchange | None = None) -> Exchange:
+        self._check_open()
+        exchange = exchange or Exchange(self)
         start(exchange)
+        if exchange.priority == TURN_PRIORITY:
+            for other in [other for other in self._exchanges if other.priority < TURN_PRIORITY]:
+                other.cancel()
         self._exchanges.append(exchange)
+        self._stage.callbacks.post(exchange.advance)
         return exchange
 
-    @property
-    def _closed(self) -> bool:
-        return self._stage.gpt._supervisor.closed
+    def _check_open(self) -> None:
+        if self._stage.gpt._supervisor.closed:
+            raise ClosedError(f"{self.name} belongs to an engine that is closed. Make a new Engine().")
 
     def _emit(self, event: Event) -> None:
         if not self._handlers.emit(event) and event.error:
@@ -133,6 +238,9 @@ class NPC:
 
     def _ended(self, exchange: Exchange, *, later: bool) -> None:
         """With `later`, the game ended the turn from outside a frame, where no handler may run."""
+        if exchange not in self._exchanges:  # Hands-free, and the player never spoke.
+            exchange.turn.done = exchange.turn.cancelled = True
+            return
         self._exchanges.remove(exchange)
         if later:
             self._stage.callbacks.post(self._announce, exchange)
@@ -147,19 +255,9 @@ class NPC:
         if turn.error:
             self._emit(Event("error", str(turn.error), error=turn.error, turn=turn))
         self._emit(Event("done", turn.reply, turn=turn))
+        if exchange.then:
+            exchange.then(turn)
         if self._exchanges:
-            self._exchanges[0].advance()
-        else:
-            self._prepare()
-
-    def _prepare(self) -> None:
-        if self._mind.available:
-            self._mind.prepare()
-
-
-def facts(knows: Iterable[str]) -> list[str]:
-    if isinstance(knows, str):
-        knows = [knows]
-    if not isinstance(knows, Iterable):
-        raise InputError(f"knows must be a list of sentences, not {type(knows).__name__}.")
-    return [fact for item in knows if (fact := checks.text("Each fact in knows", item).strip())]
+            self._stage.callbacks.post(self._exchanges[0].advance)
+        elif turn.heard:
+            self._mind.prepare_if_available()

@@ -1,23 +1,27 @@
-"""What a character's model is told. Pure."""
+"""The part of a character's prompt that is the same for every line. Pure."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable
 
 from engine_plugin.core.slots import Message
+from engine_plugin.dialogue.character import Character
+from engine_plugin.language.phrasebook import Phrasebook
 
 
-def system_text(name: str, persona: str, knows: Sequence[str]) -> str:
-    lines = [
-        f"You are {name}. {persona}".strip(),
-        f"Your name is {name}. Reply as {name} would speak, in one or two short sentences.",
+def system_text(character: Character, book: Phrasebook) -> str:
+    return str(book.prompt["system"].format(name=character.name, persona=character.persona))
+
+
+def examples(character: Character, book: Phrasebook) -> list[Message]:
+    stock = [
+        (line.format(name=character.name), reply.format(name=character.name)) for line, reply in book.prompt["examples"]
     ]
-    return "\n".join([*lines, "Facts you know:", *knows] if knows else lines)
+    return messages([*stock, *character.examples])
 
 
-def examples(name: str) -> list[Message]:
-    """A small model follows an example better than an instruction. Without one it invents another name."""
+def messages(exchanges: Iterable[tuple[str, str]]) -> list[Message]:
+    """Chat templates want turns to alternate, so a line that nobody asked for follows a pause."""
     return [
-        {"role": "user", "content": "Hello! What's your name?"},
-        {"role": "assistant", "content": f"My name is {name}. What brings you here?"},
-        {"role": "user", "content": "I have some questions."},
-        {"role": "assistant", "content": "Then ask, and I will tell you what I know."},
+        {"role": role, "content": text or "…"}
+        for exchange in exchanges
+        for role, text in zip(("user", "assistant"), exchange, strict=True)
     ]

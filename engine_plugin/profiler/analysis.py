@@ -14,6 +14,7 @@ STAGES = {
     "speech_end_ms": "end of speech",
     "transcript_ms": "transcript",
     "first_word_ms": "first word",
+    "first_sound_ms": "first sound",
     "done_ms": "done",
 }
 

@@ -20,6 +20,7 @@ _PHASES = (
     (None, "transcript_ms", "recognising"),
     ("transcript_ms", "first_word_ms", "thinking"),
     ("first_word_ms", "done_ms", "answering"),
+    ("first_sound_ms", "done_ms", "speaking"),
 )
 
 

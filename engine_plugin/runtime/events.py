@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from engine_plugin.core import checks
+from engine_plugin.core.audio import Audio
+from engine_plugin.core.clip import Viseme
 from engine_plugin.core.errors import Error
 from engine_plugin.runtime.callbacks import Callbacks
 
@@ -20,6 +22,11 @@ class Event:
     feature: str | None = None
     error: Error | None = None
     turn: Any = None
+    audio: Audio | None = None
+    visemes: tuple[Viseme, ...] = ()
+    name: str | None = None
+    arguments: dict[str, Any] | None = None
+    refused: bool = False
 
     def __str__(self) -> str:
         return self.text

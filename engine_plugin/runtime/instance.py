@@ -94,6 +94,11 @@ class Instance:
     def __repr__(self) -> str:
         return f"<Instance {self.feature} {self.model}>"
 
+    @property
+    def _usable(self) -> bool:
+        """Not closed, and not waiting for a job to make it try loading again."""
+        return not self._supervisor.closed and not self._supervisor.error
+
     def _guard(self, on_result: OnResult) -> OnResult:
         checks.callback("on_result", on_result)
         return functools.partial(self._callbacks.call, on_result)

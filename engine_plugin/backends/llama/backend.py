@@ -67,7 +67,8 @@ class Llama:
         options: GptOptions = task.options
         system, history = task.inputs.get("system", ""), task.inputs.get("history", [])
         examples = task.inputs.get("examples", [])
-        size = self._context.size
+        opening = self._template.plain(task.inputs.get("assistant", ""))
+        size = self._context.size - len(opening)
         if options.history_tokens is None:
             fitted = Fitted(self._template.tokens(system, examples + history, text), 0)
             if len(fitted.tokens) >= size - 1:
@@ -80,12 +81,13 @@ class Llama:
             room = min(options.history_tokens, size - fixed - min(_REPLY_RESERVE, size // 4))
             if room < _MIN_ROOM:
                 raise InputError(
-                    f"The persona and facts (the system text) take {fixed} of the context's {size} tokens, "
+                    f"The persona and examples (the system text) take {fixed} of the context's {size} tokens, "
                     "which leaves no room to talk. Shorten them."
                 )
             fitted = fit(self._template, system, examples + history, text, room, len(examples))
         if self._model.wants_bos and fitted.tokens[:1] != [self._model.bos]:
             fitted.tokens.insert(0, self._model.bos)
+        fitted.tokens.extend(opening)
         return fitted
 
     def _prepare(self, task: Task, tokens: list[int]) -> Generator[Pause, None, None]:

@@ -57,8 +57,8 @@ class Template:
         except jinja2.TemplateError as error:
             raise InputError(f"The model's chat template refused the conversation: {error}") from None
 
-    def count(self, text: str) -> int:
-        return len(self._tokenize_parts(self._defuse(text)))
+    def plain(self, text: str) -> list[int]:
+        return self._tokenize_parts(self._defuse(text)) if text else []
 
     def _tokenize_parts(self, text: str) -> list[int]:
         return [token for part in text.split(_BREAK) for token in self.tokenize(part)]
@@ -92,7 +92,7 @@ def fit(template: Template, system: str, history: Sequence[Message], text: str, 
     fixed = len(template.tokens(system, history[:keep], ""))
     limit = room * 2 // 3
     text = _shorten(text, limit * _MAX_CHARACTERS_PER_TOKEN)
-    while (count := template.count(text)) > limit:
+    while (count := len(template.plain(text))) > limit:
         text = _shorten(text, len(text) * limit // count - 1)
 
     def starting_at(start: int) -> list[int]:

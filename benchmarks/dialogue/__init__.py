@@ -1,0 +1,1 @@
+"""How well characters answer and act, on model-labelled lines."""

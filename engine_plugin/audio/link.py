@@ -1,0 +1,100 @@
+"""The game's end of the sound process, which the microphone and the speaker share."""
+
+import queue
+import threading
+from collections.abc import Callable
+from typing import Any
+
+from engine_plugin.core.errors import ClosedError, Error, WorkerError
+from engine_plugin.system.memory import MemoryKey
+from engine_plugin.system.process import Child, Packet
+
+_LIST_WITHIN_S = 10.0
+
+
+class SoundLink:
+    """The process starts at the first need, and again at the next need after it has died."""
+
+    def __init__(self, ring: MemoryKey) -> None:
+        self.receivers: dict[str, Callable[..., None]] = {}
+        """By part. Each is called on the link's thread with an event, or with ("ended", why)."""
+        self.child: Child | None = None
+        self._ring = ring
+        self._lists: dict[str, queue.SimpleQueue[list[str]]] = {}
+        self._lock = threading.Lock()
+        self._thread: threading.Thread | None = None
+        self._unsent: list[Packet] = []
+        self._core: int | None = None
+        self._shut = False
+
+    def prepare(self) -> None:
+        """Start the process, which takes longer than a first word. No device is opened."""
+        with self._lock:
+            self._start()
+
+    def send(self, *packet: Any) -> None:
+        with self._lock:
+            self._start()
+            if self.child:
+                self.child.send(*packet)
+            else:
+                self._unsent.append(packet)
+
+    def tell(self, *packet: Any) -> None:
+        """Send what only matters to a process that is running or about to."""
+        if self._thread and not self._shut:
+            self.send(*packet)
+
+    def devices(self, part: str, failure: type[Error]) -> list[str]:
+        answers = self._lists.setdefault(part, queue.SimpleQueue())
+        self.send(part, "list")
+        try:
+            return answers.get(timeout=_LIST_WITHIN_S)
+        except queue.Empty:
+            raise failure("The sound system did not list its devices. Restart it.") from None
+
+    def avoid(self, core: int) -> None:
+        self._core = core
+        self.tell("steering", "avoid", core)
+
+    def close(self, timeout_s: float) -> None:
+        with self._lock:
+            self._shut, thread = True, self._thread
+            if self.child:
+                self.child.kill()
+        if thread:
+            thread.join(timeout_s)
+
+    def _start(self) -> None:
+        if self._shut:
+            raise ClosedError("The engine is closed. Make a new Engine().")
+        if not self._thread:
+            self._thread = threading.Thread(target=self._serve, name="engine-plugin sound", daemon=True)
+            self._thread.start()
+
+    def _serve(self) -> None:
+        try:
+            child = Child("engine_plugin.audio.sound", [self._ring], {})
+        except WorkerError as error:
+            self._ended(str(error))
+            return
+        with self._lock:
+            self.child = child
+            for packet in [(self._ring,), ("steering", "avoid", self._core), *self._unsent]:
+                child.send(*packet)
+            self._unsent.clear()
+            if self._shut:
+                child.kill()
+        for part, event, *arguments in child.packets():
+            if event == "devices":
+                self._lists[part].put(arguments[0])
+            else:
+                self.receivers[part](event, *arguments)
+        self._ended(f"Sound stopped, and will start again at the next try. Its process {child.reap()}")
+
+    def _ended(self, why: str) -> None:
+        with self._lock:
+            self.child = self._thread = None
+            self._unsent.clear()
+            for receive in () if self._shut else self.receivers.values():
+                receive("ended", why)

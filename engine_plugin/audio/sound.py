@@ -1,0 +1,50 @@
+"""The sound process: owns the microphone and the speakers.
+
+It is a process because a device's callback in the game would need the GIL. A game that holds the GIL for a
+moment would lose samples, and closing a device can deadlock against its callback. It keeps normal priority.
+
+The game sends the ring's MemoryKey, then (part, method, arguments...), and gets (part, event, arguments...).
+The parts are "microphone" (`Capture`), "speaker" (`Playback`) and "steering" (`Steering`).
+"""
+
+import functools
+import queue
+import threading
+from time import perf_counter
+
+from engine_plugin.audio.capture import Capture
+from engine_plugin.audio.echo import Echo
+from engine_plugin.audio.playback import Playback
+from engine_plugin.audio.ring import Ring
+from engine_plugin.system.cores import Steering
+from engine_plugin.system.process import Packet, Parent
+
+_CHECK_EVERY_S = 0.25
+
+
+def main() -> None:
+    parent = Parent()
+    packets = parent.packets()
+    (key,) = next(packets)
+    echo = Echo()
+    capture = Capture(functools.partial(parent.send, "microphone"), Ring(key.map()), echo)
+    playback = Playback(functools.partial(parent.send, "speaker"), echo)
+    parts = {"microphone": capture, "speaker": playback, "steering": Steering()}
+    commands: queue.SimpleQueue[Packet] = queue.SimpleQueue()
+    threading.Thread(target=lambda: list(map(commands.put, packets)), daemon=True).start()
+    checked = 0.0
+    while True:
+        try:
+            part, method, *arguments = commands.get(timeout=_CHECK_EVERY_S if capture.busy or playback.busy else None)
+        except queue.Empty:
+            pass
+        else:
+            getattr(parts[part], method)(*arguments)
+        if perf_counter() - checked >= _CHECK_EVERY_S:
+            checked = perf_counter()
+            capture.check()
+            playback.check()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,42 @@
+"""Characters talking among themselves."""
+
+from collections.abc import Sequence
+
+from engine_plugin.dialogue.npc import NPC
+from engine_plugin.dialogue.turn import Turn
+
+
+class Conversation:
+    """Made by `Engine.converse`. Each line arrives as its speaker's events. It ends if the player speaks to either."""
+
+    def __init__(self, speakers: Sequence[NPC], topic: str, lines: int) -> None:
+        self.done = False
+        self.lines: list[tuple[str, str]] = []
+        """The name and the words of each line so far."""
+        self._speakers, self._wanted = speakers, lines
+        self._heard = [len(npc._mind.exchanges) for npc in speakers]
+        self._next(speakers[0]._mind.book.prompt["remark"].format(topic=topic))
+
+    def cancel(self) -> None:
+        self._turn.cancel()
+        self._wanted = 0
+
+    def _next(self, told: str) -> None:
+        exchange = self._speaker._muse(told)
+        exchange.then, self._turn = self._on_line, exchange.turn
+
+    @property
+    def _speaker(self) -> NPC:
+        return self._speakers[len(self.lines) % len(self._speakers)]
+
+    def _on_line(self, turn: Turn) -> None:
+        name = self._speaker.name
+        if turn.reply:
+            self.lines.append((name, turn.reply))
+        interrupted = any(
+            npc._exchanges or any(heard for heard, _ in npc._mind.exchanges[start:])
+            for npc, start in zip(self._speakers, self._heard, strict=True)
+        )
+        self.done = turn.cancelled or interrupted or not turn.reply or len(self.lines) >= self._wanted
+        if not self.done:
+            self._next(self._speaker._mind.book.prompt["overheard"].format(name=name, line=turn.reply))

@@ -1,0 +1,85 @@
+"""Plays a character's clips one after another, and shows each word as it is spoken. Runs on the game's thread."""
+
+from collections import deque
+from time import perf_counter
+from typing import Protocol
+
+from engine_plugin.core.clip import Clip, Word
+from engine_plugin.dialogue.stage import Stage
+from engine_plugin.dialogue.voice import Face, Voice
+
+
+class Audience(Protocol):
+    def on_words(self, text: str) -> None: ...
+
+    def on_sound(self, clip: Clip) -> None: ...
+
+
+class Performance:
+    def __init__(self, stage: Stage, voice: Voice, face: Face, audience: Audience) -> None:
+        self._stage, self._voice, self._face, self._audience = stage, voice, face, audience
+        self._plays = voice.plays
+        self._gains = voice.gains
+        self._clips: deque[Clip] = deque()
+        self._words: deque[Word] = deque()
+        self._began = self._free_at = 0.0
+        self._stopped = False
+        if self._plays and voice.model:
+            stage.speaker._wake()
+
+    @property
+    def seconds_left(self) -> float:
+        return max(0.0, self._free_at - perf_counter()) + sum(clip.audio.seconds for clip in self._clips)
+
+    @property
+    def finished(self) -> bool:
+        return not self._clips and not self._words and perf_counter() >= self._free_at
+
+    def add(self, clip: Clip) -> None:
+        self._clips.append(clip)
+        if self._plays and clip.audio.seconds:
+            self._stage.speaker._play(self._voice._channel, clip, self._gains)
+
+    def advance(self) -> None:
+        """Call it every frame."""
+        now = perf_counter()
+        self._show(now)
+        while self._clips and not self._stopped and (start := self._start_of(self._clips[0], now)) <= now:
+            self._show(float("inf"))
+            if not self._stopped:
+                self._begin(self._clips.popleft(), start)
+                self._show(now)
+        if self._plays and not self._stopped and (gains := self._voice.gains) != self._gains:
+            self._gains = gains
+            self._stage.speaker._set_gains(self._voice._channel, gains)
+
+    def stop(self) -> None:
+        if self._stopped:
+            return
+        if self._plays and not self.finished:
+            self._stage.speaker._hush(self._voice._channel)
+        elif not self.finished:
+            self._stage.microphone._deafen(perf_counter())
+        if self._began:
+            self._face._clip = None
+        self._stopped = True
+
+    def _start_of(self, clip: Clip, now: float) -> float:
+        if self._plays and clip.audio.seconds:
+            return float("inf") if clip.start is None else max(clip.start, self._free_at)
+        return max(now, self._free_at)
+
+    def _begin(self, clip: Clip, start: float) -> None:
+        clip.start, self._began, self._free_at = start, start, start + clip.audio.seconds
+        self._words.extend(clip.words)
+        self._face._clip = clip
+        if clip.audio.seconds:
+            if not self._plays:
+                self._stage.microphone._deafen(self._free_at)
+            self._audience.on_sound(clip)
+
+    def _show(self, now: float) -> None:
+        while self._words and not self._stopped and (at := self._began + self._words[0].start_s) <= now:
+            text = self._words.popleft().text
+            self._stage.said_aloud.append((at, text))
+            self._audience.on_words(text)

@@ -1,0 +1,36 @@
+"""What an engine's characters share."""
+
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from engine_plugin.audio.microphone import Microphone
+from engine_plugin.audio.speaker import Speaker
+from engine_plugin.core.errors import Error
+from engine_plugin.dialogue.facts import Facts
+from engine_plugin.dialogue.turn import Turn
+from engine_plugin.runtime.callbacks import Callbacks
+from engine_plugin.runtime.instance import Instance
+
+TURN_PRIORITY = 10
+REMARK_PRIORITY = -5
+PREPARE_PRIORITY = -10
+
+
+@dataclass(frozen=True)
+class Stage:
+    asr: Instance | None
+    gpt: Instance
+    embed: Instance
+    tts: Callable[[str], Instance]
+    """One instance for each voice, however many characters have it."""
+    microphone: Microphone
+    speaker: Speaker
+    facts: Facts
+    flags: set[str]
+    callbacks: Callbacks
+    report: Callable[[Error], None]
+    on_turn: Callable[[str, Turn, float], None]
+    """Takes the character's name, a finished turn, and the time that its timings count from."""
+    said_aloud: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=200))
+    """The last words that any character spoke, with their times."""

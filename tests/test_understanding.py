@@ -1,0 +1,218 @@
+"""What lines are taken to mean, with the real embedding model and no language model."""
+
+import enum
+from typing import Literal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import engine_plugin as ep
+from engine_plugin.dialogue.actions import Action
+from engine_plugin.language import person
+from engine_plugin.language.phrasebook import phrasebook
+from engine_plugin.language.plan import Situation, plan
+
+JUMBLE = "sell me a sword shield 3 -1 2.5 call horse ride gallop forge no ? , {x} ß ٣"
+FACTS = [
+    "A sword costs 40 gold.",
+    "A shield costs 25 gold.",
+    "Brom's daughter Tilda lives in Hollowmere.",
+    "Wolves hunt in the north wood.",
+    "The mill burned down last winter.",
+]
+
+
+class Pace(enum.Enum):
+    SLOW_WALK = 1
+    GALLOP = 2
+
+
+def sell(item: Literal["sword", "shield"], count: int = 1):
+    """Sell the player an item."""
+
+
+def open_gate():
+    """Open the town gate."""
+
+
+def name_horse(name: str):
+    """Give the horse a name."""
+
+
+def set_forge(lit: bool):
+    """Light the forge or put it out."""
+
+
+def ride(pace: Pace):
+    """Ride at some pace."""
+
+
+EXAMPLES = {
+    sell: ["I'd like to buy a sword", "sell me that shield"],
+    open_gate: ["open the gate"],
+    name_horse: ["call the horse {name}"],
+    set_forge: ["light the forge", "put out the forge"],
+    ride: ["ride at a gallop"],
+}
+
+
+@pytest.fixture(scope="module")
+def decide(shared):
+    embed = shared.create("embed")
+
+    def decide(line, actions=EXAMPLES, language="en", **more):
+        book = phrasebook(language)
+        intents = {one.__name__: Action(one, said, {}, book).intent for one, said in actions.items()}
+        fields = {"facts": FACTS, "exchanges": [], **more}
+        steps = plan(line, Situation(book, "Brom", "A gruff blacksmith.", intents=intents, **fields))
+        try:
+            asked = next(steps)
+            while True:
+                asked = steps.send(embed.evaluate(**asked._asdict())["scores"])
+        except StopIteration as stop:
+            return stop.value
+
+    return decide
+
+
+def call(planned):
+    return planned.action and not planned.action[1].missing and (planned.action[0], planned.action[1].arguments)
+
+
+@pytest.mark.parametrize(
+    ("line", "name", "arguments"),
+    [
+        ("I'll take the shield, please.", "sell", {"item": "shield", "count": 1}),
+        ("can i get twenty three swords", "sell", {"item": "sword", "count": 23}),
+        ("I don't want a sword. Give me a shield.", "sell", {"item": "shield", "count": 1}),
+        ("Sell me a shield, not a sword.", "sell", {"item": "shield", "count": 1}),
+        ("I need a sheild.", "sell", {"item": "shield", "count": 1}),
+        ("Brom, would you open up the gate for me?", "open_gate", {}),
+        ("Let's name the horse Old Thunder, please.", "name_horse", {"name": "Old Thunder"}),
+        ("Get the forge going.", "set_forge", {"lit": True}),
+        ("Turn the forge off.", "set_forge", {"lit": False}),
+        ("Let's ride at a slow walk.", "ride", {"pace": Pace.SLOW_WALK}),
+    ],
+)
+def test_a_request_fires_with_its_arguments(decide, line, name, arguments):
+    assert call(decide(line)) == (name, arguments)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "I don't want a sword.",
+        "No sword for me, thanks.",
+        "How much is a sword?",
+        "Do you sell shields?",
+        "Can you tell me about the gate?",
+        "That is a fine shield.",
+        "I bought a sword yesterday.",
+        "Maybe I'll buy a sword later.",
+        "I'll take the sword. Actually, never mind.",
+        "Can you repair my sword?",
+        "I want to sell my shield.",
+        "I'd like to buy an axe.",
+        "Close the gate.",
+        "Please do not open the gate.",
+        "Nice weather today.",
+    ],
+)
+def test_anything_else_fires_nothing(decide, line):
+    assert not call(decide(line))
+
+
+def test_a_missing_argument_is_asked_for_and_the_answer_completes_the_action(decide):
+    asked = decide("I'd like to buy something.")
+    assert (asked.text, asked.opening) == ("", "Which will it be: sword or shield?")
+    assert call(decide("The shield.", pending=asked.action)) == ("sell", {"item": "shield", "count": 1})
+    for line in ("Not the sword.", "How much is the shield?", "Neither."):
+        assert not call(decide(line, pending=asked.action))
+
+
+def test_it_means_what_was_spoken_of_last(decide):
+    exchanges = [("Do you have a shield?", "I do.")]
+    assert call(decide("I'll take it.", exchanges=exchanges)) == ("sell", {"item": "shield", "count": 1})
+    assert "25 gold" in decide("How much is it?", exchanges=exchanges).text
+
+
+@settings(max_examples=40)
+@given(st.lists(st.sampled_from(JUMBLE.split())))
+def test_arguments_always_have_their_declared_types(decide, said):
+    if fired := call(decide(" ".join(said) or "…")):
+        kinds = {"count": int, "name": str, "lit": bool, "pace": Pace, "item": str}
+        assert all(type(value) is kinds[name] for name, value in fired[1].items())
+        assert fired[1].get("item", "sword") in ("sword", "shield")
+
+
+@pytest.mark.parametrize(
+    ("line", "fact"),
+    [
+        ("What does a shield cost?", FACTS[1]),
+        ("where does your daughter live", FACTS[2]),
+        ("What happened to the mill?", FACTS[4]),
+    ],
+)
+def test_the_model_is_given_just_the_fact_that_answers(decide, line, fact):
+    assert [one for one in FACTS if one in decide(line).text] == [fact]
+
+
+@pytest.mark.parametrize(
+    "line", ["Who is the king of the elves?", "How old is Tilda?", "How much is a room at the inn?"]
+)
+def test_what_no_fact_covers_is_admitted_unless_the_character_improvises(decide, line):
+    assert any(words in decide(line).opening for words in ("don't know", "not sure"))
+    assert not decide(line, improvises=True).opening
+
+
+@pytest.mark.parametrize("line", ["How are you today?", "Hello!", "Do you enjoy your work?", "Tell me a joke."])
+def test_small_talk_is_left_to_the_model(decide, line):
+    assert not decide(line).opening
+
+
+@pytest.mark.parametrize("line", ["Who are you?", "Are you an AI?", "You're Gareth, aren't you?"])
+def test_a_question_of_identity_never_reaches_the_model_as_asked(decide, line):
+    planned = decide(line)
+    assert (planned.opening, planned.text) == ("I am Brom,", "Who are you?\n(You know: Brom is a gruff blacksmith.)")
+
+
+@pytest.mark.parametrize(
+    ("language", "value", "example", "wanted", "unwanted"),
+    [
+        (
+            "de",
+            "Schwert",
+            "Ich möchte ein Schwert kaufen",
+            "Gib mir bitte zwei Schwerter.",
+            "Ich will kein Schwert kaufen.",
+        ),
+        ("fr", "épée", "Je voudrais acheter une épée", "Je veux deux épées.", "Je ne veux pas acheter d'épée."),
+        ("es", "espada", "Quiero comprar una espada", "Dame dos espadas, por favor.", "No quiero comprar una espada."),
+    ],
+)
+def test_other_languages_tell_a_request_from_a_refusal(decide, language, value, example, wanted, unwanted):
+    def buy(item: Literal[value], count: int = 1): ...
+
+    assert call(decide(wanted, {buy: [example]}, language)) == ("buy", {"item": value, "count": 2})
+    assert not call(decide(unwanted, {buy: [example]}, language))
+
+
+def test_an_action_whose_parameter_cannot_be_filled_is_refused_with_the_fix():
+    def give(items: list[str]): ...
+
+    with pytest.raises(ep.InputError, match=r"give cannot be given its parameter 'items'.*Literal"):
+        Action(give, [], {}, phrasebook("en"))
+    with pytest.raises(ep.InputError, match="aliases for 'axe'"):
+        Action(sell, [], {"axe": ["hatchet"]}, phrasebook("en"))
+
+
+def test_facts_are_put_in_the_speakers_own_person():
+    assert person.to_speaker("Brom's aunt taught Brom, and Brom still misses her.", "Brom") == (
+        "My aunt taught me, and I still miss her."
+    )
+    assert person.to_speaker("You were born here, and your king owes you.", "Brom") == (
+        "I was born here, and my king owes me."
+    )
+    assert person.to_listener("The player has no gold.", quoted=False) == "You have no gold."
+    assert person.to_listener("I'm fond of my dog.", quoted=True) == "you're fond of your dog."
