@@ -60,14 +60,20 @@ def make(game: str, subtitle: Callable[[], str] = str, fixed_steps: float = 0) -
         return Simulation(steps=fixed_steps)
     if (work_ms := GAMES[game][1]) is not None:
         return Simulation(work_ms=work_ms)
-    from sample_game import display, hud, renderer, world
+    return sample("low", subtitle)
 
-    screen = display.Display(headless=True)
-    scene, labels = renderer.Renderer(screen.context, world.World()), hud.Hud(screen.context)
+
+def sample(quality_name: str, subtitle: Callable[[], str] = str) -> Work:
+    """The sample's opening view, which has the whole village in it, under a conversation's HUD."""
+    from sample_game import cards, display, hud, quality, renderer, world
+
+    screen, village = display.Display(headless=True), world.World()
+    scene, labels = renderer.Renderer(screen.context, village, quality.QUALITIES[quality_name]), hud.Hud(screen.context)
 
     def draw() -> int:
-        scene.draw(perf_counter() % 3600, None)
-        labels.draw(((subtitle() or "…", hud.GOLD),), "Hold Space to speak.", (), None)
+        village.update(1 / 60)
+        scene.draw()
+        labels.draw(village.quest, ((subtitle() or "…", cards.GOLD),), "Hold Space to speak.", (), 0.0)
         screen.finish_drawing()
         return 0
 

@@ -1,6 +1,7 @@
 """python -m sample_game"""
 
 import argparse
+import contextlib
 import io
 import sys
 from pathlib import Path
@@ -10,23 +11,24 @@ import engine_plugin as ep
 try:
     import pygame
 
-    from sample_game import display
-    from sample_game.controls import Keyboard, Script
-    from sample_game.talk import Talk
+    from sample_game import display, quality, saves
+    from sample_game.controls import Keyboard, Line, Script
+    from sample_game.game import Game
     from sample_game.view import View
     from sample_game.world import World
 except ModuleNotFoundError as missing:
     sys.exit(f'The sample needs {missing.name}. In the project\'s folder, run: pip install ".[game]"')
 
 _FPS = 60
-_SCENE = ("Good evening. Who are you?", "How much does a sword cost?")
+_SCENE = (Line("Brom", "Good evening. Who are you?"), Line(None, "How much does a sword cost?"))
+_SAY = "say this recording, then exit; NAME first puts the player in front of that character"
 
 
 def parse() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m sample_game", description="Talk to the people of a village.")
     add = parser.add_argument
     add("--headless", action="store_true", help="open no window; without --say, play a short scripted scene")
-    add("--say", action="extend", nargs="+", type=Path, metavar="FILE", help="say this recording, then exit")
+    add("--say", action="extend", nargs="+", type=_line, metavar="[NAME=]FILE", help=_SAY)
     add("--screenshot", type=Path, metavar="PNG", help="save the last frame")
     add("--profile", type=Path, metavar="PATH", help="record frame times: a .html or .json file, or a folder")
     add("--microphone", metavar="NAME", help="part of a capture device's name")
@@ -34,41 +36,52 @@ def parse() -> argparse.Namespace:
     add("--gpt", default="auto", metavar="MODEL", help="a name, GUID or path")
     add("--mode", default="balance", choices=("graphics", "balance", "compute"))
     add("--budget-ms", type=float, metavar="MS", help="the most inference time per frame")
-    options = parser.parse_args()
-    for file in options.say or ():
-        if not file.is_file():
-            parser.error(f"the recording {file.absolute()} does not exist")
-    return options
+    add("--quality", default="auto", choices=quality.CHOICES, help="auto is low on software GL, otherwise high")
+    add("--save", type=Path, default=saves.default_path(), metavar="PATH", help="the file for F5 and F9")
+    return parser.parse_args()
+
+
+def _line(argument: str) -> Line:
+    """A file's own name may hold "=", so only a character's name counts as a prefix."""
+    names = {name.casefold(): name for name in World().actors}
+    prefix, equals, rest = argument.partition("=")
+    name = names.get(prefix.casefold()) if equals else None
+    file = Path(rest if name else argument)
+    if not file.is_file():
+        hint = f"; the characters are {', '.join(names.values())}" if equals and not name else ""
+        raise argparse.ArgumentTypeError(f"the recording {file.absolute()} does not exist{hint}")
+    return Line(name, file)
 
 
 def play(options: argparse.Namespace) -> int:
     if not options.headless and not display.available():
         print("There is no display, so this is a scripted scene.", file=sys.stderr)
     screen = display.Display(headless=options.headless or not display.available())
-    with ep.Engine(_FPS, options.mode, options.budget_ms, asr=options.asr, gpt=options.gpt) as ai:
-        world = World()
-        talk = Talk(ai, world.characters)
-        view = View(screen.context, ai, world, talk)
-        controls = (
-            Script(world, talk, options.say or _SCENE) if options.say or screen.headless else Keyboard(world, talk)
-        )
-        if isinstance(controls, Keyboard):
-            ai.microphone.open(options.microphone)
-        profile = ai.profile(options.profile) if options.profile else None
+    models = {"asr": options.asr, "gpt": options.gpt}
+    ai = ep.Engine(_FPS, options.mode, options.budget_ms, **models)
+    with contextlib.closing(Game(ai, models, options.save.absolute(), options.quality)) as game:
+        view = View(screen.context, game)
+        scripted = options.say or screen.headless
+        controls = Script(game, options.say or _SCENE) if scripted else Keyboard(game, view.menu)
+        if not scripted:
+            game.use_microphone(options.microphone)
+        game.profile = ai.profile(options.profile) if options.profile else None
         clock, seconds = pygame.time.Clock(), 0.0
 
         while not controls.finished:
+            ai = game.ai  # The settings can replace it in mid-frame.
             ai.begin_frame()
             controls.update(seconds)
-            talk.face(world.nearest())
+            game.update(seconds)
             view.draw(controls)
             screen.finish_drawing()
-            ai.end_frame()
+            if ai is game.ai:
+                ai.end_frame()
             screen.show()
-            seconds = min(0.1, clock.tick(_FPS) / 1000)
+            seconds = min(0.1, clock.tick(game.ai.fps) / 1000)
 
-        if profile:
-            print(profile.summary(), f"Wrote {profile.path}", sep="\n")
+        if game.profile:
+            print(game.profile.summary(), f"Wrote {game.profile.path}", sep="\n")
         if options.screenshot:
             view.draw(controls)
             screen.screenshot(options.screenshot)

@@ -8,6 +8,8 @@ from typing import Any
 import moderngl
 import pygame
 
+from sample_game.quality import is_software
+
 SIZE = 960, 540
 
 
@@ -29,7 +31,7 @@ class Display:
                 f"OpenGL 3.3 is not available ({error}). Update the graphics driver; on Debian or Ubuntu run: "
                 "sudo apt-get install libgl1 libegl1 libgl1-mesa-dri"
             ) from None
-        self._software = "llvmpipe" in self.context.info["GL_RENDERER"]
+        self._software = is_software(self.context.info["GL_RENDERER"])
 
     def finish_drawing(self) -> None:
         """Software GL draws on the processor, so the frame is not over until it has."""

@@ -1,84 +1,79 @@
-"""Text over the scene. Each label is drawn by pygame when it changes, and kept as a texture."""
+"""The interface over the scene. Each card is drawn by pygame when it changes, and kept as a texture."""
 
+from collections.abc import Callable
 from typing import Any
 
 import moderngl
 import pygame
 
-from sample_game import read
+from sample_game import cards
+from sample_game.cards import Lines
+from sample_game.gl import Resources
+from sample_game.quest import Quest
 
-Colour = tuple[int, int, int]
-Lines = tuple[tuple[str, Colour], ...]
-
-WHITE, GREY, GOLD, BLUE, RED = (
-    (240, 240, 240),
-    (190, 194, 204),
-    (255, 214, 140),
-    (160, 208, 255),
-    (255, 150, 135),
-)
-
-_PADDING, _MARGIN = 9, 10
-_MAX_CHARACTERS = 420
+_DESIGN_SIZE = 960, 540
+_MARGIN = 10
 
 
 class Hud:
     def __init__(self, context: moderngl.Context) -> None:
-        pygame.font.init()
-        self._context = context
-        self._font = pygame.font.Font(None, 24)
-        self._program: Any = context.program(read("shaders/label.vert"), read("shaders/label.frag"))
-        self._quad = context.vertex_array(self._program, [])
-        self._labels: dict[str, tuple[tuple[Lines, int], moderngl.Texture]] = {}
-        self._green = context.texture((1, 1), 4, bytes((110, 220, 140, 255)))
+        self.spectrum_box = pygame.Rect()
+        """Kept free beside the level meter. In pixels from the top left; `draw` keeps it up to date."""
+        self._context, gl = context, Resources(context)
+        self._program = gl.program("label.vert", "label.frag")
+        self._quad = gl.array(self._program)
+        self._cards: dict[str, tuple[tuple[Any, ...], moderngl.Texture]] = {}
 
-    def draw(self, dialogue: Lines, prompt: str, status: Lines, level: float | None) -> None:
-        """`level` is the microphone's, while it is recording."""
-        self._context.enable_only(moderngl.BLEND)
-        _, _, width, height = self._context.viewport
-        bottom = height - _MARGIN
-        if level is not None:
-            self._blit(self._green, width / 2 - 120 * level - 2, bottom + 2, (240 * level + 4, 6))
-        for name, lines in (("prompt", ((prompt, GREY),)), ("dialogue", dialogue)):
-            if lines:
-                label = self._label(name, lines, min(720, width - 4 * _MARGIN))
-                bottom -= label.height
-                self._blit(label, (width - label.width) // 2, bottom, label.size)
-                bottom -= _MARGIN // 2
+    @property
+    def screen(self) -> pygame.Rect:
+        return pygame.Rect(self._context.viewport)
+
+    def scaled(self, pixels: int) -> int:
+        """Sizes are given for the default window, and grow with it."""
+        screen = self.screen
+        return round(pixels * max(0.7, min(screen.width / _DESIGN_SIZE[0], screen.height / _DESIGN_SIZE[1])))
+
+    def draw(self, quest: Quest, dialogue: Lines, prompt: str, status: Lines, level: float) -> None:
+        """`level` is the microphone's."""
+        scaled, margin = self.scaled, self.scaled(_MARGIN)
+        area = self.screen.inflate(-2 * margin, -2 * margin)
+        if quest.won:
+            self.show(self.card("victory", cards.victory, scaled(26)), center=area.center)
+        else:
+            goal = (quest.objective, cards.WHITE), ("  ·  ".join(quest.inventory), cards.GOLD)
+            self.show(self.card("quest", cards.paragraphs, goal, scaled(22), area.width // 2), topleft=area.topleft)
+            self._meter(level, area)
+            keys = self.card("prompt", cards.prompt, prompt, scaled(21), area.width - scaled(300))
+            below = self.show(keys, midbottom=area.midbottom)
+            if dialogue:
+                subtitles = self.card("dialogue", cards.paragraphs, dialogue, scaled(26), scaled(640))
+                self.show(subtitles, midbottom=(area.centerx, below.top - margin // 2))
         if status:
-            label = self._label("status", status, width // 2)
-            self._blit(label, width - label.width - _MARGIN, _MARGIN, label.size)
+            self.show(self.card("status", cards.paragraphs, status, scaled(21), scaled(380)), topright=area.topright)
 
-    def _label(self, name: str, lines: Lines, width: int) -> moderngl.Texture:
-        if known := self._labels.get(name):
-            if known[0] == (lines, width):
+    def card(self, name: str, paint: Callable[..., pygame.Surface], *arguments: Any) -> moderngl.Texture:
+        """`paint(*arguments)` as a texture. It is painted again only when the arguments change."""
+        if known := self._cards.get(name):
+            if known[0] == arguments:
                 return known[1]
             known[1].release()
-        parts = [self._font.render(_fit(text), True, colour, None, max(100, width)) for text, colour in lines]
-        size = max(part.get_width() for part in parts), sum(part.get_height() + 4 for part in parts) - 4
-        surface = pygame.Surface((size[0] + 2 * _PADDING, size[1] + 2 * _PADDING), pygame.SRCALPHA)
-        surface.fill((12, 12, 20, 205))
-        top = _PADDING
-        for part in parts:
-            surface.blit(part, (_PADDING, top))
-            top += part.get_height() + 4
-        texture = self._context.texture(surface.get_size(), 4, pygame.image.tobytes(surface, "RGBA"))
+        surface = paint(*arguments)
+        texture = self._context.texture(surface.size, 4, pygame.image.tobytes(surface, "RGBA"))
         texture.filter = moderngl.NEAREST, moderngl.NEAREST
-        self._labels[name] = (lines, width), texture
+        self._cards[name] = arguments, texture
         return texture
 
-    def _blit(self, texture: moderngl.Texture, left: float, top: float, size: tuple[float, float]) -> None:
-        _, _, width, height = self._context.viewport
-        self._program["box"] = (
-            2 * left / width - 1,
-            1 - 2 * top / height,
-            2 * size[0] / width,
-            -2 * size[1] / height,
-        )
+    def show(self, texture: moderngl.Texture, **place: tuple[int, int]) -> pygame.Rect:
+        """`place` sets attributes of a pygame.Rect, such as `topleft`."""
+        box, screen = pygame.Rect((0, 0), texture.size).move_to(**place), self.screen
+        across, down = 2 / max(1, screen.width), -2 / max(1, screen.height)
+        self._program["box"] = box.left * across - 1, box.top * down + 1, box.width * across, box.height * down
+        self._context.enable_only(moderngl.BLEND)
         texture.use()
         self._quad.render(moderngl.TRIANGLE_STRIP, vertices=4)
+        return box
 
-
-def _fit(text: str) -> str:
-    text = text.replace("\0", "")
-    return text if len(text) <= _MAX_CHARACTERS else f"{text[:40]} … {text[40 - _MAX_CHARACTERS :]}"
+    def _meter(self, level: float, area: pygame.Rect) -> None:
+        size = self.scaled(30), self.scaled(34)
+        box = self.show(self.card("meter", cards.meter, round(level * 10), size), bottomleft=area.bottomleft)
+        self.spectrum_box = pygame.Rect(box.right + self.scaled(4), box.top, self.scaled(100), box.height)

@@ -1,59 +1,147 @@
-"""Flat-shaded triangles from a few solids."""
+"""Triangles from a few solids."""
 
+import itertools
 import math
 from collections.abc import Sequence
+from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
+import numpy.typing as npt
 from pyglm import glm
 
 Triple = Sequence[float]
+Floats = npt.NDArray[np.float32]
+
+
+class Surface(IntEnum):
+    """The pattern that shaders/surface.glsl draws."""
+
+    PLAIN = 0
+    GLOW = 1
+    WOOD = 2
+    STONE = 3
+    TILES = 4
+    GROUND = 5
+    ROUGH = 6
+    METAL = 7
+    SKIN = 8
+
+
+class Paint(NamedTuple):
+    colour: Triple
+    surface: Surface = Surface.PLAIN
+
+
+class Light(NamedTuple):
+    at: Triple
+    strength: float
+    halo: float
+    """The radius of the glow around it."""
 
 
 class Mesh:
-    """Each vertex is a position, a normal and a colour. Solids stand on the point that places them."""
+    """Each vertex is a position, a normal, a colour and a surface. Solids stand on the point that places them."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, fine: bool) -> None:
+        self.fine = fine
+        """Whether to spend triangles on detail. Software GL pays about a microsecond for each that it shows."""
         self.frame = glm.mat4()
+        self.lights: list[Light] = []
+        self.fires: list[tuple[Triple, float]] = []
+        self.chimneys: list[Triple] = []
         self._values: list[float] = []
 
     def place(self, x: float, z: float, turn_degrees: float = 0) -> None:
         """Set where the next solids go."""
         self.frame = glm.rotate(glm.translate(glm.vec3(x, 0, z)), math.radians(turn_degrees), glm.vec3(0, 1, 0))
 
-    def face(self, corners: Sequence[Triple], colour: Triple, *, glow: bool = False) -> None:
-        """A convex polygon, with its corners anticlockwise as seen from outside."""
-        self.blend(corners, [colour] * len(corners), glow=glow)
+    def tilt(self, degrees: float) -> None:
+        """Lean the next solids about z."""
+        self.frame = glm.rotate(self.frame, math.radians(degrees), glm.vec3(0, 0, 1))
 
-    def blend(self, corners: Sequence[Triple], colours: Sequence[Triple], *, glow: bool = False) -> None:
-        points = [glm.vec3(self.frame * glm.vec4(x, y, z, 1)) for x, y, z in corners]
-        normal = glm.vec3() if glow else glm.normalize(glm.cross(points[2] - points[0], points[-1] - points[1]))
-        for index in range(1, len(points) - 1):
-            for corner in (0, index, index + 1):
-                self._values += [*points[corner], *normal, *colours[corner]]
+    def point(self, at: Triple) -> Triple:
+        return (self.frame * glm.vec3(at[0], at[1], at[2])).to_tuple()
 
-    def box(self, at: Triple, size: Triple, colour: Triple, *, glow: bool = False) -> None:
+    def light(self, at: Triple, strength: float, halo: float) -> None:
+        self.lights.append(Light(self.point(at), strength, halo))
+
+    def face(self, corners: Sequence[Triple], paint: Paint, normals: Sequence[Triple] = ()) -> None:
+        """A convex polygon, with its corners anticlockwise as seen from outside. It is flat without `normals`."""
+        points = [self.frame * glm.vec3(x, y, z) for x, y, z in corners]
+        turn = glm.mat3(self.frame)
+        ways = [turn * glm.vec3(x, y, z) for x, y, z in normals]
+        ways = ways or [glm.cross(points[2] - points[0], points[-1] - points[1])] * len(points)
+        rows = [
+            (*point.to_tuple(), *(way / (glm.length(way) or 1)).to_tuple(), *paint.colour, paint.surface)
+            for point, way in zip(points, ways, strict=True)
+        ]
+        for index in range(1, len(rows) - 1):
+            self._values += rows[0] + rows[index] + rows[index + 1]
+
+    def panel(self, at: Triple, width: float, height: float, paint: Paint) -> None:
+        """Upright, and facing +z."""
+        x, y, z = at
+        left, right = x - width / 2, x + width / 2
+        self.face([(left, y, z), (right, y, z), (right, y + height, z), (left, y + height, z)], paint)
+
+    def box(self, at: Triple, size: Triple, paint: Paint) -> None:
         (x, y, z), (width, height, depth) = at, size
         ring = [(x + a * width / 2, z + b * depth / 2) for a, b in ((-1, 1), (1, 1), (1, -1), (-1, -1))]
-        self._solid([(a, y, b) for a, b in ring], [(a, y + height, b) for a, b in ring], colour, glow)
+        bottom, top = [(a, y, b) for a, b in ring], [(a, y + height, b) for a, b in ring]
+        for index in range(4):
+            self.face([bottom[index - 1], bottom[index], top[index], top[index - 1]], paint)
+        self.face(top, paint)
+        self.face(bottom[::-1], paint)
 
-    def cone(
-        self, at: Triple, radii: tuple[float, float], height: float, colour: Triple, *, glow: bool = False
+    def lathe(
+        self,
+        at: Triple,
+        profile: Sequence[tuple[float, float]],
+        paint: Paint,
+        sides: int = 8,
+        *,
+        smooth: bool = False,
+        depth: float = 1,
+        arc: float = math.tau,
     ) -> None:
-        """`radii` are those of the bottom and the top."""
-        x, y, z = at
-        angles = [(index + 0.5) * math.tau / 8 for index in range(8)]
-        bottom, top = (
-            [(x + radius * math.sin(angle), level, z + radius * math.cos(angle)) for angle in angles]
-            for radius, level in ((radii[0], y), (max(radii[1], 0.002), y + height))
-        )
-        self._solid(bottom, top, colour, glow)
+        """Spin (radius, height) pairs, lowest first. `depth` squashes it along z, and `arc` is centred on +z."""
+        ways = [(math.sin(angle), math.cos(angle)) for angle in np.linspace(-arc / 2, arc / 2, sides + 1)]
+        rings = []
+        for index, (radius, y) in enumerate(profile):
+            below, above = profile[max(0, index - 1)], profile[min(len(profile) - 1, index + 1)]
+            out, up = above[1] - below[1], below[0] - above[0]
+            rings.append(
+                [
+                    ((at[0] + radius * x, at[1] + y, at[2] + radius * z * depth), (out * x, up, out * z / depth))
+                    for x, z in ways
+                ]
+            )
+        for level, side in itertools.product(range(len(rings) - 1), range(sides)):
+            low, high = rings[level], rings[level + 1]
+            corners = low[side : side + 1 + bool(profile[level][0])]
+            corners += high[side : side + 1 + bool(profile[level + 1][0])][::-1]
+            self.face([point for point, _ in corners], paint, [way for _, way in corners] if smooth else ())
 
-    def data(self) -> bytes:
-        return np.array(self._values, np.float32).tobytes()
+    def ball(self, at: Triple, radii: Triple, paint: Paint, sides: int = 8, *, smooth: bool = True) -> None:
+        """Centred on `at`. A coarse mesh gets half of the sides."""
+        sides = sides if self.fine else max(4, sides // 2)
+        angles = np.linspace(0, math.pi, max(3, sides * 2 // 3) + 1)
+        profile = [(round(radii[0] * math.sin(angle), 6), -radii[1] * math.cos(angle)) for angle in angles]
+        self.lathe(at, profile, paint, sides, smooth=smooth, depth=radii[2] / radii[0])
 
-    def _solid(self, bottom: Sequence[Triple], top: Sequence[Triple], colour: Triple, glow: bool) -> None:
-        for index in range(len(bottom)):
-            self.face([bottom[index - 1], bottom[index], top[index], top[index - 1]], colour, glow=glow)
-        self.face(top, colour, glow=glow)
-        if bottom[0][1] > 1.7:  # Only what is above the player's eyes shows its underside.
-            self.face(bottom[::-1], colour, glow=glow)
+    def rod(self, start: Triple, end: Triple, radii: tuple[float, float], paint: Paint, sides: int = 4) -> None:
+        """With more than four sides it is shaded as round."""
+        frame, origin = self.frame, glm.vec3(start[0], start[1], start[2])
+        along = glm.vec3(end[0], end[1], end[2]) - origin
+        length, turn = glm.length(along), glm.quat(glm.vec3(0, 1, 0), glm.normalize(along))
+        self.frame = glm.translate(frame, origin) * glm.mat4_cast(turn)
+        count = sides if self.fine else min(sides, 5)
+        self.lathe((0, 0, 0), [(radii[0], 0), (radii[1], length)], paint, count, smooth=sides > 4)
+        if self.fine:
+            self.lathe((0, 0, 0), [(0, 0), (radii[0], 0)], paint, count)
+            self.lathe((0, length, 0), [(radii[1], 0), (0, 0)], paint, count)
+        self.frame = frame
+
+    def data(self) -> Floats:
+        return np.array(self._values, np.float32).reshape(-1, 10)

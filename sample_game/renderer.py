@@ -1,52 +1,191 @@
-"""Draws the world."""
+"""Draws the world at one quality. To change the quality, release it and make another."""
 
 import math
-from typing import Any
+from dataclasses import dataclass
 
 import moderngl
+import numpy as np
 from pyglm import glm
 
-from sample_game import read, shapes
-from sample_game.mesh import Mesh
-from sample_game.world import World
+from sample_game import buildings, figures, shapes, sprites
+from sample_game.actor import Actor
+from sample_game.face import Face
+from sample_game.gl import Resources
+from sample_game.mesh import Floats, Light, Mesh
+from sample_game.quality import Quality
+from sample_game.shadows import TO_SUN, Shadows
+from sample_game.world import GATE_HALF_WIDTH, World
 
 _UP = glm.vec3(0, 1, 0)
-_EYE_HEIGHT = 1.6
+_FIELD_OF_VIEW = math.radians(52)
+_LAYOUT = "3f 3f 4f", "position", "normal", "paint"
+_POSITIONS = "3f 28x", "position"
+
+
+@dataclass
+class _Solid:
+    vertices: moderngl.Buffer
+    lit: moderngl.VertexArray
+    depth: moderngl.VertexArray
+
+
+_Placed = list[tuple[_Solid, glm.mat4]]
 
 
 class Renderer:
-    def __init__(self, context: moderngl.Context, world: World) -> None:
-        self._context, self._world = context, world
-        self._program: Any = context.program(read("shaders/scene.vert"), read("shaders/scene.frag"))
-        self._scenery = self._upload(shapes.scenery(world.scene))
-        self._flames = self._upload(shapes.flames())
-        self._figures = [self._upload(shapes.figure(character)) for character in world.characters]
+    def __init__(self, context: moderngl.Context, world: World, quality: Quality) -> None:
+        self._context, self._world, self.quality, fine = context, world, quality, quality.fine
+        scenery, pieces = shapes.scenery(world.scene, fine=fine), shapes.pieces(world.scene, fine=fine)
+        self._lamps = [light for light in scenery.lights if light.strength]
+        count = len(self._lamps) + sum(len(piece.mesh.lights) for piece in pieces)
+        self._lights = np.zeros((count, 4), np.float32)
+        self._gl = gl = Resources(context, FINE=fine, FIRE_SHADOWS=quality.fire_shadows, LIGHTS=count)
+        self._lit = gl.program("scene.vert", "scene.frag" if fine else "shade.frag")
+        self._depth, self._glow = gl.program("depth.vert"), gl.program("sprite.vert", "sprite.frag")
+        self._shadows = Shadows(gl, quality)
+        self._smooth: moderngl.Framebuffer | None = None
+        self._smooth_gl = Resources(context)
 
-    def draw(self, seconds: float, speaker: str | None) -> None:
-        context, program, player = self._context, self._program, self._world.player
+        self._scenery, self._sprites = self._solid(scenery.data()), self._cloud(sprites.of(scenery))
+        self._pieces = [(piece, self._solid(piece.mesh.data())) for piece in pieces]
+        self._halos = [
+            (piece, self._cloud(sprites.halos(piece.mesh.lights))) for piece in pieces if piece.mesh.lights and fine
+        ]
+        buildings.gate_leaf(leaf := Mesh(fine=fine))
+        self._leaf = self._solid(leaf.data())
+        self._people = [self._person(actor) for actor in world.actors.values()]
+        sky = gl.program("sky.vert", "sky.frag" if fine else "shade.frag")
+        self._sky = gl.array(sky, (gl.buffer(shapes.sky().data()), *_POSITIONS))
+        self._baked_for: list[Light] | None = None
+        if not fine:
+            self._light_buffer = gl.keep(context.buffer(reserve=self._scenery.lit.vertices * 24))
+            baker = gl.program("bake.vert", varyings=("steady", "flickering"))
+            self._baker = gl.array(baker, (self._scenery.vertices, *_LAYOUT))
+            content = (self._scenery.vertices, *_POSITIONS), (self._light_buffer, "3f 3f", "steady", "flickering")
+            self._baked = gl.array(gl.program("baked.vert", "shade.frag"), *content)
+        gl.set(to_sun=TO_SUN)
+
+    def draw(self) -> None:
+        """Into the framebuffer in use."""
+        context, gl, world, fine = self._context, self._gl, self._world, self.quality.fine
+        screen, (_, _, width, height) = context.fbo, context.viewport
+        time = world.age_s % 3600  # A shader's floats are too coarse for more.
+        eye = glm.vec3(world.player.position)
+        view = glm.lookAt(eye, eye + glm.vec3(world.player.forward) - 0.04 * _UP, _UP)
+        aspect = max(1, width) / max(1, height)
+        placed = self._placed(aspect)
+        self._light(time, placed)
+
+        target = self._multisampled((max(1, width), max(1, height))) if self.quality.samples else screen
+        target.use()
+        target.clear()
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
-        context.clear(0.10, 0.12, 0.28)
-        _, _, width, height = context.viewport
-        eye = glm.vec3(player.x, _EYE_HEIGHT, player.z)
-        ahead = glm.vec3(-math.sin(player.yaw), -0.1, -math.cos(player.yaw))
-        lens = glm.perspective(math.radians(55), width / max(1, height), 0.2, 140)
-        flicker = 1 + 0.07 * math.sin(seconds * 11) + 0.05 * math.sin(seconds * 17.3)
-        fire_x, fire_z = self._world.scene["fire"]
-        program["camera"].write(lens * glm.lookAt(eye, eye + ahead, _UP))
-        program["eye"].write(eye)
-        program["fire"] = fire_x, 0.9, fire_z, 2.4 * flicker
+        gl.set(camera=glm.perspective(_FIELD_OF_VIEW, aspect, 0.2, 170) * view, eye=eye, time=time)
+        held = glm.translate(glm.inverse(view), 0.004 * math.sin(time * 2) * _UP)
+        placed += [(solid, held) for piece, solid in self._pieces if piece.carried and piece.shown(world.quest)]
+        for solid, model in [*placed, (self._scenery, glm.mat4())] if fine else placed:
+            self._lit["model"].write(model)
+            solid.lit.render()
+        if not fine:
+            self._baked.render()
+        self._sky.render()
+        self._draw_sprites(target)
+        if target is not screen:
+            context.copy_framebuffer(self._resolved, target)
+            screen.use()
+            context.enable_only(moderngl.NOTHING)
+            self._picture.use()
+            self._present.render(moderngl.TRIANGLE_STRIP, vertices=4)
 
-        for character, figure in zip(self._world.characters, self._figures, strict=True):
-            pace = 9 if character["name"] == speaker else 1.6
-            self._place(figure, character["at"], player.bearing(character["at"]), 1 + 0.006 * math.sin(seconds * pace))
-        self._place(self._flames, [fire_x, fire_z], seconds * 2, flicker)
-        self._place(self._scenery, [0, 0], 0, 1)
+    def release(self) -> None:
+        self._smooth_gl.release()
+        self._gl.release()
 
-    def _place(self, shape: moderngl.VertexArray, at: list[float], turn: float, stretch: float) -> None:
-        model = glm.rotate(glm.translate(glm.vec3(at[0], 0, at[1])), turn, _UP)
-        self._program["model"].write(glm.scale(model, glm.vec3(1, stretch, 1)))
-        shape.render()
+    def _placed(self, aspect: float) -> _Placed:
+        """What moves, or comes and goes."""
+        world, player = self._world, self._world.player
+        placed = [
+            (solid, glm.mat4()) for piece, solid in self._pieces if not piece.carried and piece.shown(world.quest)
+        ]
+        swing = math.radians(100) * glm.smoothstep(0.0, 1.0, world.swing)
+        for side, turn in ((-1, swing), (1, math.pi - swing)):
+            hinge = glm.translate(glm.vec3(side * GATE_HALF_WIDTH, 0, -world.scene["radius"]))
+            placed.append((self._leaf, glm.rotate(hinge, turn, _UP)))
+        half_view = math.atan(aspect * math.tan(_FIELD_OF_VIEW / 2))
+        for actor, face, parts in self._people:
+            aside = abs(math.remainder(player.bearing(actor.at) - player.yaw, math.tau))
+            # With live shadows, someone out of sight still casts one.
+            if self.quality.fine or aside < half_view + math.atan2(0.8, player.distance(actor.at)):
+                parts[-1].vertices.write(face.blend(actor.weights))
+                placed += zip(parts, figures.pose(actor), strict=True)
+        return placed
 
-    def _upload(self, mesh: Mesh) -> moderngl.VertexArray:
-        layout = self._context.buffer(mesh.data()), "3f 3f 3f", "position", "normal", "colour"
-        return self._context.vertex_array(self._program, [layout])
+    def _light(self, time: float, placed: _Placed) -> None:
+        """Set the lights, and draw the shadows or bake them if that is due."""
+        lamps = self._lamps + [
+            light for piece, _ in self._pieces if piece.shown(self._world.quest) for light in piece.mesh.lights
+        ]
+        fire = glm.vec3(lamps[0].at[0], lamps[0].at[1], lamps[0].at[2])
+        if lamps != self._baked_for:
+            self._baked_for = lamps
+            self._lights[:] = 0
+            self._lights[: len(lamps)] = [(*light.at, light.strength) for light in lamps]
+            if not self.quality.fine:
+                self._gl.set(lights=self._lights)
+                self._shadows.draw(lambda: self._cast([]), fire)
+                self._baker.transform(self._light_buffer, moderngl.POINTS)
+        phases = time + np.arange(len(self._lights))
+        flicker = 1 + 0.08 * np.sin(phases * 11) + 0.06 * np.sin(phases * 17.3) + 0.05 * np.sin(phases * 4.1)
+        lights = self._lights.copy()
+        lights[:, 3] *= flicker
+        lights[0, :3] += 0.025 * np.sin(time * np.array([7.3, 9.1, 5.9]))  # It makes the shadows dance.
+        self._gl.set(lights=lights, flicker=float(flicker[0]))
+        if self.quality.fine:
+            self._shadows.draw(lambda: self._cast(placed), glm.vec3(*lights[0, :3].tolist()))
+
+    def _cast(self, placed: _Placed) -> None:
+        for solid, model in [*placed, (self._scenery, glm.mat4())]:
+            self._depth["model"].write(model)
+            solid.depth.render()
+
+    def _draw_sprites(self, target: moderngl.Framebuffer) -> None:
+        self._context.enable_only(moderngl.DEPTH_TEST | moderngl.BLEND)
+        self._context.blend_func = moderngl.ONE, moderngl.ONE_MINUS_SRC_ALPHA
+        target.depth_mask = False
+        for cloud in [self._sprites, *(halo for piece, halo in self._halos if piece.shown(self._world.quest))]:
+            cloud.render(moderngl.TRIANGLE_STRIP, vertices=4)
+        target.depth_mask = True
+        self._context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA
+
+    def _multisampled(self, size: tuple[int, int]) -> moderngl.Framebuffer:
+        """Resolved through a texture, as some drivers refuse to resolve into a window of another format."""
+        if not self._smooth or self._smooth.size != size:
+            context, gl = self._context, self._smooth_gl
+            gl.release()
+            samples = min(self.quality.samples, context.max_samples)
+            colour = gl.keep(context.renderbuffer(size, samples=samples))
+            depth = gl.keep(context.depth_renderbuffer(size, samples=samples))
+            self._smooth = gl.keep(context.framebuffer(colour, depth))
+            self._picture = gl.keep(context.texture(size, 4))
+            self._resolved = gl.keep(context.framebuffer(self._picture))
+            program = gl.program("label.vert", "label.frag")
+            program["box"] = -1, -1, 2, 2
+            self._present = gl.array(program)
+        return self._smooth
+
+    def _person(self, actor: Actor) -> tuple[Actor, Face, list[_Solid]]:
+        look, fine = actor.data["look"], self.quality.fine
+        face = Face(look, fine=fine)
+        meshes = figures.body(look, fine=fine), figures.arm(look, -1, fine=fine), figures.arm(look, 1, fine=fine)
+        return actor, face, [*(self._solid(mesh.data()) for mesh in meshes), self._solid(face.rest)]
+
+    def _solid(self, values: Floats) -> _Solid:
+        gl, vertices = self._gl, self._gl.buffer(values)
+        return _Solid(
+            vertices, gl.array(self._lit, (vertices, *_LAYOUT)), gl.array(self._depth, (vertices, *_POSITIONS))
+        )
+
+    def _cloud(self, values: Floats) -> moderngl.VertexArray:
+        cloud = self._gl.array(self._glow, (self._gl.buffer(values), "4f 2f/i", "source", "kind"))
+        cloud.instances = len(values)
+        return cloud

@@ -1,114 +1,124 @@
-"""The village and its people, built from the scene's data."""
+"""The village as a whole, built from the scene's data."""
 
 import itertools
 import math
 import random
+from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
-from sample_game.mesh import Mesh, Triple
+from sample_game import buildings, props
+from sample_game.mesh import Mesh, Paint, Surface, Triple
+from sample_game.quest import Quest
+from sample_game.world import GATE_HALF_WIDTH
 
-_WOOD, _STONE, _LAMP = (0.30, 0.19, 0.11), (0.45, 0.44, 0.45), (1.0, 0.76, 0.36)
-_EARTH, _GRASS = (0.52, 0.42, 0.30), (0.27, 0.42, 0.20)
-_SKY = ((-2, (0.50, 0.36, 0.40)), (0, (0.50, 0.36, 0.40)), (5, (0.86, 0.52, 0.38)), (18, (0.36, 0.30, 0.50)),
-        (70, (0.10, 0.12, 0.28)))  # fmt: skip
+_GROUND = Paint((1, 1, 1), Surface.GROUND)
 
 
-def scenery(scene: dict[str, Any]) -> Mesh:
+@dataclass
+class Piece:
+    """A thing that the quest shows and hides."""
+
+    mesh: Mesh
+    shown: Callable[[Quest], bool]
+    carried: bool = False
+    """It is placed relative to the player's eyes."""
+
+
+def scenery(scene: dict[str, Any], *, fine: bool) -> Mesh:
     """Roughly near to far, so that the depth test spares the work on what is hidden."""
-    mesh, chance = Mesh(), random.Random(scene["trees"]["seed"])
-    mesh.place(*scene["fire"])
-    for index in range(9):
-        angle = index * math.tau / 9
-        mesh.cone((0.6 * math.sin(angle), 0, 0.6 * math.cos(angle)), (0.19, 0.11), 0.17, _STONE)
-    for at in scene["barrels"]:
-        mesh.place(*at)
-        mesh.cone((0, 0, 0), (0.3, 0.38), 0.45, (0.48, 0.31, 0.17))
-        mesh.cone((0, 0.45, 0), (0.38, 0.3), 0.45, (0.48, 0.31, 0.17))
+    mesh, chance = Mesh(fine=fine), random.Random(4)
+    for prop in scene["props"]:
+        mesh.place(prop["at"][0], prop["at"][1], prop["turn"])
+        props.KINDS[prop["kind"]](mesh)
     for house in scene["houses"]:
-        _house(mesh, house)
-    trees = scene["trees"]
-    for index in range(trees["count"]):
-        angle = (index + chance.random()) * math.tau / trees["count"]
-        distance = chance.uniform(trees["from_radius"], trees["to_radius"])
-        mesh.place(distance * math.sin(angle), distance * math.cos(angle))
-        size, green = chance.uniform(1.1, 1.9), (0.10, chance.uniform(0.26, 0.38), 0.18)
-        mesh.box((0, 0, 0), (0.35, size, 0.35), _WOOD)
-        mesh.cone((0, size, 0), (size, 0.3 * size), 1.6 * size, green)
-        mesh.cone((0, 2.3 * size, 0), (0.7 * size, 0), 1.9 * size, green)
+        buildings.house(mesh, house)
+    buildings.palisade(mesh, scene["radius"])
+    _forest(mesh, chance, scene["radius"])
     mesh.place(0, 0)
-    _ground(mesh, chance)
-    _sky(mesh)
+    if fine:
+        _grass(mesh, chance, scene["radius"])
+    _ground(mesh)
+    _hills(mesh, chance)
     return mesh
 
 
-def flames() -> Mesh:
-    mesh = Mesh()
-    mesh.cone((0, 0, 0), (0.3, 0), 0.9, (1.0, 0.5, 0.1), glow=True)
-    for x, z in ((0.2, 0.12), (-0.2, 0.14), (0.0, -0.24)):
-        mesh.cone((x, 0, z), (0.17, 0), 0.55, (1.0, 0.8, 0.25), glow=True)
+def pieces(scene: dict[str, Any], *, fine: bool) -> list[Piece]:
+    places = {prop["kind"]: (*prop["at"], prop["turn"]) for prop in scene["props"]}
+    places |= {"gate": (0, -scene["radius"], 0), "hand": (0, 0, 0)}
+    made = []
+
+    def add(where: str, shown: Callable[[Quest], bool]) -> Mesh:
+        made.append(Piece(mesh := Mesh(fine=fine), shown, where == "hand"))
+        mesh.place(*places[where])
+        return mesh
+
+    props.mug(add("table", lambda quest: "cider" not in quest.items and not quest.traded), (0.45, 0.86, 0.15))
+    props.mug(add("hand", lambda quest: "cider" in quest.items), (0.36, -0.31, -0.62))
+    props.mug(add("anvil", lambda quest: quest.traded), (0.17, 0.81, 0.04))
+    props.bread(add("table", lambda quest: "bread" not in quest.items), (0.05, 0.86, 0))
+    props.sword(add("rack", lambda quest: "sword" not in quest.items), (0.6, 0.35, 0.08))
+    props.shield(add("rack", lambda quest: "shield" not in quest.items), (0.1, 0.95, 0.09))
+    props.lantern(add("rack", lambda quest: not quest.traded), (-0.5, 1.55, 0), 0)
+    props.lantern(add("hand", lambda quest: "lantern" in quest.items), (-0.62, -0.55, -1.0), 0)
+    props.lantern(add("gate", lambda quest: quest.lantern_hung), (GATE_HALF_WIDTH - 0.85, 2.14, 0.97), 4.5)
+    return made
+
+
+def sky() -> Mesh:
+    """A dome around the eye, with most of its rings where the colour changes fastest."""
+    mesh = Mesh(fine=False)
+    heights = 90, 40, 24, 13, 6, -2
+    profile = [(round(150 * math.cos(math.radians(up)), 3), 150 * math.sin(math.radians(up))) for up in heights]
+    mesh.lathe((0, 0, 0), profile, _GROUND, 14)
     return mesh
 
 
-def figure(character: dict[str, Any]) -> Mesh:
-    """Stands at the origin and faces +z."""
-    mesh, build = Mesh(), character["build"]
-    clothes, hair, skin = character["clothes"], character["hair"], character["skin"]
-    for side in (-1, 1):
-        mesh.box((side * 0.12 * build, 0, 0), (0.17, 0.6, 0.2), (0.16, 0.13, 0.12))
-        mesh.box((side * 0.31 * build, 0.86, 0), (0.14, 0.52, 0.17), clothes)
-        mesh.box((side * 0.31 * build, 0.74, 0), (0.12, 0.12, 0.13), skin)
-        mesh.box((side * 0.07, 1.61, 0.15), (0.065, 0.045, 0.01), (1, 1, 1))
-        mesh.box((side * 0.07, 1.612, 0.156), (0.03, 0.04, 0.01), (0.05, 0.05, 0.08))
-        mesh.box((side * 0.07, 1.67, 0.155), (0.085, 0.018, 0.01), hair)
-    mesh.cone((0, 0.5, 0), (0.31 * build, 0.23 * build), 0.42, clothes)
-    mesh.cone((0, 0.92, 0), (0.24 * build, 0.24 * build), 0.08, (0.12, 0.09, 0.07))
-    mesh.cone((0, 1.0, 0), (0.23 * build, 0.28 * build), 0.41, clothes)
-    mesh.box((0, 1.41, 0), (0.3, 0.33, 0.3), skin)
-    mesh.box((0, 1.54, 0.165), (0.05, 0.07, 0.04), skin)
-    mesh.box((0, 1.72, -0.01), (0.34, 0.09, 0.35), hair)
-    mesh.box((0, 1.5 if character["beard"] else 1.25, -0.1), (0.35, 0.25 if character["beard"] else 0.5, 0.2), hair)
-    if character["beard"]:
-        mesh.box((0, 1.33, 0.12), (0.31, 0.2, 0.11), hair)
-    mesh.box((0, 1.475, 0.17 if character["beard"] else 0.15), (0.1, 0.02, 0.02), (0.35, 0.1, 0.1))
-    return mesh
+def _forest(mesh: Mesh, chance: random.Random, radius: float) -> None:
+    count, tiers = (170, 4) if mesh.fine else (44, 2)
+    for index in range(count):
+        angle, distance = (index + chance.random()) * math.tau / count, radius + chance.uniform(4, 24)
+        x, z = distance * math.sin(angle), distance * math.cos(angle)
+        # The road is kept clear, and so is the way by which the low sun reaches the square.
+        if z < 0 and (abs(x) < 4.5 or (x < 0 and abs(x - 0.42 * z) < 5)):
+            continue
+        mesh.place(x, z, chance.uniform(0, 90))
+        size, green = chance.uniform(1.5, 2.5), Paint((0.13, chance.uniform(0.26, 0.38), 0.22), Surface.ROUGH)
+        mesh.rod((0, 0, 0), (0, size, 0), (0.25, 0.2), props.TIMBER, 3)
+        for tier in range(tiers):
+            share = tier / tiers
+            cone = [(size * (1.1 - 0.8 * share), 0), (0, size * (0.7 + 3 / tiers))]
+            mesh.lathe((0, size * (0.7 + 2.9 * share), 0), [(0, 0.2), *cone] if mesh.fine else cone, green, 3 + tiers)
 
 
-def _house(mesh: Mesh, house: dict[str, Any]) -> None:
-    width, height, depth = house["size"]
-    mesh.place(house["at"][0], house["at"][1], house["turn"])
-    mesh.box((0, 0, depth / 2), (0.95, 1.9, 0.12), _WOOD)
-    mesh.box((0, 2.15, depth / 2), (width, 0.12, 0.1), _WOOD)
-    for side in (-1, 1):
-        mesh.box((side * width * 0.3, 1.1, depth / 2), (0.7, 0.7, 0.08), _LAMP, glow=True)
-        mesh.box((side * width * 0.3, 1.1, depth / 2), (0.06, 0.7, 0.12), _WOOD)
-        mesh.box((side * width * 0.3, 1.42, depth / 2), (0.7, 0.06, 0.12), _WOOD)
-        mesh.box((side * width / 2, 0, depth / 2), (0.22, height, 0.22), _WOOD)
-    mesh.box((0, 0, 0), house["size"], house["wall"])
-    mesh.box((width * 0.28, height, -0.4), (0.5, depth * 0.55, 0.5), _STONE)
-    x, z, ridge = width / 2 + 0.3, depth / 2 + 0.35, height + depth * 0.45
-    for side in (-1, 1):
-        eave: list[Triple] = [(-side * x, height, side * z), (side * x, height, side * z)]
-        mesh.face([*eave, (side * x, ridge, 0), (-side * x, ridge, 0)], house["roof"])
-        mesh.face([(side * x, height, side * z), (side * x, height, -side * z), (side * x, ridge, 0)], _WOOD)
-    mesh.face([(-x, height, -z), (x, height, -z), (x, height, z), (-x, height, z)], _WOOD)
+def _grass(mesh: Mesh, chance: random.Random, radius: float) -> None:
+    for _ in range(1500):
+        angle, distance = chance.uniform(0, math.tau), chance.uniform(7.2, radius)
+        x, z = distance * math.sin(angle), distance * math.cos(angle)
+        green = Paint((chance.uniform(0.28, 0.42), chance.uniform(0.42, 0.5), 0.2))
+        for _ in range(0 if z < 0 and abs(x) < 2.2 else 3):
+            east, south = chance.uniform(-0.12, 0.12), chance.uniform(-0.12, 0.12)
+            tip = x + east, chance.uniform(0.12, 0.32), z + south
+            blade = [(x - south / 4, 0, z + east / 4), (x + south / 4, 0, z - east / 4), tip]
+            mesh.face(blade, green, [(0, 1, 0)] * 3)
+            mesh.face(blade[::-1], green, [(0, 1, 0)] * 3)
 
 
-def _ground(mesh: Mesh, chance: random.Random) -> None:
-    radii = (0.01, 1.5, 3, 4.5, 6, 8, 10.5, 14, 20, 30, 45, 82)
-    for inner, outer in itertools.pairwise(radii):
-        for index in range(20):
-            tint = chance.uniform(0.94, 1.06)
-            colours = [[tint * part for part in (_EARTH if r < 7 else _GRASS)] for r in (inner, outer, outer, inner)]
-            corners = ((inner, index), (outer, index), (outer, index + 1), (inner, index + 1))
-            mesh.blend([_around(radius, 0, step) for radius, step in corners], colours)
+def _ground(mesh: Mesh) -> None:
+    """Rings, because baked light needs vertices in the square and hardly any outside the palisade."""
+    radii = 110, 40, 22, 15, 12.5, 10.3, 8.5, 7, 5.6, 4.3, 3.1, 2, 1, 0
+    mesh.lathe((0, 0, 0), [(radius, 0) for radius in radii], _GROUND, 26)
 
 
-def _sky(mesh: Mesh) -> None:
-    for (low, below), (high, above) in itertools.pairwise(_SKY):
-        for index in range(20):
-            corners = ((low, index + 1), (low, index), (high, index), (high, index + 1))
-            mesh.blend([_around(80, y, step) for y, step in corners], [below, below, above, above], glow=True)
+def _hills(mesh: Mesh, chance: random.Random) -> None:
+    count = 70 if mesh.fine else 28
+    for distance, tallest in ((75, 11), (105, 23))[0 if mesh.fine else 1 :]:
+        peaks = [tallest * (0.6 + 0.22 * math.sin(9 * step / count * math.pi) ** 2) for step in range(count)]
+        peaks = [peak * chance.uniform(0.75, 1.15) for peak in peaks]
+        for (step, left), (following, right) in itertools.pairwise(enumerate([*peaks, peaks[0]])):
+            corners = (following, 0), (step, 0), (step, left), (following, right)
+            mesh.face([_around(distance, y, at / count) for at, y in corners], Paint((0.14, 0.16, 0.26)))
 
 
-def _around(radius: float, y: float, step: int) -> Triple:
-    return radius * math.sin(step * math.tau / 20), y, radius * math.cos(step * math.tau / 20)
+def _around(radius: float, y: float, share: float) -> Triple:
+    return radius * math.sin(share * math.tau), y, radius * math.cos(share * math.tau)

@@ -5,25 +5,47 @@ from pathlib import Path
 from typing import Any
 
 import engine_plugin as ep
-from sample_game.hud import BLUE, GOLD, GREY, RED, Lines
+from sample_game.actor import mumble
+from sample_game.cards import BLUE, GOLD, GREY, RED, Lines
+from sample_game.notices import Notices
+from sample_game.world import World
 
 
 class Talk:
-    def __init__(self, ai: ep.Engine, characters: list[dict[str, Any]]) -> None:
+    def __init__(self, ai: ep.Engine, world: World, notices: Notices) -> None:
         self.partner: ep.NPC | None = None
         self.turn: ep.Turn | None = None
-        self.problem = ""
-        self._ai = ai
+        self.timings: dict[str, float] = {}
+        """Those of the last turn that was answered."""
+        self._ai, self._world, self._notices = ai, world, notices
         self._loading: dict[str | None, str] = {}
-        self._npcs = {one["name"]: ai.npc(one["name"], one["persona"], one["knows"]) for one in characters}
+        self._states: dict[str, Any] = {}
+        self._npcs = {
+            name: ai.npc(name, actor.data["persona"], actor.data["knows"]) for name, actor in world.actors.items()
+        }
         ai.on("progress", self._on_progress)
-        ai.on("error", self._on_error)
+        ai.on("error", lambda event: notices.fail(event.text))
         for npc in self._npcs.values():
             npc.on("done", self._on_done)
 
+    def update(self) -> None:
+        """Once a frame, after the player has moved."""
+        self.face(self._world.nearest())
+        for name, actor in self._world.actors.items():
+            actor.speaking = name == self.speaker
+            actor.mouth = mumble(actor.age_s) if actor.speaking else {}
+
+    def save(self) -> dict[str, Any]:
+        """Each character's JSON state, by name."""
+        return self._states
+
+    def load(self, states: dict[str, Any]) -> None:
+        """Takes what `save` gave. To refuse it, raise an `ep.Error` with nothing changed."""
+        self._states = states
+
     def face(self, name: str | None) -> None:
         """Walking away ends the conversation."""
-        npc = self._npcs.get(name)
+        npc = self._npcs[name] if name else None
         if npc is not self.partner:
             if self.partner:
                 self.partner.interrupt()
@@ -33,7 +55,7 @@ class Talk:
 
     def press(self) -> None:
         if self.partner:
-            self.turn, self.problem = self.partner.listen(), ""
+            self.turn, self._notices.problem = self.partner.listen(), ""
 
     def release(self) -> None:
         if self.partner:
@@ -44,11 +66,16 @@ class Talk:
         if self.partner:
             self.partner.interrupt()
             self.turn = self.partner.hear(line) if isinstance(line, Path) else self.partner.tell(line)
-            self.problem = ""
+            self._notices.problem = ""
 
     @property
     def listening(self) -> bool:
         return bool(self.partner and self.partner.listening)
+
+    @property
+    def busy(self) -> bool:
+        """A script waits for this to end before its next line."""
+        return bool(self.turn and not self.turn.done)
 
     @property
     def speaker(self) -> str | None:
@@ -67,7 +94,7 @@ class Talk:
 
     def status(self) -> Lines:
         lines = [] if self._ai.ready else [(text, GREY) for text in self._loading.values()]
-        return (*lines, (self.problem, RED)) if self.problem else tuple(lines)
+        return (*lines, (self._notices.problem, RED)) if self._notices.problem else tuple(lines)
 
     def _on_progress(self, event: ep.Event) -> None:
         if not self._loading.get(event.feature, "").startswith(event.text):
@@ -75,12 +102,11 @@ class Talk:
         share = f" {event.fraction:.0%}" if event.fraction is not None and event.fraction < 1 else ""
         self._loading[event.feature] = event.text + share
 
-    def _on_error(self, event: ep.Event) -> None:
-        self.problem = event.text
-        print(event.text, file=sys.stderr)
-
     def _on_done(self, event: ep.Event) -> None:
         turn = event.turn
         if self.partner and not turn.cancelled and not turn.error:
             print(f"You: {turn.heard}\n{self.partner.name}: {turn.reply}" if turn.heard else "Nothing was heard.")
             sys.stdout.flush()
+            if turn.reply:
+                self.timings = turn.timings
+                self._world.quest.meet(self.partner.name)

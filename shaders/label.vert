@@ -1,5 +1,3 @@
-#version 330 core
-
 uniform vec4 box;  // Left, top, width and height, in clip space.
 out vec2 uv;
 
