@@ -8,7 +8,7 @@ from sample_game.mesh import Mesh, Paint, Surface, Triple
 from sample_game.props import IRON, STONE, TIMBER, WOOD
 from sample_game.world import GATE_HALF_WIDTH
 
-_WINDOW = Paint((1.0, 0.70, 0.32), Surface.GLOW)
+_WINDOW = Paint((1.0, 0.62, 0.27), Surface.GLOW)
 _STOREY = 2.45
 
 

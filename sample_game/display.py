@@ -1,5 +1,6 @@
 """A GL context to draw in: a window's, or one with no window."""
 
+import ctypes
 import os
 import sys
 from pathlib import Path
@@ -11,6 +12,8 @@ import pygame
 from sample_game.quality import is_software
 
 SIZE = 960, 540
+
+_TEXTURE_2D, _RGBA, _BGRA, _UNSIGNED_BYTE = 0x0DE1, 0x1908, 0x80E1, 0x1401
 
 
 class DisplayError(Exception):
@@ -54,13 +57,26 @@ class Display:
             raise DisplayError(f"The screenshot {path} could not be written ({error}). Choose another path.") from None
 
 
+def colour_texture(context: moderngl.Context, size: tuple[int, int]) -> moderngl.Texture:
+    """llvmpipe stretches a BGRA texture twice as fast as any other, provided that the target has no depth buffer.
+
+    moderngl cannot ask for that order of bytes, so the texture's storage is made again by hand.
+    """
+    texture = context.texture(size, 4)
+    texture.repeat_x = texture.repeat_y = False
+    if sys.platform == "linux" and "llvmpipe" in context.info["GL_RENDERER"]:
+        texture.use()
+        ctypes.CDLL("libGL.so.1").glTexImage2D(_TEXTURE_2D, 0, _RGBA, *size, 0, _BGRA, _UNSIGNED_BYTE, None)
+    return texture
+
+
 def _window() -> moderngl.Context:
     pygame.display.init()
     pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MAJOR_VERSION, 3)
     pygame.display.gl_set_attribute(pygame.GL_CONTEXT_MINOR_VERSION, 3)
     pygame.display.gl_set_attribute(pygame.GL_CONTEXT_PROFILE_MASK, pygame.GL_CONTEXT_PROFILE_CORE)
     pygame.display.gl_set_attribute(pygame.GL_CONTEXT_FORWARD_COMPATIBLE_FLAG, True)
-    pygame.display.gl_set_attribute(pygame.GL_DEPTH_SIZE, 24)
+    pygame.display.gl_set_attribute(pygame.GL_DEPTH_SIZE, 0)  # The scene has its own. See colour_texture.
     pygame.display.set_mode(SIZE, pygame.OPENGL | pygame.DOUBLEBUF | pygame.RESIZABLE)
     pygame.display.set_caption("engine-plugin village")
     pygame.key.stop_text_input()
@@ -70,7 +86,7 @@ def _window() -> moderngl.Context:
 def _offscreen() -> moderngl.Context:
     backend: dict[str, Any] = {"backend": "egl"} if sys.platform == "linux" else {}
     context = moderngl.create_context(330, standalone=True, **backend, **_libraries("libgl", "libegl"))
-    context.simple_framebuffer(SIZE).use()
+    context.framebuffer(colour_texture(context, SIZE)).use()
     return context
 
 

@@ -1,5 +1,6 @@
 """A head, and the shapes that it blends between. It is centred on the origin and faces +z."""
 
+import itertools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sample_game.actor import MOUTH_SHAPES
-from sample_game.mesh import Floats, Mesh, Paint, Surface, Triple
+from sample_game.mesh import Floats, Mesh, Paint, Surface, Triple, weld
 from sample_game.props import BRASS, STEEL
 
 Outline = Sequence[tuple[float, float]]
@@ -20,15 +21,18 @@ class Face:
     """The head is built once at rest and once for each shape. All have the same triangles, so they can be mixed."""
 
     def __init__(self, look: dict[str, Any], *, fine: bool) -> None:
-        self.rest = _Head(look, {}, fine).mesh.data()
-        shapes = [_Head(look, {shape: 1}, fine, top=False).mesh.data() for shape in (*MOUTH_SHAPES, "blink")]
-        self._moving = self.rest[: len(shapes[0])]
-        self._changes = np.stack([shape - self._moving for shape in shapes])
+        rest = _Head(look, {}, fine).mesh.data()
+        changes = np.zeros((len(MOUTH_SHAPES) + 1, *rest.shape), np.float32)
+        for change, shape in zip(changes, (*MOUTH_SHAPES, "blink"), strict=True):
+            moved = _Head(look, {shape: 1}, fine, top=False).mesh.data()
+            change[: len(moved)] = moved - rest[: len(moved)]
+        kept, self.indices = weld(np.hstack([rest, *changes]))
+        self.rest, self._changes = rest[kept], np.ascontiguousarray(changes[:, kept])
 
     def blend(self, weights: Sequence[float]) -> Floats:
-        """The vertices that move, which are the first of `rest`. Takes `Actor.weights`."""
+        """The vertices for `Actor.weights`."""
         # Not a matrix product, which would wake BLAS's threads on cores that inference is using.
-        blended: Floats = self._moving + np.einsum("s,svc->vc", np.array(weights, np.float32), self._changes)
+        blended: Floats = self.rest + np.einsum("s,svc->vc", np.array(weights, np.float32), self._changes)
         return blended
 
 
@@ -63,10 +67,12 @@ class _Head:
             quad = inner[index - 1], outer[index - 1], outer[index], inner[index]
             self._decal(quad, lips, 0.006 + 0.006 * pursed)
         self._patch(inner, Paint((0.2, 0.04, 0.05)), 0.002)
-        edge = y + up - 0.009 * opened - 0.008 * wide - 0.003 * pursed - 0.011 * teeth
-        self._decal(
-            [(-half / 1.6, edge), (half / 1.6, edge), (half / 1.6, y + up), (-half / 1.6, y + up)], _WHITE, 0.005
-        )
+        # The teeth hang from the upper lip, and follow its curve.
+        showing = 0.009 * opened + 0.007 * wide + 0.002 * pursed + 0.01 * teeth
+        gums = [(x, level, b) for (x, level), (_, b) in zip(inner, ring, strict=True) if b > -0.01]
+        for (x, level, b), (to_x, to_level, to_b) in itertools.pairwise(gums):
+            tooth = (x, level - showing * b), (x, level), (to_x, to_level), (to_x, to_level - showing * to_b)
+            self._decal(tooth, _WHITE, 0.004)
 
     def _eye(self, side: int, blink: float, lift: float) -> None:
         x, y, tall = side * 0.058, 0.012 - 0.006 * blink, 1 - blink
@@ -77,8 +83,8 @@ class _Head:
             self._patch(outline, paint, 0.001 * layer)
 
         self._patch([(x + 0.033 * a, y + 0.002 + (0.003 + 0.021 * tall) * b) for a, b in ring], _DARK, 0.001)
-        oval(0, 0, 0.03, 0.021, _WHITE, 2)
-        oval(-side * 0.003, 0.001, 0.017, 0.019, Paint(self._look["eyes"], Surface.SKIN), 3)
+        oval(0, -0.001, 0.029, 0.019, _WHITE, 2)
+        oval(-side * 0.003, 0.001, 0.018, 0.018, Paint(self._look["eyes"], Surface.SKIN), 3)
         oval(-side * 0.003, 0.001, 0.009, 0.011, _DARK, 4)
         if self.mesh.fine:
             oval(0.004, 0.008, 0.004, 0.004, Paint((1, 1, 1), Surface.GLOW), 5)

@@ -9,7 +9,7 @@ from sample_game.actor import Actor
 from sample_game.mesh import Mesh, Paint, Surface
 from sample_game.props import BRASS, IRON, STEEL, WOOD
 
-_LEATHER, _LINEN = Paint((0.30, 0.20, 0.14), Surface.ROUGH), Paint((0.92, 0.88, 0.78))
+_LEATHER, _LINEN = Paint((0.36, 0.24, 0.16)), Paint((0.92, 0.88, 0.78))
 _X, _Y, _Z = glm.vec3(1, 0, 0), glm.vec3(0, 1, 0), glm.vec3(0, 0, 1)
 
 

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import moderngl
 
 from sample_game import read
-from sample_game.mesh import Floats
+from sample_game.mesh import Floats, Indices
 
 _Resource = TypeVar("_Resource")
 
@@ -42,8 +42,13 @@ class Resources:
     def buffer(self, values: Floats) -> moderngl.Buffer:
         return self.keep(self.context.buffer(values.tobytes()))
 
-    def array(self, program: Any, *content: tuple[Any, ...]) -> moderngl.VertexArray:
-        return self.keep(self.context.vertex_array(program, list(content)))
+    def indices(self, values: Indices) -> moderngl.Buffer:
+        return self.keep(self.context.buffer(values.astype("u4").tobytes()))
+
+    def array(
+        self, program: Any, *content: tuple[Any, ...], indices: moderngl.Buffer | None = None
+    ) -> moderngl.VertexArray:
+        return self.keep(self.context.vertex_array(program, list(content), indices))
 
     def release(self) -> None:
         while self._kept:

@@ -12,6 +12,7 @@ from pyglm import glm
 
 Triple = Sequence[float]
 Floats = npt.NDArray[np.float32]
+Indices = npt.NDArray[np.intp]
 
 
 class Surface(IntEnum):
@@ -38,6 +39,13 @@ class Light(NamedTuple):
     strength: float
     halo: float
     """The radius of the glow around it."""
+
+
+def weld(rows: Floats) -> tuple[Indices, Indices]:
+    """The rows to keep, and the kept row that stands for each row. A shared vertex is then shaded only once."""
+    rounded = np.ascontiguousarray(np.round(rows * 2000), np.int32)
+    _, kept, indices = np.unique(rounded.view(f"V{rounded[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+    return kept, indices
 
 
 class Mesh:

@@ -57,7 +57,7 @@ def campfire(mesh: Mesh) -> None:
         if index % 2:
             mesh.rod((0.48 * x, 0.03, 0.48 * z), (0.06 * z, 0.46, 0.06 * x), (0.07, 0.05), Paint((0.13, 0.08, 0.06)), 6)
     mesh.lathe((0, 0.02, 0), [(0.4, 0), (0, 0.12)], COALS, 7)
-    mesh.light((0, 0.95, 0), 5.5, 2.0)
+    mesh.light((0, 0.95, 0), 8.0, 2.0)
     mesh.fires.append((mesh.point((0, 0.15, 0)), 1.0))
 
 
@@ -76,7 +76,7 @@ def forge(mesh: Mesh) -> None:
     mesh.box((0, 1.8, 0), (2.05, 0.25, 1.4), STONE)
     mesh.box((0, 2.05, -0.15), (1.4, 0.5, 1.0), STONE)
     mesh.box((0, 2.55, -0.25), (0.8, 1.9, 0.75), STONE)
-    mesh.light((0, 1.25, 0.55), 3.0, 1.4)
+    mesh.light((0, 1.25, 0.75), 2.4, 1.4)
     mesh.fires.append((mesh.point((0, 0.85, 0.1)), 0.6))
     mesh.chimneys.append(mesh.point((0, 4.4, -0.25)))
 
@@ -145,11 +145,15 @@ def crates(mesh: Mesh) -> None:
 
 def oak(mesh: Mesh) -> None:
     mesh.rod((0, 0, 0), (0.15, 3.4, 0), (0.34, 0.18), TIMBER, 7)
-    for index in range(11 if mesh.fine else 4):
-        out, size = (0, 1.8) if index == 0 else (1.4, 1.3 - 0.04 * index)
-        at = out * math.sin(index * 2.2), 4.8 - (0.9 - 0.55 * (index % 4)) * bool(index), out * math.cos(index * 2.2)
+    for index in range(11 if mesh.fine else 3):
+        out, size = (0, 1.8) if index == 0 else (1.4 if mesh.fine else 1.0, 1.4 - 0.05 * index)
+        at = (
+            out * math.sin(index * 2.2),
+            4.8 - (1.1 - 0.45 * ((index - 1) % 4)) * bool(index),
+            out * math.cos(index * 2.2),
+        )
         leaves = Paint((0.62 + 0.06 * (index % 3), 0.32 + 0.05 * (index % 4), 0.12), Surface.ROUGH)
-        mesh.ball(at, (size, 0.8 * size, size), leaves, 7 if mesh.fine else 10, smooth=False)
+        mesh.ball(at, (size, 0.8 * size, size), leaves, 7 if mesh.fine else 12, smooth=False)
 
 
 KINDS: dict[str, Callable[[Mesh], None]] = {

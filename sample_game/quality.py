@@ -1,5 +1,6 @@
 """What each quality setting draws."""
 
+import math
 from dataclasses import dataclass
 
 _SOFTWARE = "llvmpipe", "softpipe", "swiftshader", "basic render", "software"
@@ -12,10 +13,12 @@ class Quality:
     shadow_pixels: int
     fire_shadows: bool
     samples: int
+    most_pixels: float = math.inf
+    """In a larger window the scene is stretched. The interface never is."""
 
 
 QUALITIES = {
-    "low": Quality(fine=False, shadow_pixels=512, fire_shadows=False, samples=0),
+    "low": Quality(fine=False, shadow_pixels=512, fire_shadows=False, samples=0, most_pixels=640 * 360),
     "medium": Quality(fine=True, shadow_pixels=1024, fire_shadows=False, samples=0),
     "high": Quality(fine=True, shadow_pixels=2048, fire_shadows=True, samples=4),
 }

@@ -9,9 +9,10 @@ from pyglm import glm
 
 from sample_game import buildings, figures, shapes, sprites
 from sample_game.actor import Actor
+from sample_game.canvas import Canvas
 from sample_game.face import Face
 from sample_game.gl import Resources
-from sample_game.mesh import Floats, Light, Mesh
+from sample_game.mesh import Floats, Indices, Light, Mesh, weld
 from sample_game.quality import Quality
 from sample_game.shadows import TO_SUN, Shadows
 from sample_game.world import GATE_HALF_WIDTH, World
@@ -25,6 +26,7 @@ _POSITIONS = "3f 28x", "position"
 @dataclass
 class _Solid:
     vertices: moderngl.Buffer
+    indices: moderngl.Buffer
     lit: moderngl.VertexArray
     depth: moderngl.VertexArray
 
@@ -41,10 +43,9 @@ class Renderer:
         self._lights = np.zeros((count, 4), np.float32)
         self._gl = gl = Resources(context, FINE=fine, FIRE_SHADOWS=quality.fire_shadows, LIGHTS=count)
         self._lit = gl.program("scene.vert", "scene.frag" if fine else "shade.frag")
-        self._depth, self._glow = gl.program("depth.vert"), gl.program("sprite.vert", "sprite.frag")
+        self._depth, self._glow = gl.program("depth.vert", "depth.frag"), gl.program("sprite.vert", "sprite.frag")
         self._shadows = Shadows(gl, quality)
-        self._smooth: moderngl.Framebuffer | None = None
-        self._smooth_gl = Resources(context)
+        self._canvas: Canvas | None = None
 
         self._scenery, self._sprites = self._solid(scenery.data()), self._cloud(sprites.of(scenery))
         self._pieces = [(piece, self._solid(piece.mesh.data())) for piece in pieces]
@@ -58,25 +59,29 @@ class Renderer:
         self._sky = gl.array(sky, (gl.buffer(shapes.sky().data()), *_POSITIONS))
         self._baked_for: list[Light] | None = None
         if not fine:
-            self._light_buffer = gl.keep(context.buffer(reserve=self._scenery.lit.vertices * 24))
+            self._light_buffer = gl.keep(context.buffer(reserve=self._scenery.vertices.size // 10 * 6))
             baker = gl.program("bake.vert", varyings=("steady", "flickering"))
             self._baker = gl.array(baker, (self._scenery.vertices, *_LAYOUT))
             content = (self._scenery.vertices, *_POSITIONS), (self._light_buffer, "3f 3f", "steady", "flickering")
-            self._baked = gl.array(gl.program("baked.vert", "shade.frag"), *content)
+            self._baked = gl.array(gl.program("baked.vert", "shade.frag"), *content, indices=self._scenery.indices)
         gl.set(to_sun=TO_SUN)
 
     def draw(self) -> None:
         """Into the framebuffer in use."""
         context, gl, world, fine = self._context, self._gl, self._world, self.quality.fine
-        screen, (_, _, width, height) = context.fbo, context.viewport
+        screen, window = context.fbo, (max(1, context.viewport[2]), max(1, context.viewport[3]))
+        if not self._canvas or self._canvas.window != window:
+            if self._canvas:
+                self._canvas.release()
+            self._canvas = Canvas(context, self.quality, window)
         time = world.age_s % 3600  # A shader's floats are too coarse for more.
         eye = glm.vec3(world.player.position)
         view = glm.lookAt(eye, eye + glm.vec3(world.player.forward) - 0.04 * _UP, _UP)
-        aspect = max(1, width) / max(1, height)
+        aspect = window[0] / window[1]
         placed = self._placed(aspect)
         self._light(time, placed)
 
-        target = self._multisampled((max(1, width), max(1, height))) if self.quality.samples else screen
+        target = self._canvas.target
         target.use()
         target.clear()
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
@@ -90,15 +95,11 @@ class Renderer:
             self._baked.render()
         self._sky.render()
         self._draw_sprites(target)
-        if target is not screen:
-            context.copy_framebuffer(self._resolved, target)
-            screen.use()
-            context.enable_only(moderngl.NOTHING)
-            self._picture.use()
-            self._present.render(moderngl.TRIANGLE_STRIP, vertices=4)
+        self._canvas.show(screen)
 
     def release(self) -> None:
-        self._smooth_gl.release()
+        if self._canvas:
+            self._canvas.release()
         self._gl.release()
 
     def _placed(self, aspect: float) -> _Placed:
@@ -157,33 +158,21 @@ class Renderer:
         target.depth_mask = True
         self._context.blend_func = moderngl.SRC_ALPHA, moderngl.ONE_MINUS_SRC_ALPHA
 
-    def _multisampled(self, size: tuple[int, int]) -> moderngl.Framebuffer:
-        """Resolved through a texture, as some drivers refuse to resolve into a window of another format."""
-        if not self._smooth or self._smooth.size != size:
-            context, gl = self._context, self._smooth_gl
-            gl.release()
-            samples = min(self.quality.samples, context.max_samples)
-            colour = gl.keep(context.renderbuffer(size, samples=samples))
-            depth = gl.keep(context.depth_renderbuffer(size, samples=samples))
-            self._smooth = gl.keep(context.framebuffer(colour, depth))
-            self._picture = gl.keep(context.texture(size, 4))
-            self._resolved = gl.keep(context.framebuffer(self._picture))
-            program = gl.program("label.vert", "label.frag")
-            program["box"] = -1, -1, 2, 2
-            self._present = gl.array(program)
-        return self._smooth
-
     def _person(self, actor: Actor) -> tuple[Actor, Face, list[_Solid]]:
         look, fine = actor.data["look"], self.quality.fine
         face = Face(look, fine=fine)
         meshes = figures.body(look, fine=fine), figures.arm(look, -1, fine=fine), figures.arm(look, 1, fine=fine)
-        return actor, face, [*(self._solid(mesh.data()) for mesh in meshes), self._solid(face.rest)]
+        return actor, face, [*(self._solid(mesh.data()) for mesh in meshes), self._indexed(face.rest, face.indices)]
 
     def _solid(self, values: Floats) -> _Solid:
-        gl, vertices = self._gl, self._gl.buffer(values)
-        return _Solid(
-            vertices, gl.array(self._lit, (vertices, *_LAYOUT)), gl.array(self._depth, (vertices, *_POSITIONS))
-        )
+        kept, indices = weld(values)
+        return self._indexed(values[kept], indices)
+
+    def _indexed(self, values: Floats, order: Indices) -> _Solid:
+        gl = self._gl
+        vertices, indices = gl.buffer(values), gl.indices(order)
+        lit = gl.array(self._lit, (vertices, *_LAYOUT), indices=indices)
+        return _Solid(vertices, indices, lit, gl.array(self._depth, (vertices, *_POSITIONS), indices=indices))
 
     def _cloud(self, values: Floats) -> moderngl.VertexArray:
         cloud = self._gl.array(self._glow, (self._gl.buffer(values), "4f 2f/i", "source", "kind"))

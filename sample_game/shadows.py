@@ -9,7 +9,7 @@ from pyglm import glm
 from sample_game.gl import Resources
 from sample_game.quality import Quality
 
-TO_SUN = glm.normalize(glm.vec3(-0.38, 0.27, -0.9))
+TO_SUN = glm.normalize(glm.vec3(-0.38, 0.29, -0.9))
 
 _UP = glm.vec3(0, 1, 0)
 _SUN_UNIT, _FIRE_UNIT = 1, 2

@@ -38,6 +38,8 @@ def scenery(scene: dict[str, Any], *, fine: bool) -> Mesh:
     mesh.place(0, 0)
     if fine:
         _grass(mesh, chance, scene["radius"])
+    else:
+        _marks(mesh, chance, scene)
     _ground(mesh)
     _hills(mesh, chance)
     return mesh
@@ -61,7 +63,7 @@ def pieces(scene: dict[str, Any], *, fine: bool) -> list[Piece]:
     props.shield(add("rack", lambda quest: "shield" not in quest.items), (0.1, 0.95, 0.09))
     props.lantern(add("rack", lambda quest: not quest.traded), (-0.5, 1.55, 0), 0)
     props.lantern(add("hand", lambda quest: "lantern" in quest.items), (-0.62, -0.55, -1.0), 0)
-    props.lantern(add("gate", lambda quest: quest.lantern_hung), (GATE_HALF_WIDTH - 0.85, 2.14, 0.97), 4.5)
+    props.lantern(add("gate", lambda quest: quest.lantern_hung), (GATE_HALF_WIDTH - 0.85, 2.14, 0.97), 7.0)
     return made
 
 
@@ -104,10 +106,27 @@ def _grass(mesh: Mesh, chance: random.Random, radius: float) -> None:
             mesh.face(blade[::-1], green, [(0, 1, 0)] * 3)
 
 
+def _marks(mesh: Mesh, chance: random.Random, scene: dict[str, Any]) -> None:
+    """Flat stand-ins for what pixels would draw: the campfire's shadows, and the cobbles."""
+    casters = [(one["at"], 0.33, 1.3) for one in scene["characters"]]
+    casters += [(one["at"], one["reach"], 0.6) for one in scene["props"] if one["at"] != scene["fire"]]
+    for (x, z), width, length in casters:
+        mesh.place(x, z, math.degrees(math.atan2(x - scene["fire"][0], z - scene["fire"][1])))
+        outline = (-1, 0), (-0.9, 1.4), (0, 2), (0.9, 1.4), (1, 0), (0, -0.25 / length)
+        mesh.face([(a * width, 0.02, b * length) for a, b in outline], _GROUND._replace(colour=[0.7] * 3))
+    for _ in range(110):
+        angle, distance = chance.uniform(0, math.tau), 6.8 * math.sqrt(chance.random())
+        mesh.place(distance * math.sin(angle), distance * math.cos(angle), chance.uniform(0, 90))
+        size, tint = chance.uniform(0.1, 0.2), chance.choice((0.86, 1.12, 1.2))
+        outline = (-1, 0.1), (-0.4, 0.9), (0.8, 0.7), (1, -0.5), (-0.2, -0.9)
+        mesh.face([(a * size, 0.01, b * size) for a, b in outline], _GROUND._replace(colour=[tint] * 3))
+    mesh.place(0, 0)
+
+
 def _ground(mesh: Mesh) -> None:
     """Rings, because baked light needs vertices in the square and hardly any outside the palisade."""
-    radii = 110, 40, 22, 15, 12.5, 10.3, 8.5, 7, 5.6, 4.3, 3.1, 2, 1, 0
-    mesh.lathe((0, 0, 0), [(radius, 0) for radius in radii], _GROUND, 26)
+    radii = 110, 30, 15, 12.5, 10, 7.8, 6, 4.3, 2.7, 1.3, 0
+    mesh.lathe((0, 0, 0), [(radius, 0) for radius in radii], _GROUND, 20)
 
 
 def _hills(mesh: Mesh, chance: random.Random) -> None:

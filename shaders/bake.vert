@@ -10,7 +10,7 @@ out vec3 steady, flickering;
 
 void main() {
     int surface = int(paint.a + 0.5);
-    vec3 colour = surface == GROUND ? 0.9 * ground(position.xz) : paint.rgb;
+    vec3 colour = surface == GROUND ? 0.9 * paint.rgb * ground(position.xz) : paint.rgb;
     colour *= colour;
     steady = colour * (surface == GLOW ? vec3(2.2) : daylight(position, normal, sunlit(position, normal, 0.3)));
     flickering = colour * firelight(position, normal, 1.0);

@@ -4,7 +4,7 @@ uniform mat4 sun_camera;
 uniform sampler2DShadow sun_depth;
 uniform vec4 lights[LIGHTS];  // Position, and strength. The first is the campfire.
 
-const vec3 SUN = vec3(1.5, 0.68, 0.34);
+const vec3 SUN = vec3(2.3, 1.0, 0.42);
 const vec3 FLAME = vec3(1.0, 0.43, 0.13);
 
 // `blur` is in metres.
@@ -19,7 +19,7 @@ float sunlit(vec3 world, vec3 facing, float blur) {
 }
 
 vec3 daylight(vec3 world, vec3 facing, float sun) {
-    vec3 ambient = mix(vec3(0.085, 0.065, 0.085), vec3(0.11, 0.135, 0.27), facing.y * 0.5 + 0.5);
+    vec3 ambient = mix(vec3(0.075, 0.06, 0.085), vec3(0.075, 0.105, 0.23), facing.y * 0.5 + 0.5);
     float corner = mix(0.6 + 0.4 * smoothstep(0.0, 0.9, world.y), 1.0, max(facing.y, 0.0));
     return ambient * corner + SUN * sun * max(dot(facing, to_sun), 0.0);
 }

@@ -23,7 +23,7 @@ void main() {
     painted = paint;
 #else
     vec3 world = placed.xyz, facing = normalize(mat3(model) * normal);
-    vec3 light = daylight(world, facing, 0.4) + firelight(world, facing, 1.0) + fill(world, facing);
+    vec3 light = daylight(world, facing, 0.25) + firelight(world, facing, 1.0) + fill(world, facing);
     shade = exposed(fogged(paint.rgb * paint.rgb * (paint.a == 1.0 ? vec3(2.2) : light), world));
 #endif
 }

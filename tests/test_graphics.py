@@ -14,7 +14,7 @@ import engine_plugin as ep
 from benchmarks.room import play
 from engine_plugin.hosts import GLOverlay, SurfaceOverlay
 from engine_plugin.profiler import recording
-from sample_game import hud
+from sample_game import cards
 from sample_game.display import Display
 
 LINE = "How much is the old sword?"
@@ -58,16 +58,15 @@ def test_gl_time_leaves_out_the_wait_between_frames(tmp_path):
 
 
 def test_the_sample_answers_a_recording_and_its_picture_and_profile_show_it(tmp_path, speak):
-    done = python(
-        *SAMPLE, "--headless", "--say", speak(LINE), "--screenshot", "shot.png", "--profile", "p.json", cwd=tmp_path
-    )
+    outputs = "--screenshot", "shot.png", "--profile", "p.json"
+    done = python(*SAMPLE, "--headless", "--say", f"mira={speak(LINE)}", *outputs, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    said = dict(line.split(": ", 1) for line in done.stdout.splitlines() if line.startswith(("You:", "Brom:")))
+    said = dict(line.split(": ", 1) for line in done.stdout.splitlines() if line.startswith(("You:", "Mira:")))
     assert words(said["You"]) == words(LINE)
-    assert said["Brom"]
+    assert said["Mira"]
     picture = pixels(tmp_path / "shot.png")
     assert len(np.unique(picture[:, 120:350].reshape(-1, 3), axis=0)) > 1000
-    assert all((picture[:, 350:] == colour).all(axis=2).sum() > 50 for colour in (hud.BLUE, hud.GOLD))
+    assert all((picture[:, 350:] == colour).all(axis=2).sum() > 50 for colour in (cards.BLUE, cards.GOLD))
     assert np.nanmedian(recording.load(tmp_path / "p.json").frames["gl_ms"]) > 0
 
 
@@ -90,9 +89,8 @@ def test_a_player_walks_up_speaks_and_types_in_the_real_window(room, speak, tmp_
         assert log.read_text().count(text) >= count, log.read_text()
 
     with log.open("w") as output:
-        game = subprocess.Popen(
-            [sys.executable, *SAMPLE, "--profile", tmp_path / "p.json"], stdout=output, stderr=output
-        )
+        files = "--profile", tmp_path / "p.json", "--save", tmp_path / "save.json"
+        game = subprocess.Popen([sys.executable, *SAMPLE, *files], stdout=output, stderr=output)
     try:
         wait_for("Loading")
         keys("mousemove", "500", "300", "sleep", "0.5")  # With no window manager, keys go to what is pointed at.
@@ -110,6 +108,10 @@ def test_a_player_walks_up_speaks_and_types_in_the_real_window(room, speak, tmp_
         keys("key", "Return", "sleep", "0.5", "type", "Good day, smith.")
         keys("key", "Return")
         wait_for("You: Good day, smith.\nBrom: ")
+        keys("key", "F5")
+        wait_for("Saved.")
+        keys("key", "F9")
+        wait_for("Loaded.")
         keys("key", "Escape")
         assert game.wait(60) == 0
     finally:
