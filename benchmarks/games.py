@@ -63,8 +63,8 @@ def make(game: str, subtitle: Callable[[], str] = str, fixed_steps: float = 0) -
     return sample("low", subtitle)
 
 
-def sample(quality_name: str, subtitle: Callable[[], str] = str) -> Work:
-    """The sample's opening view, which has the whole village in it, under a conversation's HUD."""
+def sample(quality_name: str, subtitle: Callable[[], str] = str, *, moving: bool = False) -> Work:
+    """The sample's opening view, with all three characters in it, under a conversation's HUD."""
     from sample_game import cards, display, hud, quality, renderer, world
 
     screen, village = display.Display(headless=True), world.World()
@@ -72,6 +72,7 @@ def sample(quality_name: str, subtitle: Callable[[], str] = str) -> Work:
 
     def draw() -> int:
         village.update(1 / 60)
+        village.player.yaw += moving * 0.002 * math.cos(village.age_s)
         scene.draw()
         labels.draw(village.quest, ((subtitle() or "…", cards.GOLD),), "Hold Space to speak.", (), 0.0)
         screen.finish_drawing()

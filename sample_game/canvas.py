@@ -1,5 +1,7 @@
 """The picture that the scene is drawn on, at its own size, before it is stretched over the window."""
 
+from collections.abc import Callable
+
 import moderngl
 
 from sample_game.display import colour_texture
@@ -22,6 +24,28 @@ class Canvas:
         program = self._gl.program("label.vert", "label.frag")
         program["box"] = -1, -1, 2, 2
         self._quad = self._gl.array(program)
+        self._view: object = None
+        self._copies: dict[float, moderngl.Framebuffer] = {}
+        self._current: set[float] = set()
+
+    def backdrop(self, paint: Callable[[], None], view: object, variant: float) -> None:
+        """Start a frame with what `paint` draws, which must depend only on `view` and one of a few `variant`s.
+
+        A player who is talking stands still, so just when inference wants the processor, a copy will do.
+        """
+        context, keep, size = self._context, self._gl.keep, self.target.size
+        if view != self._view:
+            self._view, self._current = view, set()
+            paint()
+        elif variant in self._current:
+            context.copy_framebuffer(self.target, self._copies[variant])
+        else:
+            paint()
+            if variant not in self._copies:
+                parts = keep(colour_texture(context, size)), keep(context.depth_renderbuffer(size))
+                self._copies[variant] = keep(context.framebuffer(*parts))
+            context.copy_framebuffer(self._copies[variant], self.target)
+            self._current.add(variant)
 
     def show(self, screen: moderngl.Framebuffer) -> None:
         if self._resolved:

@@ -142,8 +142,9 @@ class Mesh:
         """With more than four sides it is shaded as round."""
         frame, origin = self.frame, glm.vec3(start[0], start[1], start[2])
         along = glm.vec3(end[0], end[1], end[2]) - origin
-        length, turn = glm.length(along), glm.quat(glm.vec3(0, 1, 0), glm.normalize(along))
-        self.frame = glm.translate(frame, origin) * glm.mat4_cast(turn)
+        length, axis = glm.length(along), glm.vec3(along.z, 0, -along.x)
+        lean = math.atan2(glm.length(axis), along.y)
+        self.frame = glm.rotate(glm.translate(frame, origin), lean, axis if glm.length(axis) else glm.vec3(1, 0, 0))
         count = sides if self.fine else min(sides, 5)
         self.lathe((0, 0, 0), [(radii[0], 0), (radii[1], length)], paint, count, smooth=sides > 4)
         if self.fine:

@@ -1,5 +1,6 @@
 """The quest's rules. Pure: the characters' actions call them, and the picture is drawn from the state."""
 
+import copy
 import difflib
 import re
 from dataclasses import asdict, dataclass, field, fields
@@ -117,7 +118,7 @@ class Quest:
                 raise ValueError(f"the quest's {one.name} has the wrong type")
         if not all(isinstance(name, str) for name in state["items"] + state["met"]):
             raise ValueError("the quest's items and met must hold names")
-        quest = cls(**state | {"items": list(state["items"]), "met": list(state["met"])})
+        quest = cls(**copy.deepcopy(state))
         if (
             not quest.traded >= quest.lantern_hung >= quest.gate_open >= quest.won
             or ("lantern" in quest.items) != (quest.traded and not quest.lantern_hung)

@@ -19,6 +19,7 @@ from sample_game.world import GATE_HALF_WIDTH, World
 
 _UP = glm.vec3(0, 1, 0)
 _FIELD_OF_VIEW = math.radians(52)
+_FLICKER_STEP = 0.06
 _LAYOUT = "3f 3f 4f", "position", "normal", "paint"
 _POSITIONS = "3f 28x", "position"
 
@@ -79,21 +80,22 @@ class Renderer:
         view = glm.lookAt(eye, eye + glm.vec3(world.player.forward) - 0.04 * _UP, _UP)
         aspect = window[0] / window[1]
         placed = self._placed(aspect)
-        self._light(time, placed)
+        flicker = self._light(time, placed)
 
         target = self._canvas.target
         target.use()
-        target.clear()
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         gl.set(camera=glm.perspective(_FIELD_OF_VIEW, aspect, 0.2, 170) * view, eye=eye, time=time)
         held = glm.translate(glm.inverse(view), 0.004 * math.sin(time * 2) * _UP)
         placed += [(solid, held) for piece, solid in self._pieces if piece.carried and piece.shown(world.quest)]
-        for solid, model in [*placed, (self._scenery, glm.mat4())] if fine else placed:
-            self._lit["model"].write(model)
-            solid.lit.render()
-        if not fine:
-            self._baked.render()
-        self._sky.render()
+        if fine:
+            target.clear()
+            self._draw_lit([*placed, (self._scenery, glm.mat4())])
+            self._sky.render()
+        else:
+            step = round(flicker / _FLICKER_STEP) * _FLICKER_STEP
+            self._canvas.backdrop(lambda: self._draw_baked(target, step), (view, self._baked_for), step)
+            self._draw_lit(placed)
         self._draw_sprites(target)
         self._canvas.show(screen)
 
@@ -121,8 +123,8 @@ class Renderer:
                 placed += zip(parts, figures.pose(actor), strict=True)
         return placed
 
-    def _light(self, time: float, placed: _Placed) -> None:
-        """Set the lights, and draw the shadows or bake them if that is due."""
+    def _light(self, time: float, placed: _Placed) -> float:
+        """Set the lights, and draw the shadows or bake them if that is due. Returns the campfire's flicker."""
         lamps = self._lamps + [
             light for piece, _ in self._pieces if piece.shown(self._world.quest) for light in piece.mesh.lights
         ]
@@ -140,9 +142,21 @@ class Renderer:
         lights = self._lights.copy()
         lights[:, 3] *= flicker
         lights[0, :3] += 0.025 * np.sin(time * np.array([7.3, 9.1, 5.9]))  # It makes the shadows dance.
-        self._gl.set(lights=lights, flicker=float(flicker[0]))
+        self._gl.set(lights=lights)
         if self.quality.fine:
             self._shadows.draw(lambda: self._cast(placed), glm.vec3(*lights[0, :3].tolist()))
+        return float(flicker[0])
+
+    def _draw_lit(self, placed: _Placed) -> None:
+        for solid, model in placed:
+            self._lit["model"].write(model)
+            solid.lit.render()
+
+    def _draw_baked(self, target: moderngl.Framebuffer, flicker: float) -> None:
+        self._gl.set(flicker=flicker)
+        target.clear()
+        self._baked.render()
+        self._sky.render()
 
     def _cast(self, placed: _Placed) -> None:
         for solid, model in [*placed, (self._scenery, glm.mat4())]:

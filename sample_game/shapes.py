@@ -118,8 +118,8 @@ def _marks(mesh: Mesh, chance: random.Random, scene: dict[str, Any]) -> None:
         angle, distance = chance.uniform(0, math.tau), 6.8 * math.sqrt(chance.random())
         mesh.place(distance * math.sin(angle), distance * math.cos(angle), chance.uniform(0, 90))
         size, tint = chance.uniform(0.1, 0.2), chance.choice((0.86, 1.12, 1.2))
-        outline = (-1, 0.1), (-0.4, 0.9), (0.8, 0.7), (1, -0.5), (-0.2, -0.9)
-        mesh.face([(a * size, 0.01, b * size) for a, b in outline], _GROUND._replace(colour=[tint] * 3))
+        stone = (-1, 0.1), (-0.4, 0.9), (0.8, 0.7), (1, -0.5), (-0.2, -0.9)
+        mesh.face([(a * size, 0.01, b * size) for a, b in stone], _GROUND._replace(colour=[tint] * 3))
     mesh.place(0, 0)
 
 

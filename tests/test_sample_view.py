@@ -61,6 +61,17 @@ def test_every_mouth_shape_looks_different(screen):
     assert min(changed(*pair) for pair in itertools.combinations(pictures, 2)) > 20
 
 
+def test_a_frame_from_the_copied_backdrop_is_the_same_as_a_drawn_one_and_the_fire_still_flickers(screen):
+    world, ground = World(), set()
+    renderer = Renderer(screen.context, world, QUALITIES["low"])
+    drawn, _, copied = (picture(screen, renderer) for _ in range(3))
+    assert np.array_equal(drawn, copied)
+    for _ in range(20):
+        world.update(0.05)
+        ground.add(picture(screen, renderer)[420, 310, 0])
+    assert len(ground) > 2
+
+
 @pytest.mark.parametrize("quality", ["low", "medium"])
 def test_the_lantern_lights_the_gate_and_the_gate_swings(screen, quality):
     world = World()
