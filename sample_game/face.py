@@ -54,8 +54,8 @@ class _Head:
     def _mouth(self, pose: Mapping[str, float], y: float) -> None:
         opened, wide, pursed, closed, teeth = (pose.get(shape, 0) for shape in MOUTH_SHAPES)
         half = 0.04 + 0.016 * wide - 0.019 * pursed - 0.003 * opened + 0.003 * closed
-        up = 0.001 + 0.006 * opened + 0.004 * wide + 0.009 * pursed + 0.009 * teeth - 0.001 * closed
-        down = 0.001 + 0.032 * opened + 0.006 * wide + 0.009 * pursed - 0.001 * closed
+        up = 0.002 + 0.006 * opened + 0.004 * wide + 0.009 * pursed + 0.009 * teeth - 0.001 * closed
+        down = 0.0025 + 0.032 * opened + 0.006 * wide + 0.009 * pursed - 0.001 * closed
         lip, smile = 0.009 + 0.003 * pursed - 0.005 * closed, 0.007 + 0.005 * wide - 0.007 * pursed - 0.005 * closed
         ring = self._ring(16)
         inner = [(half * a, y + smile * a * a + b * (up if b > 0 else down)) for a, b in ring]
@@ -82,7 +82,7 @@ class _Head:
             outline = [(x + east + width * a, y + (up + height * b) * tall) for a, b in ring]
             self._patch(outline, paint, 0.001 * layer)
 
-        self._patch([(x + 0.033 * a, y + 0.002 + (0.003 + 0.021 * tall) * b) for a, b in ring], _DARK, 0.001)
+        self._patch([(x + 0.032 * a, y + 0.004 + (0.004 + 0.018 * tall) * b) for a, b in ring], _DARK, 0.001)
         oval(0, -0.001, 0.029, 0.019, _WHITE, 2)
         oval(-side * 0.003, 0.001, 0.018, 0.018, Paint(self._look["eyes"], Surface.SKIN), 3)
         oval(-side * 0.003, 0.001, 0.009, 0.011, _DARK, 4)
