@@ -111,3 +111,21 @@ def run(work: Work, fps: float, update: Callable[[], bool], frames: Frames, ai: 
         frames.missed.append(ended > deadline)
         deadline = max(deadline, ended)
         time.sleep(max(0, deadline - perf_counter()))
+
+
+def sample_costs() -> None:
+    """Print what a frame of the sample costs at each quality, with no inference."""
+    for name, moving in (("low", False), ("low", True), ("medium", True), ("high", True)):
+        work = sample(name, lambda: "Brom: A sword costs forty gold, and not a coin less.", moving=moving)
+        work()  # The first frame compiles the shaders.
+        ends = [perf_counter()]
+        while ends[-1] - ends[0] < 2:
+            work()
+            ends.append(perf_counter())
+        median, p99 = np.quantile(np.diff(ends) * 1000, (0.5, 0.99))
+        state = "turning" if moving else "still"
+        print(f"{name}, {state}: median {median:.1f} ms, p99 {p99:.1f} ms, {len(ends) - 1} frames")
+
+
+if __name__ == "__main__":
+    sample_costs()

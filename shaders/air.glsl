@@ -5,6 +5,11 @@ uniform vec3 eye;
 uniform vec3 to_sun;
 uniform float time;
 
+// 1 below `from` and 0 above `to`. GLSL leaves smoothstep with its edges swapped undefined.
+float fade(float from, float to, float x) {
+    return 1.0 - smoothstep(from, to, x);
+}
+
 float hash(vec2 p) {
     vec3 q = fract(p.xyx * vec3(0.1137, 0.1379, 0.0973));
     q += dot(q, q.yzx + 19.19);

@@ -5,7 +5,7 @@ const int GLOW = 1, WOOD = 2, STONE = 3, TILES = 4, GROUND = 5, ROUGH = 6, METAL
 // 1 in the square and on the road, 0 on the grass.
 float paved(vec2 at) {
     float edge = min(length(at) - 6.6, at.y < 0.0 ? abs(at.x) - 1.7 : 9.0);
-    return smoothstep(0.5, -0.5, edge + 1.2 * grain(at * 0.9) - 0.6);
+    return fade(-0.5, 0.5, edge + 1.2 * grain(at * 0.9) - 0.6);
 }
 
 vec3 ground(vec2 at) {
@@ -46,6 +46,6 @@ vec3 patterned(vec3 colour, int surface, vec3 world, inout vec3 facing) {
     if (surface == TILES) return colour * bricks(at * vec2(3.2, 4.4)) * (1.15 - 0.35 * fract(at.y * 4.4));
     if (surface == ROUGH) return colour * (0.86 + 0.16 * grain(at * 2.5) + 0.1 * grain(at * 13.0));
     if (surface != GROUND) return colour;
-    float amount = smoothstep(0.4, 0.8, paved(at)) * smoothstep(26.0, 10.0, distance(world, eye));
+    float amount = smoothstep(0.4, 0.8, paved(at)) * fade(10.0, 26.0, distance(world, eye));
     return ground(at) * cobbles(at * 3.6, amount, facing) * (0.9 + 0.2 * grain(at * 16.0));
 }

@@ -35,8 +35,8 @@ def game(tmp_path):
         yield game
 
 
-def picture(screen, renderer):
-    renderer.draw()
+def picture(screen, drawer, *arguments):
+    drawer.draw(*arguments)
     assert screen.context.error == "GL_NO_ERROR"
     return np.frombuffer(screen.context.fbo.read(), np.uint8).reshape(SIZE[1], SIZE[0], 3)[::-1].astype(int)
 
@@ -104,6 +104,15 @@ def test_loading_restores_the_game_and_a_bad_save_changes_nothing(game, tmp_path
     game.load()
     assert "not a usable save" in game.notices.problem
     assert (game.world.quest.items, game.world.player) == (["cider"], World().player)
+
+
+def test_the_quality_can_be_changed_and_changed_back_while_playing(screen, game):
+    view, pictures = View(screen.context, game), []
+    for quality in ("low", "medium", "low"):
+        game.quality = quality
+        pictures.append(picture(screen, view, Controls(game)))
+    assert changed(pictures[0], pictures[1]) > 50_000
+    assert changed(pictures[0], pictures[2]) == 0
 
 
 def test_a_script_walks_out_once_the_gate_is_open(game, capsys):
