@@ -6,16 +6,15 @@ import moderngl
 
 from sample_game.display import colour_texture
 from sample_game.gl import Resources
-from sample_game.quality import Quality
 
 
 class Canvas:
-    def __init__(self, context: moderngl.Context, quality: Quality, window: tuple[int, int]) -> None:
+    def __init__(self, context: moderngl.Context, window: tuple[int, int], most_pixels: float, samples: int) -> None:
         self.window = window
         self._context, self._gl = context, Resources(context)
-        scale = min(1.0, (quality.most_pixels / (window[0] * window[1])) ** 0.5)
+        scale = min(1.0, (most_pixels / (window[0] * window[1])) ** 0.5)
         size, keep = (max(1, round(window[0] * scale)), max(1, round(window[1] * scale))), self._gl.keep
-        samples = min(quality.samples, context.max_samples)
+        samples = min(samples, context.max_samples)
         self._picture = keep(colour_texture(context, size))
         self._picture.filter = moderngl.NEAREST, moderngl.NEAREST  # On software GL, smoothing doubles the cost.
         colour = keep(context.renderbuffer(size, samples=samples)) if samples else self._picture

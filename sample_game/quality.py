@@ -15,10 +15,14 @@ class Quality:
     samples: int
     most_pixels: float = math.inf
     """In a larger window the scene is stretched. The interface never is."""
+    moving_pixels: float = math.inf
+    """The same while the view moves, which hides the loss."""
 
 
 QUALITIES = {
-    "low": Quality(fine=False, shadow_pixels=512, fire_shadows=False, samples=0, most_pixels=640 * 360),
+    "low": Quality(
+        fine=False, shadow_pixels=512, fire_shadows=False, samples=0, most_pixels=640 * 360, moving_pixels=480 * 270
+    ),
     "medium": Quality(fine=True, shadow_pixels=1024, fire_shadows=False, samples=0),
     "high": Quality(fine=True, shadow_pixels=2048, fire_shadows=True, samples=4),
 }

@@ -20,6 +20,8 @@ from sample_game.world import GATE_HALF_WIDTH, World
 _UP = glm.vec3(0, 1, 0)
 _FIELD_OF_VIEW = math.radians(52)
 _FLICKER_STEP = 0.06
+_SETTLE_S = 0.2
+"""A dragged mouse does not move in every frame, and the sharpness must not flutter with it."""
 _LAYOUT = "3f 3f 4f", "position", "normal", "paint"
 _POSITIONS = "3f 28x", "position"
 
@@ -46,7 +48,9 @@ class Renderer:
         self._lit = gl.program("scene.vert", "scene.frag" if fine else "shade.frag")
         self._depth, self._glow = gl.program("depth.vert", "depth.frag"), gl.program("sprite.vert", "sprite.frag")
         self._shadows = Shadows(gl, quality)
-        self._canvas: Canvas | None = None
+        self._canvases: dict[float, Canvas] = {}
+        self._view: glm.mat4 | None = None
+        self._still_from_s = 0.0
 
         self._scenery, self._sprites = self._solid(scenery.data()), self._cloud(sprites.of(scenery))
         self._pieces = [(piece, self._solid(piece.mesh.data())) for piece in pieces]
@@ -71,10 +75,6 @@ class Renderer:
         """Into the framebuffer in use."""
         context, gl, world, fine = self._context, self._gl, self._world, self.quality.fine
         screen, window = context.fbo, (max(1, context.viewport[2]), max(1, context.viewport[3]))
-        if not self._canvas or self._canvas.window != window:
-            if self._canvas:
-                self._canvas.release()
-            self._canvas = Canvas(context, self.quality, window)
         time = world.age_s % 3600  # A shader's floats are too coarse for more.
         eye = glm.vec3(world.player.position)
         view = glm.lookAt(eye, eye + glm.vec3(world.player.forward) - 0.04 * _UP, _UP)
@@ -82,7 +82,8 @@ class Renderer:
         placed = self._placed(aspect)
         flicker = self._light(time, placed)
 
-        target = self._canvas.target
+        canvas = self._canvas(window, view)
+        target = canvas.target
         target.use()
         context.enable_only(moderngl.DEPTH_TEST | moderngl.CULL_FACE)
         gl.set(camera=glm.perspective(_FIELD_OF_VIEW, aspect, 0.2, 170) * view, eye=eye, time=time)
@@ -94,15 +95,27 @@ class Renderer:
             self._sky.render()
         else:
             step = round(flicker / _FLICKER_STEP) * _FLICKER_STEP
-            self._canvas.backdrop(lambda: self._draw_baked(target, step), (view, self._baked_for), step)
+            canvas.backdrop(lambda: self._draw_baked(target, step), (view, self._baked_for), step)
             self._draw_lit(placed)
         self._draw_sprites(target)
-        self._canvas.show(screen)
+        canvas.show(screen)
 
     def release(self) -> None:
-        if self._canvas:
-            self._canvas.release()
+        for canvas in self._canvases.values():
+            canvas.release()
         self._gl.release()
+
+    def _canvas(self, window: tuple[int, int], view: glm.mat4) -> Canvas:
+        now, quality = self._world.age_s, self.quality
+        if self._view is not None and view != self._view:
+            self._still_from_s = now + _SETTLE_S
+        self._view = view
+        pixels = quality.moving_pixels if now < self._still_from_s else quality.most_pixels
+        if pixels in self._canvases and self._canvases[pixels].window != window:
+            self._canvases.pop(pixels).release()
+        if pixels not in self._canvases:
+            self._canvases[pixels] = Canvas(self._context, window, pixels, quality.samples)
+        return self._canvases[pixels]
 
     def _placed(self, aspect: float) -> _Placed:
         """What moves, or comes and goes."""
