@@ -60,14 +60,21 @@ def make(game: str, subtitle: Callable[[], str] = str, fixed_steps: float = 0) -
         return Simulation(steps=fixed_steps)
     if (work_ms := GAMES[game][1]) is not None:
         return Simulation(work_ms=work_ms)
-    from sample_game import display, hud, renderer, world
+    return sample("low", subtitle)
 
-    screen = display.Display(headless=True)
-    scene, labels = renderer.Renderer(screen.context, world.World()), hud.Hud(screen.context)
+
+def sample(quality_name: str, subtitle: Callable[[], str] = str, *, moving: bool = False) -> Work:
+    """The sample's opening view, with all three characters in it, under a conversation's HUD."""
+    from sample_game import cards, display, hud, quality, renderer, world
+
+    screen, village = display.Display(headless=True), world.World()
+    scene, labels = renderer.Renderer(screen.context, village, quality.QUALITIES[quality_name]), hud.Hud(screen.context)
 
     def draw() -> int:
-        scene.draw(perf_counter() % 3600, None)
-        labels.draw(((subtitle() or "…", hud.GOLD),), "Hold Space to speak.", (), None)
+        village.update(1 / 60)
+        village.player.yaw += moving * 0.002 * math.cos(village.age_s)
+        scene.draw()
+        labels.draw(village.quest, ((subtitle() or "…", cards.GOLD),), "Hold Space to speak.", (), 0.0)
         screen.finish_drawing()
         return 0
 
@@ -104,3 +111,21 @@ def run(work: Work, fps: float, update: Callable[[], bool], frames: Frames, ai: 
         frames.missed.append(ended > deadline)
         deadline = max(deadline, ended)
         time.sleep(max(0, deadline - perf_counter()))
+
+
+def sample_costs() -> None:
+    """Print what a frame of the sample costs at each quality, with no inference."""
+    for name, moving in (("low", False), ("low", True), ("medium", True), ("high", True)):
+        work = sample(name, lambda: "Brom: A sword costs forty gold, and not a coin less.", moving=moving)
+        work()  # The first frame compiles the shaders.
+        ends = [perf_counter()]
+        while ends[-1] - ends[0] < 2:
+            work()
+            ends.append(perf_counter())
+        median, p99 = np.quantile(np.diff(ends) * 1000, (0.5, 0.99))
+        state = "turning" if moving else "still"
+        print(f"{name}, {state}: median {median:.1f} ms, p99 {p99:.1f} ms, {len(ends) - 1} frames")
+
+
+if __name__ == "__main__":
+    sample_costs()
