@@ -6,7 +6,11 @@ from pathlib import Path
 os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
 
 
-def read(name: str) -> str:
+def locate(name: str) -> Path:
     """A shader or asset. A wheel carries them inside the package; a checkout has them at its root."""
     here = Path(__file__).parent
-    return (here / name if (here / name).exists() else here.parent / name).read_text(encoding="utf-8")
+    return here / name if (here / name).exists() else here.parent / name
+
+
+def read(name: str) -> str:
+    return locate(name).read_text(encoding="utf-8")

@@ -14,10 +14,11 @@ try:
     from sample_game import display, quality, saves
     from sample_game.controls import Keyboard, Line, Script
     from sample_game.game import Game
+    from sample_game.options import NO_VOICES
     from sample_game.view import View
     from sample_game.world import World
 except ModuleNotFoundError as missing:
-    sys.exit(f'The sample needs {missing.name}. In the project\'s folder, run: pip install ".[game]"')
+    sys.exit(f'The sample needs {missing.name}. In the project\'s folder, run: pip install ".[game,voice]"')
 
 _FPS = 60
 _SCENE = (Line("Brom", "Good evening. Who are you?"), Line(None, "How much does a sword cost?"))
@@ -34,6 +35,8 @@ def parse() -> argparse.Namespace:
     add("--microphone", metavar="NAME", help="part of a capture device's name")
     add("--asr", default="auto", metavar="MODEL", help="a name, GUID or path")
     add("--gpt", default="auto", metavar="MODEL", help="a name, GUID or path")
+    add("--no-voice", action="store_true", help="characters answer in text alone")
+    add("--hands-free", action="store_true", help="speak without holding a key")
     add("--mode", default="balance", choices=("graphics", "balance", "compute"))
     add("--budget-ms", type=float, metavar="MS", help="the most inference time per frame")
     add("--quality", default="auto", choices=quality.CHOICES, help="auto is low on software GL, otherwise high")
@@ -59,12 +62,16 @@ def play(options: argparse.Namespace) -> int:
     screen = display.Display(headless=options.headless or not display.available())
     models = {"asr": options.asr, "gpt": options.gpt}
     ai = ep.Engine(_FPS, options.mode, options.budget_ms, **models)
-    with contextlib.closing(Game(ai, models, options.save.absolute(), options.quality)) as game:
+    voices = not options.no_voice and not NO_VOICES
+    if NO_VOICES and not options.no_voice:
+        print(f"Characters will answer in text: {NO_VOICES}", file=sys.stderr)
+    with contextlib.closing(Game(ai, models, options.save.absolute(), options.quality, voices=voices)) as game:
         view = View(screen.context, game)
         scripted = options.say or screen.headless
         controls = Script(game, options.say or _SCENE) if scripted else Keyboard(game, view.menu)
         if not scripted:
             game.use_microphone(options.microphone)
+            game.talk.hands_free = options.hands_free
         game.profile = ai.profile(options.profile) if options.profile else None
         clock, seconds = pygame.time.Clock(), 0.0
 

@@ -32,7 +32,8 @@ class Controls:
             return "Listening. Let go of [Space] when you have finished."
         if talk.partner:
             title = self._game.world.actors[talk.partner.name].data["title"]
-            return f"{talk.partner.name}, {title}:  hold [Space] to speak, or [Enter] to type"
+            how = "just speak" if talk.hands_free else "hold [Space] to speak"
+            return f"{talk.partner.name}, {title}:  {how}, or [Enter] to type"
         return "[WASD] walk   [Arrows] or drag to turn   [Tab] settings   [F5] save   [F9] load"
 
 

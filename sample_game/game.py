@@ -12,11 +12,12 @@ from sample_game.world import World
 
 
 class Game:
-    def __init__(self, ai: ep.Engine, models: dict[str, Any], save_path: Path, quality: str) -> None:
+    def __init__(self, ai: ep.Engine, models: dict[str, Any], save_path: Path, quality: str, *, voices: bool) -> None:
         """`models` are the arguments, beyond the first three, that `ai` was made with."""
         self.ai, self.models, self.quality = ai, models, quality
         self.world, self.notices = World(), Notices()
-        self.talk = Talk(ai, self.world, self.notices)
+        self.talk = Talk(ai, self.world, self.notices, voices=voices)
+        self.voices = voices
         self.microphone: str | None = None
         self.profile: ep.Profile | None = None
         self._save_path = save_path
@@ -34,20 +35,22 @@ class Game:
         self.microphone = device
         self.ai.microphone.open(device)
 
-    def change_engine(self, **changes: Any) -> None:
+    def change_engine(self, *, voices: bool | None = None, **changes: Any) -> None:
         """Go on with other models. The world is untouched, and the characters keep what `Talk.save` holds."""
         old, models = self.ai, self.models | changes
+        voices = self.voices if voices is None else voices
         self.talk.face(None)
-        ai = ep.Engine(old.fps, old.mode, old.budget_ms, **models)
+        ai = ep.Engine(old.fps, old.mode, old.budget_ms, device=old.device, **models)
         try:
-            talk = Talk(ai, self.world, self.notices)
+            talk = Talk(ai, self.world, self.notices, voices=voices)
             talk.load(self.talk.save())
         except ep.Error:
             self._retire(ai)
             raise
         if self.profile:  # It has GL queries, which only this thread may touch.
             self.profile.stop()
-        self.ai, self.talk, self.models = ai, talk, models
+        talk.hands_free = self.talk.hands_free
+        self.ai, self.talk, self.models, self.voices = ai, talk, models, voices
         self._retire(old)
         self.use_microphone(self.microphone)
 

@@ -47,12 +47,12 @@ class Quest:
     def trade(self) -> Outcome:
         """Brom's."""
         if self.traded:
-            return Outcome(False, "Brom has already traded away his only lantern.")
+            return Outcome(False, "Brom has already traded away the only lantern.")
         if "cider" not in self.items:
             return Outcome(False, "The player has no cider to trade for the lantern.")
         self.items[self.items.index("cider")] = "lantern"
         self.traded = True
-        return Outcome(True, "Brom took the cider and gave the player his lantern.")
+        return Outcome(True, "Brom took the cider and gave the player the lantern.")
 
     def give_lantern(self) -> Outcome:
         """Aldric's."""

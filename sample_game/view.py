@@ -9,6 +9,7 @@ from sample_game.game import Game
 from sample_game.hud import Hud
 from sample_game.menu import Menu
 from sample_game.renderer import Renderer
+from sample_game.spectrum import Spectrum
 
 
 class View:
@@ -17,6 +18,7 @@ class View:
         self._renderer = Renderer(context, game.world, quality.choose(game.quality, self._gl_name))
         self._hud = Hud(context)
         self._graph, self._graphed = GLOverlay(game.ai, context), game.ai
+        self._spectrum = Spectrum(game.ai, context)
         self.menu = Menu(game, self._hud, self._gl_name)
 
     def draw(self, controls: Controls) -> None:
@@ -26,6 +28,10 @@ class View:
         status = (((game.notices.news, cards.GREEN),) if game.notices.news else ()) + talk.status()
         dialogue = () if self.menu.panel.open else talk.dialogue()
         hud.draw(game.world.quest, dialogue, controls.prompt(), status, game.ai.microphone.level)
+        if game.ai.microphone.device:
+            box = hud.spectrum_box
+            self._spectrum.update(game.ai.microphone.latest(Spectrum.SAMPLES))
+            self._spectrum.draw((box.left, box.top, box.width, box.height))
         if controls.show_graph:
             self._graph.draw((hud.scaled(10), hud.scaled(80)))
         if self.menu.panel.open:
@@ -38,4 +44,6 @@ class View:
             self._renderer = Renderer(self._context, game.world, wanted)
         if game.ai is not self._graphed:
             self._graph.release()
+            self._spectrum.release()
+            self._spectrum = Spectrum(game.ai, self._context)
             self._graph, self._graphed = GLOverlay(game.ai, self._context), game.ai

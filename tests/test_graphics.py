@@ -18,7 +18,8 @@ from sample_game import cards
 from sample_game.display import Display
 
 LINE = "How much is the old sword?"
-SAMPLE = "-m", "sample_game", "--asr", ASR, "--gpt", GPT
+VOICED_SAMPLE = "-m", "sample_game", "--asr", ASR, "--gpt", GPT
+SAMPLE = *VOICED_SAMPLE, "--no-voice"
 
 
 def pixels(path):
@@ -70,6 +71,24 @@ def test_the_sample_answers_a_recording_and_its_picture_and_profile_show_it(tmp_
     assert np.nanmedian(recording.load(tmp_path / "p.json").frames["gl_ms"]) > 0
 
 
+def test_the_quest_is_won_by_speech_alone(speak):
+    lines = (
+        ("Aldric", "Please open the gate."),
+        ("Mira", "What is the password?"),
+        ("Mira", "I would like a mug of cider, please."),
+        ("Brom", "I will trade you this cider for your lantern."),
+        ("Aldric", "I have brought you a lantern."),
+        ("Mira", "What is the password?"),
+        ("Aldric", "The password is silver heron."),
+    )
+    done = python(*VOICED_SAMPLE, "--headless", "--say", *(f"{name}={speak(text)}" for name, text in lines))
+    assert done.returncode == 0, done.stderr
+    replies = [line for line in done.stdout.splitlines() if line.startswith(("Aldric:", "Mira:", "Brom:"))]
+    assert replies[0].startswith("Aldric: No."), done.stdout
+    assert ["silver heron" in replies[index].lower() for index in (1, 5)] == [False, True], done.stdout
+    assert done.stdout.endswith("You have won.\n"), done.stdout
+
+
 def test_with_no_display_the_sample_plays_a_scripted_scene():
     environment = {name: value for name, value in os.environ.items() if not name.endswith("DISPLAY")}
     done = python(*SAMPLE, env=environment)
@@ -117,5 +136,6 @@ def test_a_player_walks_up_speaks_and_types_in_the_real_window(room, speak, tmp_
     finally:
         game.kill()
     profile = recording.load(tmp_path / "p.json")
-    assert profile.turns[0]["timings"]["speech_end_ms"] < profile.turns[0]["timings"]["transcript_ms"]
+    spoken = next(turn["timings"] for turn in profile.turns if turn["heard"])
+    assert spoken["speech_end_ms"] < spoken["transcript_ms"]
     assert np.nanmedian(profile.frames["gl_ms"]) > 0

@@ -31,7 +31,7 @@ def screen():
 @pytest.fixture
 def game(tmp_path):
     models = {"asr": ASR, "gpt": GPT}
-    with contextlib.closing(Game(ep.Engine(**models), models, tmp_path / "save.json", "auto")) as game:
+    with contextlib.closing(Game(ep.Engine(**models), models, tmp_path / "save.json", "auto", voices=False)) as game:
         yield game
 
 

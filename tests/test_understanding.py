@@ -155,7 +155,7 @@ def test_arguments_always_have_their_declared_types(decide, said):
     ],
 )
 def test_the_model_is_given_just_the_fact_that_answers(decide, line, fact):
-    assert [one for one in FACTS if one in decide(line).text] == [fact]
+    assert [one for one in FACTS if one[6:] in decide(line).text] == [fact]
 
 
 @pytest.mark.parametrize(

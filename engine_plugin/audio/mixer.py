@@ -12,6 +12,7 @@ from engine_plugin.core.audio import SPEECH_RATE, Audio, Samples
 RATE = 48_000
 
 _STEP = RATE // SPEECH_RATE
+_REFERENCE_LEAD = SPEECH_RATE // 25  # The echo canceller must have a sound well before its echo, on any device.
 _FADE = RATE // 200  # A voice that stopped dead would click.
 
 
@@ -20,7 +21,7 @@ class _Sound:
     number: int
     samples: Samples
     reference: Samples
-    """The same at the microphone's rate."""
+    """The same at the microphone's rate, and a little ahead."""
     position: int = 0
 
 
@@ -53,6 +54,7 @@ class Mixer:
         """Play it right after the channel's other sounds."""
         reference = soxr.resample(audio.samples, audio.rate, SPEECH_RATE)
         samples = np.pad(soxr.resample(audio.samples, audio.rate, RATE), (0, _STEP))[: len(reference) * _STEP]
+        reference = np.pad(reference, (0, _REFERENCE_LEAD))[_REFERENCE_LEAD:]
         both = np.array(gains, np.float32)
         with self._lock:
             self._channels.setdefault(channel, _Channel(both, both)).sounds.append(_Sound(number, samples, reference))

@@ -21,8 +21,8 @@ class Conversation:
         self._turn.cancel()
         self._wanted = 0
 
-    def _next(self, told: str) -> None:
-        exchange = self._speaker._muse(told)
+    def _next(self, cue: str) -> None:
+        exchange = self._speaker._muse(cue, " ".join(text for _, text in self.lines))
         exchange.then, self._turn = self._on_line, exchange.turn
 
     @property
@@ -31,12 +31,13 @@ class Conversation:
 
     def _on_line(self, turn: Turn) -> None:
         name = self._speaker.name
+        repeated = any(text == turn.reply for _, text in self.lines)  # A small model can go round in circles.
         if turn.reply:
             self.lines.append((name, turn.reply))
         interrupted = any(
             npc._exchanges or any(heard for heard, _ in npc._mind.exchanges[start:])
             for npc, start in zip(self._speakers, self._heard, strict=True)
         )
-        self.done = turn.cancelled or interrupted or not turn.reply or len(self.lines) >= self._wanted
+        self.done = turn.cancelled or interrupted or repeated or not turn.reply or len(self.lines) >= self._wanted
         if not self.done:
             self._next(self._speaker._mind.book.prompt["overheard"].format(name=name, line=turn.reply))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from engine_plugin.core.results import Result, State
 from engine_plugin.dialogue.mind import Mind
 from engine_plugin.language import plan
-from engine_plugin.language.plan import Plan
+from engine_plugin.language.plan import Plan, Situation
 from engine_plugin.language.similarity import Scores
 from engine_plugin.runtime.job import Job
 
@@ -18,9 +18,8 @@ class Draft:
     It never runs an action, so one that is not adopted leaves no trace.
     """
 
-    def __init__(self, mind: Mind, heard: str, priority: int) -> None:
-        self.heard = heard
-        self.situation = mind.situation()
+    def __init__(self, mind: Mind, heard: str, situation: Situation, priority: int) -> None:
+        self.heard, self.situation = heard, situation
         self._mind, self._priority = mind, priority
         self._early: list[Step] = []
         self._receive: Callable[[Step], None] = self._early.append

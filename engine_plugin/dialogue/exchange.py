@@ -1,5 +1,6 @@
 """Drives one turn: hearing, then a draft, then its delivery. Runs on the game's thread."""
 
+import dataclasses
 import itertools
 from collections.abc import Callable
 from time import perf_counter
@@ -18,7 +19,7 @@ from engine_plugin.dialogue.speech import Speech
 from engine_plugin.dialogue.stage import TURN_PRIORITY
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.language.intent import Match
-from engine_plugin.language.plan import Plan, after_action
+from engine_plugin.language.plan import Plan, after_action, unsaid
 from engine_plugin.runtime.events import Event
 
 
@@ -61,13 +62,16 @@ class Exchange:
         self.turn.heard = text
         self._respond = lambda _: self._draft_for(text).adopt(self._on_step) if text else self._end()
 
-    def follow(self, make_plan: Callable[[], Plan]) -> None:
-        """Speak without being asked."""
+    def muse(self, cue: str, said: str) -> None:
+        """Answer `cue`, which is not the player's and so can ask for no action, without repeating `said`."""
 
         def respond(_: Delivery) -> None:
-            self._draft = Draft(self._mind, "", self.priority)
+            situation = self._mind.situation()
+            facts = unsaid(situation.facts, said, situation.book)
+            situation = dataclasses.replace(situation, facts=facts, intents={}, improvises=True)
+            self._draft = Draft(self._mind, cue, situation, self.priority)
             self._draft.adopt(self._on_step)
-            self._draft.start(make_plan())
+            self._draft.start()
 
         self._respond = respond
 
@@ -181,7 +185,7 @@ class Exchange:
         result, refused = self._mind.actions[name].run(match.arguments, self._owner._stage.callbacks)
         self._emit("action", result, name=name, arguments=match.arguments, refused=refused)
         if self._draft:  # Gone if the action or a handler ended the turn.
-            self._draft.start(after_action(self.turn.heard, result, refused, self._mind.book))
+            self._draft.start(after_action(self.turn.heard, result, refused, self._draft.situation))
 
     def _write(self, piece: str, *, last: bool) -> None:
         assert self._delivery
@@ -193,9 +197,10 @@ class Exchange:
         self._delivery.feed(said, last=self._written)
 
     def _draft_for(self, line: str) -> Draft:
-        if not self._draft or self._draft.heard != line or self._draft.situation != self._mind.situation():
+        situation = self._mind.situation()
+        if not self._draft or (self._draft.heard, self._draft.situation) != (line, situation):
             self._drop_draft()
-            self._draft = Draft(self._mind, line, self.priority)
+            self._draft = Draft(self._mind, line, situation, self.priority)
             self._draft.start()
         return self._draft
 

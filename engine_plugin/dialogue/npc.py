@@ -22,7 +22,6 @@ from engine_plugin.dialogue.stage import REMARK_PRIORITY, TURN_PRIORITY, Stage
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.dialogue.voice import Face, Voice
 from engine_plugin.language.phrasebook import Phrasebook
-from engine_plugin.language.plan import Plan
 from engine_plugin.runtime.events import Event, Handler, Handlers
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -167,8 +166,8 @@ class NPC:
 
     def remark(self, topic: str) -> Turn:
         """Say something about `topic` unasked, at low priority. A line from the player cancels it."""
-        told = self._mind.book.prompt["remark"].format(topic=checks.text("topic", topic, empty=False))
-        return self._muse(told).turn
+        cue = self._mind.book.prompt["remark"].format(topic=checks.text("topic", topic, empty=False))
+        return self._muse(cue).turn
 
     def prepare(self) -> None:
         """Get ready to answer at once. Call it as the player comes near."""
@@ -211,8 +210,8 @@ class NPC:
         self._stage.microphone._watch(None)
         return self._hands_free.exchange
 
-    def _muse(self, told: str) -> Exchange:
-        return self._begin(lambda exchange: exchange.follow(lambda: Plan(told)), Exchange(self, REMARK_PRIORITY))
+    def _muse(self, cue: str, said: str = "") -> Exchange:
+        return self._begin(lambda exchange: exchange.muse(cue, said), Exchange(self, REMARK_PRIORITY))
 
     def _begin(self, start: Callable[[Exchange], None], exchange: Exchange | None = None) -> Exchange:
         self._check_open()

@@ -18,27 +18,29 @@ from engine_plugin.language.similarity import Scores
 
 # A logistic fit on benchmarks/dialogue/tuning*.toml with minilm. `python -m benchmarks.dialogue.fit` repeats it.
 WEIGHTS = {
-    "bias": -4.2,
-    "near": 4.7,
-    "stands_out": 11.4,
-    "all_words": 6.4,
-    "some_words": -1.5,
-    "wrong_kind": -2.7,
-    "names_someone": -0.3,
+    "bias": -4.0,
+    "near": 4.2,
+    "stands_out": 11.0,
+    "all_words": 6.2,
+    "some_words": -1.2,
+    "wrong_kind": -2.6,
+    "names_someone": -0.6,
     "both_personal": 1.9,
     "only_fact_personal": -1.3,
     "own_need": 2.5,
-    "overlap": -4.7,
-    "other_subject": -0.3,
-    "other_thing": -2.1,
+    "overlap": -4.3,
+    "other_subject": -0.2,
+    "other_thing": -1.8,
 }
 CANDIDATES = 4
 
 _USUAL_COSINE, _USUAL_FACTS = 0.15, 30  # What stands in for the other facts of a character who has few.
+_CROWDED_COSINE = 0.3  # Many facts on one subject do not make each less likely to answer.
 
 
 class Question:
     def __init__(self, line: Line, listener: str) -> None:
+        self.line = line
         self._book = book = line.book
         self._own = set(book.normal(listener).split())
         self.text = " ".join(clause.text for clause in line.said(Mood.QUESTION)) or line.normal
@@ -47,11 +49,11 @@ class Question:
         self._needs = book.has("speaker", book.pattern("lead_in").sub("", line.normal))
         self._mentioned = set(map(_bare, line.normal.split()))
         self._light = {book.stem(verb) for verb in book.light_verbs}
-        self._names = names(book, line.raw) - self._own
+        self.names = names(book, line.raw) - self._own
         kind = next((pair for pair in book.answers if pair[0].search(core)), None)
         asks = kind[0] if kind else None
         self._holds = kind[1] if kind else None
-        self.exact = bool(asks and book.has("owning", core))
+        self.exact = bool(asks and (book.has("owning", core) or self.names))
         """It wants a figure, a name or a place of something that the character has, which is not a matter of taste."""
         self._stems = self._content(asks.sub(" ", core) if asks else core)
 
@@ -65,7 +67,7 @@ class Question:
 
     def signs(self, facts: Sequence[str], to_line: Scores, to_question: Scores) -> list[tuple[int, dict[str, float]]]:
         ranked = np.sort(np.concatenate([to_line, np.full(max(0, _USUAL_FACTS - len(facts)), _USUAL_COSINE)]))
-        usual = float(ranked[len(ranked) * 4 // 5])
+        usual = min(_CROWDED_COSINE, float(ranked[len(ranked) * 4 // 5]))
         return [
             (
                 index,
@@ -96,8 +98,8 @@ class Question:
             "overlap": len(shared) / max(1, len(self._stems)),
             "wrong_kind": wrong_kind,
             "other_subject": bool(self._holds) and len(unmet) == len(self._stems) == 1,
-            "other_thing": bool(self._names - set(said)),
-            "names_someone": bool(self._names and unmet),
+            "other_thing": bool(self.names - set(said)),
+            "names_someone": bool(self.names and unmet),
             "both_personal": self.personal and personal,
             "only_fact_personal": personal and not self.personal,
             "own_need": self._needs,
@@ -105,7 +107,10 @@ class Question:
 
     def _content(self, normal: str) -> set[str]:
         book = self._book
-        return {book.stem(word) for word in map(_bare, book.content(book.with_digits(normal))) if word not in self._own}
+        stems = (
+            book.stem(word) for word in map(_bare, book.content(book.with_digits(normal))) if word not in self._own
+        )
+        return {book.synonyms.get(stem, stem) for stem in stems}
 
 
 def names(book: Phrasebook, text: str, *, first: bool = False) -> set[str]:

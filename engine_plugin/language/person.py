@@ -16,9 +16,9 @@ _YOU = {
 }  # fmt: skip
 
 
-def to_speaker(fact: str, name: str) -> str:
-    """A fact as the character would say it. Writers call the character by name, or "you"."""
-    fact = _swap(fact, _YOU)
+def to_speaker(fact: str, name: str, *, only_name: bool = False) -> str:
+    """A fact as the character would say it. Writers call the character by name, or else "you"."""
+    fact = fact if only_name else _swap(fact, _YOU)
     parts = name.split()
     called = "|".join(map(re.escape, [name, *(part for part in parts if len(part) > 2)]))
     return _capital(_replace_subject(fact, rf"(?:{called})(?! (?:{called}))(?! [A-Z])", "I", "my", "me", 0))

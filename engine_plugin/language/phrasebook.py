@@ -53,6 +53,9 @@ class Phrasebook:
         self.light_verbs = frozenset(verbs.get("light", "").split())
         self.verb_kinds = [frozenset(kind.split()) for kind in verbs.get("kinds", ())]
         self.verbs = self.light_verbs.union(verbs.get("other", "").split(), *self.verb_kinds)
+        self.synonyms = {
+            stem(word): stem(group.split()[0]) for group in words.get("synonyms", ()) for word in group.split()
+        }
         self.opposites = [tuple(pair.split()) for pair in verbs.get("opposites", ())]
         self.lines: dict[str, Any] = data.get("lines", {})
         self.prompt: dict[str, Any] = english["prompt"] | {"examples": []} | data.get("prompt", {})
@@ -88,10 +91,12 @@ class Phrasebook:
             normal = normal.replace(spelt, digits)
         return str(self._digits(normal))
 
-    def to_speaker(self, fact: str, name: str) -> str:
-        return person.to_speaker(fact, name) if self.code == "en" else fact
+    def to_speaker(self, fact: str, name: str, *, only_name: bool = False) -> str:
+        return person.to_speaker(fact, name, only_name=only_name) if self.code == "en" else fact
 
     def to_listener(self, text: str, *, quoted: bool = False) -> str:
+        while quoted and (filler := self._patterns["filler"].match(text.lower())):
+            text = text[filler.end() :].lstrip(" ,.!")
         return person.to_listener(text, quoted=quoted) if self.code == "en" else text
 
     def content(self, normal: str) -> list[str]:

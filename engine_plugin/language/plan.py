@@ -4,9 +4,12 @@ A small model cannot pick one fact out of thirty, tell that it does not know, or
 the one fact that it is handed into its own words. So those decisions are made here, and it only speaks.
 """
 
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from engine_plugin.core.clauses import Clauses
 from engine_plugin.language.evidence import Question, names
@@ -16,10 +19,13 @@ from engine_plugin.language.phrasebook import Phrasebook
 from engine_plugin.language.similarity import Asking, Similarity, compare
 
 # Log odds, from `evidence`.
-_SURE, _POSSIBLE, _AS_LIKELY = -0.3, -2.6, 1.0
+_SURE, _POSSIBLE, _AS_LIKELY = -0.3, -3.0, 1.2
 # Cosines, chosen on benchmarks/dialogue/tuning*.toml with minilm.
-_LIKE_A_STOCK_LINE, _ON_THE_SUBJECT, _RELATED, _RECALLED = 0.6, 0.45, 0.2, 0.3
+_LIKE_A_STOCK_LINE, _ON_THE_SUBJECT, _CLOSE, _RECALLED, _RELATED, _AS_NEAR = 0.6, 0.45, 0.3, 0.3, 0.2, 0.08
+_SAME_SUBJECT = 0.6
+_TOLD_SHARE = 0.6
 _MOST_CHOICES = 6
+_LEADING_WORDS = 2
 
 
 @dataclass(frozen=True)
@@ -75,12 +81,33 @@ def plan(text: str, situation: Situation) -> Asking[Plan]:
     matches = [(name, match) for name, intent in intents.items() if (match := intent.match(line, similarity, context))]
     if matches:
         return _act(*max(matches, key=lambda pair: pair[1].score), book)
-    return _answer(text, asked, question, situation, similarity, memories)
+    return _Reply(text, question, situation, similarity).plan(memories)
 
 
-def after_action(text: str, result: str, refused: bool, book: Phrasebook) -> Plan:
-    told = book.prompt["refused" if refused else "done"].format(line=text, result=book.to_listener(result))
-    return Plan(told.replace(" )", ")"), book.lines.get("refusal", "") if refused else "")
+def after_action(text: str, result: str, refused: bool, situation: Situation) -> Plan:
+    book, kind = situation.book, "refused" if refused else "done"
+    said = book.to_speaker(book.to_listener(result), situation.name, only_name=True)
+    told = book.prompt[kind].format(line=text, result=said).replace(" )", ")")
+    if not said:
+        return Plan(told, book.lines.get(f"{kind}_alone", ""), brief=True)
+    return Plan(told, f"{book.lines.get(kind, '')} {_lead(said) if book.complete else ''}".strip())
+
+
+def unsaid(facts: Sequence[str], said: str, book: Phrasebook) -> list[str]:
+    """The facts that `said` has not already given, so that characters do not repeat one another."""
+    used = set(said.lower().replace(".", " ").replace(",", " ").split())
+
+    def told(fact: str) -> bool:
+        own = set(fact.lower().rstrip(".").replace(",", " ").split()) - book.plain
+        return len(own & used) > _TOLD_SHARE * len(own)
+
+    return [fact for fact in facts if not told(fact)]
+
+
+def _lead(sentence: str) -> str:
+    """Its first words, to begin the reply with. Left to itself, a small model often says the opposite."""
+    said = sentence.split()
+    return " ".join(said[: max(_LEADING_WORDS, len(said) // 3)])
 
 
 def _act(name: str, match: Match, book: Phrasebook) -> Plan:
@@ -97,46 +124,67 @@ def _first_name(choices: Mapping[str, object], value: object) -> str:
     return next(said for said, other in choices.items() if other == value)
 
 
-def _answer(
-    text: str, line: Line, question: Question, situation: Situation, similarity: Similarity, memories: Mapping[str, str]
-) -> Plan:
-    book, known, forms = situation.book, _known(situation), [line.raw, question.text]
-    nearest = similarity.best(forms, known)
-    own_facts = similarity.best(forms, situation.facts)
+class _Reply:
+    """For a line that asks for no action."""
 
-    def like(kind: str) -> bool:
-        return similarity.best([question.text], book.lines.get(kind, ())) >= max(_LIKE_A_STOCK_LINE, own_facts)
+    def __init__(self, text: str, question: Question, situation: Situation, similarity: Similarity) -> None:
+        self._text, self._question, self._situation, self._similarity = text, question, situation, similarity
+        self._book, self._line, self._known = situation.book, question.line, _known(situation)
+        self._forms = [self._line.raw, question.text]
+        self._scores = [similarity.each(form, self._known) for form in self._forms]
+        self._cosines = np.maximum(*self._scores)
+        self._nearest = float(self._cosines.max(initial=0))
 
-    def noting(*facts: str) -> str:
-        return str(book.prompt["facts"].format(line=text, facts=" ".join(facts)))
+    def plan(self, memories: Mapping[str, str]) -> Plan:
+        book, line, question = self._book, self._line, self._question
+        asks = bool(line.said(Mood.QUESTION))
+        about_itself = asks and question.personal and not book.has("owning", question.text) and self._like("identity")
+        if about_itself or _questions_identity(line, self._situation.name):
+            return _introduction(self._situation)
+        if memories and self._similarity.best(self._forms, memories) >= max(_RECALLED, self._nearest - _AS_NEAR):
+            return self._recall(memories)
+        if asks and self._like("small_talk"):
+            return Plan(self._text)
+        if asks and book.complete and book.content(line.normal):
+            return self._answer()
+        return self._chat()
 
-    asks = bool(line.said(Mood.QUESTION))
-    if _questions_identity(line, situation.name) or (asks and like("identity") and question.personal):
-        return _introduction(situation)
-    if memories and similarity.best(forms, memories) >= max(_RECALLED, nearest - 0.05):
-        memory = max(memories, key=lambda memory: similarity.best(forms, [memory]))
+    def _answer(self) -> Plan:
+        book, question, situation = self._book, self._question, self._situation
+        odds = question.weigh(self._known, *self._scores)
+        best = odds[0][0] if odds else -math.inf
+        # With no "who" or "where" it is often small talk, such as "Cold, isn't it?"
+        pointed = book.has("pointed", question.text) or question.names
+        if best >= _SURE and self._nearest >= (_RELATED if pointed else _CLOSE):
+            likely = [fact for score, fact in odds[:2] if score >= max(_SURE - _AS_LIKELY, best - _AS_LIKELY)]
+            spoken = [book.to_speaker(fact, situation.name) for fact in likely]
+            return Plan(self._noting(*spoken), " ".join([*spoken[:-1], _lead(spoken[-1])]))
+        if situation.improvises or not pointed or (question.personal and not question.exact):
+            return self._chat(_CLOSE if best >= _POSSIBLE else _ON_THE_SUBJECT)
+        if self._nearest >= (_RELATED if best >= _POSSIBLE else _SAME_SUBJECT):
+            near = [fact for _, fact in odds if self._cosines[self._known.index(fact)] >= self._nearest - _AS_NEAR]
+            spoken = [book.to_speaker(fact, situation.name) for fact in near[:2] or [odds[0][1]]]
+            return Plan(opening=book.lines["unsure"].format(facts=" ".join(spoken)))
+        openings = book.lines["unknown"]
+        return Plan(self._text, openings[len(situation.exchanges) % len(openings)], brief=True)
+
+    def _chat(self, least: float = _ON_THE_SUBJECT) -> Plan:
+        return Plan(self._noting(self._known[self._cosines.argmax()]) if self._nearest >= least else self._text)
+
+    def _recall(self, memories: Mapping[str, str]) -> Plan:
+        book, texts = self._book, list(memories)
+        memory = texts[np.maximum(*(self._similarity.each(form, texts) for form in self._forms)).argmax()]
         opening = book.lines.get(memories[memory], "")
         said = book.to_listener(memory, quoted=True) if memories[memory] == "you_told_me" else memory
-        return Plan(book.prompt["memory"].format(line=text, memory=f"{opening} {said}".strip()), opening)
-    odds = question.weigh(known, *(similarity.each(form, known) for form in forms)) or [(_POSSIBLE - 1, "")]
-    best, fact = odds[0]
-    if not asks or not book.complete:
-        fact = max(known, key=lambda fact: similarity.best(forms, [fact]), default="")
-        return Plan(noting(fact) if nearest >= _ON_THE_SUBJECT else text)
-    if like("small_talk") or not book.content(question.text):
-        return Plan(text)
-    likely = [fact for score, fact in odds[:2] if score >= best - _AS_LIKELY]
-    if best >= _SURE:
-        return Plan(noting(*reversed(likely)))
-    possible = best >= _POSSIBLE and similarity.best(forms, [fact]) >= _RELATED
-    if situation.improvises or (question.personal and not question.exact):
-        return Plan(noting(fact) if possible else text)
-    if possible:
-        return Plan(
-            opening=book.lines["unsure"].format(facts=" ".join(book.to_speaker(one, situation.name) for one in likely))
-        )
-    openings = book.lines["unknown"]
-    return Plan(text, openings[len(situation.exchanges) % len(openings)], brief=True)
+        told = book.prompt["memory"].format(line=self._text, memory=f"{opening} {said}".strip())
+        return Plan(told, f"{opening} {_lead(said)}" if opening else "")
+
+    def _like(self, kind: str) -> bool:
+        likeness = self._similarity.best([self._question.text], self._book.lines.get(kind, ()))
+        return likeness >= max(_LIKE_A_STOCK_LINE, float(self._cosines[: len(self._situation.facts)].max(initial=0)))
+
+    def _noting(self, *facts: str) -> str:
+        return str(self._book.prompt["facts"].format(line=self._text, facts=" ".join(facts)))
 
 
 def _questions_identity(line: Line, name: str) -> bool:
