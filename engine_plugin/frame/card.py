@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from engine_plugin.frame.policy import STALL_S, Mode
 from engine_plugin.frame.stats import quantile
 
-MARGIN_S = 0.0002
-"""Less than on the CPU, where an overrun can cost a timer tick. Here it costs the frame only its own length."""
-
-_CAUTION = 1.15  # A card's times repeat more closely than a processor's.
+# There is no margin before the next frame, as there is on the CPU, where an overrun can cost a timer tick.
+# Here it costs the frame only its own length, and both the period and the lead are low estimates.
+_CAUTION = 1.05  # A card's times repeat more closely than a processor's.
+_MIN_SLICE_S = 0.0006  # A cut costs the same at any frame rate.
 _START_S = 0.0015  # The start of a window. A sleep on Windows can last this long.
 _SMOOTHING = 0.3
 
@@ -51,7 +51,7 @@ def window(*, now: float, opens: float, frame: float, latest: float, lead: float
     following = min(frame + period, latest) if latest > frame else frame + period
     # A predicted end lies ahead, and until then an earlier frame's gap is the current one.
     back = period * max(0, math.ceil((opens - now) / period))
-    return Window(opens - back, following + lead - MARGIN_S - back)
+    return Window(opens - back, following + lead - back)
 
 
 def fits(cost: float, room: float) -> bool:
@@ -89,7 +89,7 @@ def grant(
 
 def slice_s(period: float, budget: float) -> float:
     """Each cut idles the card while the next slice is launched, and half a slice is lost at each gap's end."""
-    return min(period / 16, budget / 4 or period)
+    return min(max(period / 16, _MIN_SLICE_S), budget / 4 or period)
 
 
 def layers_per_slice(layer_s: float, wanted_s: float, before: int) -> int:
