@@ -8,6 +8,7 @@ from typing import Protocol
 from engine_plugin.core.errors import ClosedError, Error, GpuError, WorkerError
 from engine_plugin.core.results import Result, State
 from engine_plugin.gpu.placement import CARD_FEATURES, Card, Needs, Plan
+from engine_plugin.runtime import retreat
 from engine_plugin.runtime.job import Job
 from engine_plugin.runtime.placer import Placement, Placer
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
@@ -195,9 +196,9 @@ class Supervisor:
                     child.send(*packet)
             if self.closed:
                 child.kill()
-        silent = True
+        surveyed = False
         for kind, *rest in child.packets():
-            silent = False
+            surveyed = surveyed or kind != "pulse"  # Pulses come from another thread, from the start.
             getattr(self, f"_on_{kind}")(*rest)
         with self._changed:
             loaded, plan = self.ready, self.plan
@@ -207,14 +208,12 @@ class Supervisor:
         with self._changed:
             if self._replaced:
                 return None, False
-            # A broken driver can kill a worker as it looks for cards, which is before it says anything.
-            suspect = plan.shares or isinstance(self._load_error, GpuError) or silent
-            if self._device == "auto" and self.spec.feature in CARD_FEATURES and suspect:
-                if not loaded and (plan.shares or self._load_error):
-                    self._retreat = str(self._load_error or f"loading it on {plan.device} failed: the worker {ending}")
-                    return None, False
-                if self._crashes + 2 >= MAX_CRASHES:  # The last try is on the CPU.
-                    self._retreat = f"the worker kept dying while it looked for or used a card. It {ending}"
+            if self._device == "auto" and self.spec.feature in CARD_FEATURES:
+                death = retreat.Death(ending, plan, loaded, self._load_error, surveyed)
+                if decision := retreat.decide(death, tries_left=MAX_CRASHES - self._crashes - 1):
+                    self._retreat = decision.reason
+                    if decision.quiet:
+                        return None, False
             if self._load_error:
                 return self._load_error, True
             self._crashes += 1
@@ -244,14 +243,14 @@ class Supervisor:
 
     def _on_ready(self, model: str, reason: str, no_card: str, measured_mb: dict[tuple[str, str], float]) -> None:
         feature, plan = self.spec.feature, self.plan
-        if self.spec.model == "auto":  # A restart must not change the model under a conversation.
-            self.spec = dataclasses.replace(self.spec, model=model)
         vram_mb = self._observer.placer.settle(self, f"{feature} {model}", plan, measured_mb)
         unloaded = "it was unloaded from the graphics card" if self._device != self.spec.device else ""
         why = (plan.reason or self._retreat or unloaded or no_card).rstrip(".")
         self._on_progress(f"Using {model} for {feature}: {reason}. It runs on {plan.device}: {why}.", 1.0)
         with self._changed:
             self.model = model
+            if self.spec.model == "auto":  # A restart must not change the model under a conversation.
+                self.spec = dataclasses.replace(self.spec, model=model)
             if not self.closed and not self._replaced:
                 self.placement = Placement(feature, model, plan.device, plan.layers, plan.total_layers, vram_mb, why)
                 self.ready = True
