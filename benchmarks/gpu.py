@@ -73,7 +73,7 @@ def report(runs: dict[str, Figures], idle_rate: float, free_share: float) -> boo
     targets = {
         f"p99 at most {P99_RATIO:.2f} x none": ours.p99_ms <= P99_RATIO * none.p99_ms,
         f"missed within {MISSED_POINTS} points": ours.missed_percent <= none.missed_percent + MISSED_POINTS,
-        f"tokens/s at least {TOKEN_SHARE} x ideal": ours.tokens / ours.seconds >= TOKEN_SHARE * ideal,
+        f"tokens/s at least {TOKEN_SHARE} x ideal": ours.tokens / ours.seconds >= TOKEN_SHARE * ideal > 0,
     }
     print(
         *table(rows), f"Ideal: {idle_rate:.1f} tokens/s on the idle card x {free_share:.2f} of the frame free", sep="\n"
@@ -88,6 +88,7 @@ def simulated() -> None:
         "prediction from timer queries": Scenario(fences=False),
         "fences, 10 ms of Python before the GL work": Scenario(cpu_s=0.010),
         "fences, 144 fps": Scenario(fps=144),
+        "fences, 165 fps": Scenario(fps=165),
         "fences, compute mode": Scenario(mode=policy.COMPUTE),
     }.items():
         print(f"SIMULATED, not measured: {name}")
@@ -135,9 +136,11 @@ class Scene:
         self._finish()
 
 
-def frames(model: Path, device: str, fps: float, seconds: float, context: moderngl.Context, rounds: int = 4) -> bool:
+def frames(
+    model: Path, device: str, fps: float, seconds: float, context: moderngl.Context, rounds: int = 4, tokens: int = 128
+) -> bool:
     period, scene = 1 / fps, Scene(context, _SCENE_SHARE / fps)
-    options = ep.GptOptions(max_tokens=128, temperature=0)
+    options = ep.GptOptions(max_tokens=tokens, temperature=0)
     runs = {name: Figures() for name in ("none", "budgeted", "unbudgeted")}
     with ep.Engine(fps=fps) as ai:
         gpt = ai.create("gpt", model, device=device)
@@ -154,14 +157,19 @@ def frames(model: Path, device: str, fps: float, seconds: float, context: modern
 
         # The kinds take turns, so that a card which warms up or is disturbed treats them alike.
         for name, figures in [*runs.items()] * rounds:
-            time.sleep(2 * policy.STALL_S)
             paced = None if name == "unbudgeted" else ai
+            if not paced:
+                time.sleep(2 * policy.STALL_S)
             scene.play(paced, period, 10 * period, Figures())
             replies = 0 if name == "none" else 2 + int(idle_rate * seconds / options.max_tokens)
             jobs = [gpt.submit(count(figures), text="Hello", options=options) for _ in range(replies)]
-            scene.play(paced, period, seconds / rounds, figures)
-            while ai._callbacks.queue:  # Tokens that no frame has collected. A frame would put the budget back on.
-                ai._callbacks.run()
+            while True:
+                scene.play(paced, period, seconds / rounds, figures)
+                # Tokens that no frame has collected. A frame would put the budget back on.
+                while ai._callbacks.queue:
+                    ai._callbacks.run()
+                if figures.tokens or all(job.done for job in jobs):  # A rate needs at least one token.
+                    break
             for job in jobs:
                 job.cancel()
             while not all(job.done for job in jobs):

@@ -14,14 +14,22 @@ import engine_plugin as ep
 
 WIDTH, HEIGHT = 320, 180
 
+
+def tensor_library() -> Any:
+    """On Windows, a plain `pip install torch` gives a build with no CUDA."""
+    for name in ("torch", "cupy"):
+        if importlib.util.find_spec(name) and (found := importlib.import_module(name)).cuda.is_available():
+            return found
+    return np
+
+
 headless: dict[str, Any] = {"backend": "egl", "libgl": "libGL.so.1", "libegl": "libEGL.so.1"}
 context = moderngl.create_context(330, standalone=True, **(headless if sys.platform == "linux" else {}))
 picture = context.texture((WIDTH, HEIGHT), 4)
 screen = context.framebuffer(picture)
 
 with ep.Engine() as ai, ai.gpu.share_texture(picture) as shared:
-    installed = [name for name in ("torch", "cupy") if ai.gpu.available and importlib.util.find_spec(name)]
-    library: Any = importlib.import_module(installed[0]) if installed else np
+    library = tensor_library() if ai.gpu.available else np
     print(f"{library.__name__}, {'on the card' if shared.zero_copy else 'through the host. ' + shared.reason}")
 
     for column in (40, 160, 280):
@@ -30,7 +38,7 @@ with ep.Engine() as ai, ai.gpu.share_texture(picture) as shared:
         screen.clear(1.0, 0.9, 0.6, 1.0, viewport=(column, 0, 1, HEIGHT))
 
         with shared.map("read") as pixels:  # (rows, columns, channels), bottom row first.
-            reachable = installed or pixels.device == "cpu"
+            reachable = library is not np or pixels.device == "cpu"
             tensor = library.from_dlpack(pixels) if reachable else pixels.read()
             brightest = tensor.sum(0).sum(1).argmax()  # A new tensor, so it may outlive the block.
         ai.end_frame()

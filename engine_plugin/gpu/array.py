@@ -30,7 +30,10 @@ class GpuArray:
     def __init__(self, shape: Shape, dtype: np.dtype[Any], cuda: Cuda | None, pointer: int = 0) -> None:
         self.shape, self.dtype = shape, dtype
         self._cuda, self._pointer = cuda, pointer
-        self._host = None if cuda else np.zeros(shape, dtype)
+        try:
+            self._host = None if cuda else np.zeros(shape, dtype)
+        except MemoryError:
+            raise GpuError(f"The host has no room for {self.nbytes} bytes. Use a smaller array.") from None
         self._ended = ""
         self._free: Callable[[], None] | None = None
         self._streams: set[int] = set()
@@ -64,7 +67,7 @@ class GpuArray:
             return
         try:
             source = np.ascontiguousarray(np.broadcast_to(np.asarray(values, self.dtype), self.shape))
-        except (ValueError, TypeError) as error:
+        except (ValueError, TypeError, OverflowError) as error:
             raise InputError(f"These values do not fit {self!r}: {error}.") from None
         if self._cuda:
             with self._cuda.current() as driver:  # The driver has copied pageable memory by the time it returns.

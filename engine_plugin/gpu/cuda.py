@@ -7,7 +7,7 @@ from typing import Any
 
 from engine_plugin.core.errors import ClosedError, GpuError
 from engine_plugin.gpu.driver import Driver
-from engine_plugin.gpu.placement import Card
+from engine_plugin.gpu.placement import Card, Screen, with_game
 from engine_plugin.system.opengl import current_context
 
 DEFAULT_STREAM = 1
@@ -21,13 +21,15 @@ class Cuda:
         self.driver = driver = Driver()
         device, self.apart = _device_behind_gl(driver)
         """Why GL objects cannot be mapped on this device, or "" if they can."""
-        self.off_screen = device is None and current_context() is not None
-        """Whether the game is known to draw on another card."""
         self._device = driver("cuDeviceGet", 0) if device is None else device
         self.index = int(self._device)
         self.name = f"cuda:{self.index}"
         self.description = driver.text("cuDeviceGetName", self._device)
         self.pci = driver.text("cuDeviceGetPCIBusId", self._device)
+        # A driver may refuse to share with a context that is on this very card, so the names decide.
+        this, context = Card("cuda", self.index, self.description, 0, 0), current_context()
+        self.off_screen = device is None and context is not None and not with_game(this, Screen(context.renderer))
+        """Whether the game is known to draw on another card."""
         major, minor = (driver.attribute(f"COMPUTE_CAPABILITY_{part}", self._device) for part in ("MAJOR", "MINOR"))
         self.architecture = 10 * major + minor
         self.modules: list[Any] = []

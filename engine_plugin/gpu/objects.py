@@ -15,7 +15,7 @@ from engine_plugin.system.opengl import current_context
 
 TEXTURE_2D = 0x0DE1
 
-_COPY_READ_BUFFER, _BUFFER_SIZE = 0x8F36, 0x8764
+_COPY_READ_BUFFER, _COPY_WRITE_BUFFER, _BUFFER_SIZE, _STREAM_COPY = 0x8F36, 0x8F37, 0x8764, 0x88E2
 _TEXTURE_BINDING, _WIDTH, _HEIGHT, _INTERNAL_FORMAT = 0x8069, 0x1000, 0x1001, 0x1003
 _PACK_BUFFER, _PACK_BINDING, _UNPACK_BUFFER, _UNPACK_BINDING = 0x88EB, 0x88ED, 0x88EC, 0x88EF
 # Alignment, row length, and rows and pixels to skip, for packing and for unpacking.
@@ -57,7 +57,8 @@ class GLObject:
         if not context:
             raise GpuError("This thread has no OpenGL context. Open the window first, and share from its thread.")
         wrapped = type(source).__name__ == self.kind.title() and hasattr(source, "glo")
-        if not wrapped and (not isinstance(source, int | np.integer) or isinstance(source, bool) or source <= 0):
+        named = isinstance(source, int | np.integer) and not isinstance(source, bool) and 0 < source < 2**32
+        if not wrapped and not named:
             raise InputError(f"Give a moderngl {self.kind.title()} or a GL {self.kind}'s name, not {source!r}.")
         self.context, self.name, self._source = context, int(source.glo if wrapped else source), source
         self._exists = context.function(f"glIs{self.kind.title()}", c_ubyte, c_uint)
@@ -121,6 +122,10 @@ class GLBuffer(GLObject):
         self._parameter = function("glGetBufferParameteri64v", None, c_uint, c_uint, c_void_p)
         self._get = function("glGetBufferSubData", None, c_uint, c_ssize_t, c_ssize_t, c_void_p)
         self._put = function("glBufferSubData", None, c_uint, c_ssize_t, c_ssize_t, c_void_p)
+        self._make = function("glGenBuffers", None, c_int, c_void_p)
+        self._fill = function("glBufferData", None, c_uint, c_ssize_t, c_void_p, c_uint)
+        self._copy = function("glCopyBufferSubData", None, c_uint, c_uint, *[c_ssize_t] * 3)
+        self._delete = function("glDeleteBuffers", None, c_int, c_void_p)
 
     def layout(self) -> tuple[Shape, np.dtype[Any]]:
         size = c_int64()
@@ -134,7 +139,16 @@ class GLBuffer(GLObject):
 
     def write(self, values: npt.NDArray[Any]) -> None:
         with self._selected():
-            self._put(_COPY_READ_BUFFER, 0, values.nbytes, values.ctypes.data)
+            if hasattr(self._source, "glo"):
+                self._put(_COPY_READ_BUFFER, 0, values.nbytes, values.ctypes.data)
+                return
+            # A raw buffer may come from glBufferStorage, and then only a copy from another buffer can write it.
+            staging = c_uint()
+            self._make(1, ctypes.byref(staging))
+            with self._bound(self._bind_buffer, _COPY_WRITE_BUFFER, _COPY_WRITE_BUFFER, staging.value):
+                self._fill(_COPY_WRITE_BUFFER, values.nbytes, values.ctypes.data, _STREAM_COPY)
+                self._copy(_COPY_WRITE_BUFFER, _COPY_READ_BUFFER, 0, 0, values.nbytes)
+            self._delete(1, ctypes.byref(staging))
 
     def _selected(self) -> contextlib.AbstractContextManager[None]:
         return self._bound(self._bind_buffer, _COPY_READ_BUFFER, _COPY_READ_BUFFER, self.name)

@@ -1,5 +1,6 @@
 """Which cards a model goes on, and how much of it. Pure: values in, decisions out."""
 
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -84,7 +85,7 @@ class Plan:
     def layers(self) -> int:
         return sum(share.layers for share in self.shares)
 
-    @property
+    @functools.cached_property  # The game reads it in every frame that has a job.
     def with_game(self) -> bool:
         return any(share.with_game for share in self.shares)
 

@@ -208,4 +208,9 @@ def _copy(cuda: Cuda, tiled: Any, array: GpuArray, *, to_texture: bool) -> None:
     }
     for name, value in fields.items():
         setattr(copy, name, value)
-    cuda.driver("cuMemcpy2DAsync", copy, cuda.stream)
+    try:
+        cuda.driver("cuMemcpy2DAsync", copy, cuda.stream)
+    except GpuError:
+        # Within a card it may refuse rows that cuMemAllocPitch did not pad. The slower copy takes any,
+        # and runs on the default stream, as mapping does.
+        cuda.driver("cuMemcpy2DUnaligned", copy)

@@ -82,7 +82,7 @@ class GpuJobs:
                     result = self._step(job, work)
                 except Error as error:
                     result = Result(State.FAILED, error=error)
-                except Exception as cause:
+                except BaseException as cause:  # Even sys.exit() must not end the thread that all jobs share.
                     failure = CallbackError(f"A GPU job raised:\n{traceback.format_exc()}")
                     failure.__cause__ = cause
                     result = Result(State.FAILED, error=failure)

@@ -10,6 +10,8 @@ import engine_plugin as ep
 from benchmarks import random_gguf
 from engine_plugin.gpu import kernel
 from engine_plugin.gpu.cuda import Cuda
+from engine_plugin.models.download import pull
+from engine_plugin.models.repository import Repository
 from engine_plugin.system.opengl import current_context
 from sample_game.display import Display
 
@@ -26,7 +28,13 @@ def card():
 
 @pytest.fixture(scope="session")
 def weights():
-    """Replaces the fixture that downloads models, so that the tests for a card run with no network."""
+    """Downloads a model only when a test asks for it, so that the tests for a card run with no network."""
+
+    class OnDemand:
+        def __getitem__(self, name):
+            return pull(Repository(), Repository().find(name), lambda *_: None)
+
+    return OnDemand()
 
 
 @pytest.fixture(scope="session")

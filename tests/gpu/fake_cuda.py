@@ -25,6 +25,7 @@ from engine_plugin.system.opengl import current_context
 HAS_DRIVER = bool(ctypes.util.find_library("cuda"))
 NAMES = "NVIDIA GeForce RTX 3060", "NVIDIA GeForce RTX 4070"
 
+_PITCH_BYTES = 16
 _NEEDS_NO_CONTEXT = ("cuInit", "cuDriver", "cuDevice", "cuGLGetDevices", "cuCtxPush")
 _PRELUDE = """#include <cmath>
 #include <utility>
@@ -231,6 +232,11 @@ class FakeDriver:
 
     def _Memcpy2DAsync(self, copy, stream):
         self._stream(stream)
+        if (copy.srcPitch or copy.dstPitch) % _PITCH_BYTES:  # The driver's documentation allows it to.
+            raise Refused("INVALID_VALUE")
+        self._Memcpy2DUnaligned(copy)
+
+    def _Memcpy2DUnaligned(self, copy):
         size = copy.WidthInBytes * copy.Height
 
         def address(side):

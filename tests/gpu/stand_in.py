@@ -5,20 +5,33 @@ A test installs this as the workers' `sitecustomize`. The file that STAND_IN nam
 
 import os
 import sys
+import threading
 from pathlib import Path
 
 if "engine_plugin.runtime.worker" in sys.orig_argv or "engine_plugin.runtime.devices" in sys.orig_argv:
     from engine_plugin.backends.llama import cards, ggml, model
     from engine_plugin.gpu.placement import Card
+    from engine_plugin.system.process import Parent
 
     fault = Path(os.environ["STAND_IN"]).read_text()
     cards.handles = lambda: {"cuda:0": ggml.call("ggml_backend_dev_get", 0)}
-    cards._describe = lambda *_: os.abort() if fault == "driver" else Card("cuda", 0, "Stand-in", 4096, 8192)
-    load = model.lib.llama_model_load_from_file
+    load, send, pulsed = model.lib.llama_model_load_from_file, Parent.send, threading.Event()
+
+    def noting_send(parent, *packet):
+        send(parent, *packet)
+        if packet[0] == "pulse":
+            pulsed.set()
+
+    def describe(*_):
+        if fault == "driver":  # A real one takes long enough to start for the worker to send a pulse first.
+            while not pulsed.wait(0.001):
+                sum(range(100_000))
+            os.abort()
+        return Card("cuda", 0, "Stand-in", 4096, 8192)
 
     def faulty_load(path, params):
         if params.n_gpu_layers and fault:
             return os.abort() if fault == "abort" else None
         return load(path, params)
 
-    model.lib.llama_model_load_from_file = faulty_load
+    model.lib.llama_model_load_from_file, cards._describe, Parent.send = faulty_load, describe, noting_send

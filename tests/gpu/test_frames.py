@@ -1,6 +1,7 @@
 """The card's window: its policy, a simulated card, and real fences and timer queries."""
 
 import json
+import sys
 import threading
 import time
 
@@ -10,7 +11,7 @@ from hypothesis import strategies as st
 from support import eventually, pump, python
 
 import engine_plugin as ep
-from benchmarks.gpu import Figures, Scene
+from benchmarks.gpu import Figures, Scene, report
 from benchmarks.simulated_card import Scenario, simulate
 from engine_plugin.frame import card, policy, window
 from engine_plugin.frame.gate import Gate
@@ -47,9 +48,7 @@ def test_a_game_that_fills_the_card_gives_up_only_the_modes_floor():
 
 def test_the_gap_closes_early_when_the_next_frame_does_and_late_when_the_card_lags():
     usual = {"now": 1.011, "opens": 1.010, "frame": 1.0, "latest": 1.0, "lead": 0.0, "period": 0.016}
-    closes = [
-        card.window(**usual | change).closes + card.MARGIN_S for change in ({}, {"latest": 1.012}, {"lead": 0.02})
-    ]
+    closes = [card.window(**usual | change).closes for change in ({}, {"latest": 1.012}, {"lead": 0.02})]
     assert closes == pytest.approx([1.016, 1.012, 1.036])
 
 
@@ -60,12 +59,21 @@ def test_cut_points_stay_put_while_a_layers_time_wavers_around_a_boundary():
     assert steps == [4, 4, 4, 4, 4, 1]
 
 
-@pytest.mark.parametrize("cpu_s", [0.001, 0.010])
-def test_on_a_simulated_card_the_budget_keeps_the_frames_that_unbudgeted_inference_misses(cpu_s):
-    scenario = Scenario(cpu_s=cpu_s, frames=150)
-    none, ours, theirs = (simulate(scenario, kind) for kind in ("none", "budgeted", "unbudgeted"))
-    assert (ours.missed, p99_ms(ours) <= 1.1 * p99_ms(none), theirs.missed > 100) == (0, True, True)
+@pytest.mark.parametrize("change", [{}, {"cpu_s": 0.010}, {"fps": 144, "frames": 600}, {"fences": False}], ids=str)
+def test_on_a_simulated_card_the_budget_meets_its_targets(change):
+    scenario = Scenario(**{"frames": 100, **change})
+    none, ours = (simulate(scenario, kind) for kind in ("none", "budgeted"))
+    assert (ours.missed, p99_ms(ours) <= 1.1 * p99_ms(none)) == (0, True)
     assert ours.inference_s / ours.seconds >= 0.8 * (1 - scenario.scene_share)
+
+
+def test_on_a_simulated_card_unbudgeted_inference_misses_every_frame():
+    assert simulate(Scenario(frames=20), "unbudgeted").missed == 20
+
+
+def test_the_benchmark_cannot_meet_its_token_target_with_a_scene_that_fills_the_frame():
+    runs = {name: Figures([0.02], tokens=1, seconds=1) for name in ("none", "budgeted")}
+    assert (report(runs, 2, 0.4), report(runs, 2, -0.2)) == (True, False)
 
 
 def test_on_a_simulated_card_budget_ms_and_the_floors_mean_what_they_do_on_the_cpu():
@@ -110,7 +118,7 @@ def frame(pacer, draw=lambda: None):
 def test_a_real_fence_opens_the_window_once_the_frame_is_drawn(request, gl, pacer, renderer):
     if renderer == "card":
         request.getfixturevalue("card")
-    scene = Scene(gl, 0.03)
+    scene = Scene(gl, 0.01)
     eventually(lambda: frame(pacer) and pacer.method == "fence")
     for _ in range(3):
         began = frame(pacer, scene.draw)
@@ -133,7 +141,7 @@ def test_the_games_thread_goes_on_while_a_fence_is_unfinished(gl, pacer):
 
 def test_with_no_second_context_the_opening_is_predicted_from_timer_queries(gl, pacer, monkeypatch):
     monkeypatch.setattr(fences, "second_context", lambda _: None)
-    scene = Scene(gl, 0.02)
+    scene = Scene(gl, 0.005)
     for _ in range(5):
         frame(pacer, scene.draw)
         gl.finish()
@@ -221,12 +229,14 @@ def test_a_job_that_fails_or_is_cancelled_ends_once_and_holds_up_no_other(anywhe
         return anywhere.gpu.submit(results.setdefault(name, []).append, work)
 
     cancelled, left = submit("cancelled", endless()), submit("left", endless())
+    submit("exits", (sys.exit() for _ in "x"))
     broken = submit("broken", (1 / 0 for _ in "x"))
     pump(anywhere, lambda: broken.done)
     cancelled.cancel()
     pump(anywhere, lambda: cancelled.done)
     anywhere.close()
-    assert [[result.state.name for result in got] for got in results.values()] == [["CANCELLED"]] * 2 + [["FAILED"]]
+    states = [[result.state.name for result in got] for got in results.values()]
+    assert states == [["CANCELLED"]] * 2 + [["FAILED"]] * 2
     assert (closed, left.done, anywhere.stats.jobs) == ([True, True], True, 0)
     assert "ZeroDivisionError" in str(results["broken"][0].error)
     with pytest.raises(ep.InputError, match="Call a function that yields"):

@@ -25,8 +25,8 @@ from engine_plugin.frame.gate import Gate
 from engine_plugin.gpu import placement
 from engine_plugin.gpu.placement import Card, Needs, Plan, Screen, Share, Survey
 from engine_plugin.models.choose import ranked
-from engine_plugin.models.download import pull
 from engine_plugin.models.repository import Repository
+from engine_plugin.runtime import retreat
 from engine_plugin.runtime.placer import Placer
 from engine_plugin.system.cores import Steering
 from engine_plugin.system.machine import Machine
@@ -39,10 +39,6 @@ MODEL = Needs((100.0,) * 20, 50)
 
 def planned(found, device="auto", budget_mb=math.inf, needs=MODEL):
     return placement.plan(needs, placement.select(Survey(found), device).cards, device, SCREEN, budget_mb, {})
-
-
-def downloaded(name):
-    return pull(Repository(), Repository().find(name), lambda *_: None)
 
 
 def new_gate():
@@ -142,7 +138,7 @@ def llama_on_stand_in(monkeypatch):
     return load
 
 
-def test_the_estimate_from_the_header_matches_what_llama_cpp_allocates(llama_on_stand_in, monkeypatch):
+def test_the_estimate_from_the_header_matches_what_llama_cpp_allocates(llama_on_stand_in, weights, monkeypatch):
     sizes = {}
 
     class Log:
@@ -151,8 +147,8 @@ def test_the_estimate_from_the_header_matches_what_llama_cpp_allocates(llama_on_
                 sizes[found[1]] = max(sizes.get(found[1], 0), float(found[2]))
 
     monkeypatch.setattr(model, "_BUFFER", Log())
-    llama_on_stand_in(downloaded(GPT), 0, new_gate())
-    needs = footprint.needs(downloaded(GPT))
+    llama_on_stand_in(weights[GPT], 0, new_gate())
+    needs = footprint.needs(weights[GPT])
     assert sum(needs.layers_mb) == pytest.approx(sizes["model"] + sizes["KV"], rel=0.01)
     assert sizes["compute"] <= needs.scratch_mb <= 3 * sizes["compute"]
 
@@ -201,9 +197,10 @@ def test_slices_on_the_card_end_with_layers_stay_put_and_change_no_word(
     assert [ended for size, ended in admitted if size == 1][-5 * len(cuts) :] == cuts * 5
 
 
-def test_whisper_uses_the_card_only_for_what_fits_between_frames(speak):
+def test_whisper_uses_the_card_only_for_what_fits_between_frames(speak, weights, monkeypatch):
+    monkeypatch.setattr("engine_plugin.backends.whisper.router._TRIALS", 1)
     gate, stand_in = new_gate(), Card("cpu", 0, "Stand-in", 0, 0)
-    setup = Setup(downloaded(ASR), gate, 2, 2, Steering(), Plan((Share(stand_in, 1, 0, True),), 1))
+    setup = Setup(weights[ASR], gate, 2, 2, Steering(), Plan((Share(stand_in, 1, 0, True),), 1))
     gate.cells[window.TARGET] = 0.001
     with pytest.raises(ep.GpuError, match=r"encoder takes \d+ ms .* would cost a frame"):
         Whisper(setup)
@@ -272,14 +269,30 @@ def test_a_load_that_fails_on_the_card_falls_back_with_its_reason_and_loses_no_j
         assert (gpt.placement.device, reason in gpt.placement.reason, ai.stats.vram) == ("cpu", True, ())
 
 
+@pytest.mark.parametrize(
+    ("on_card", "loaded", "error", "surveyed", "quiet"),
+    [
+        (True, False, None, True, [True, True]),
+        (False, False, ep.GpuError("No room."), True, [True, True]),
+        (True, True, None, True, [None, False]),
+        (False, False, None, False, [None, False]),
+        (False, True, None, True, [None, None]),
+        (False, False, ep.ModelError("Damaged."), True, [None, None]),
+    ],
+)
+def test_auto_leaves_the_cards_at_once_if_loading_fails_and_for_its_last_try_if_they_are_suspect(
+    on_card, loaded, error, surveyed, quiet
+):
+    death = retreat.Death("aborted", planned((GAMING,)) if on_card else Plan(), loaded, error, surveyed)
+    assert [getattr(retreat.decide(death, tries_left), "quiet", None) for tries_left in (2, 1)] == quiet
+
+
 def test_a_named_card_with_no_room_is_an_error(stand_in, tiny):
     with ep.Engine(gpt=tiny, vram_mb=100) as ai, pytest.raises(ep.GpuError, match=r"does not fit.*leaves 100 MB"):
         ai.create("gpt", device="cuda").evaluate(text="Hi")
 
 
-@pytest.mark.parametrize("where", ["stand_in", pytest.param("card", marks=pytest.mark.gpu)])
-def test_a_character_talks_on_while_its_model_leaves_the_card_and_comes_back(request, tiny, where):
-    request.getfixturevalue(where)
+def test_a_character_talks_on_while_its_model_leaves_the_card_and_comes_back(stand_in, tiny):
     with ep.Engine(asr=None, gpt=tiny, device="cuda") as ai:
         errors, released = record(ai, "error"), []
         ai.gpu.on("release", released.append)
@@ -287,16 +300,16 @@ def test_a_character_talks_on_while_its_model_leaves_the_card_and_comes_back(req
         for line, change in zip(lines, (lambda: None, ai.gpu.unload, ai.gpu.reload), strict=True):
             change()
             assert finish(ai, brom.tell(line)).reply
-            (placed,) = ai.gpu.placements
+            (placed,) = (one for one in ai.gpu.placements if one.feature == "gpt")
             held.append((placed.device, placed.layers, ai.stats.vram_mb > 0, worker(ai._cast_instances["gpt"])))
         assert [state[:3] for state in held] == [("cuda:0", 7, True), ("cpu", 0, False), ("cuda:0", 7, True)]
-        assert [message["content"] for message in brom._mind.history[::2]] == lines
+        assert [said for said, _ in brom.save()["exchanges"]] == lines
         assert (errors, gone(held[0][3]), released[0].owner) == ([], True, "gpt tiny.gguf")
         job = ai._cast_instances["gpt"].submit(lambda _: None, text="Go on.", options=greedy(2000))
         pump(ai, lambda: job.state)
         ai.device = {"gpt": "cpu"}
         assert eventually(lambda: job._last).state is ep.State.CANCELLED
-        assert eventually(lambda: ai.gpu.placements)[0].reason == "device='cpu' was asked for"
+        assert eventually(lambda: ai._cast_instances["gpt"].placement).reason == "device='cpu' was asked for"
 
 
 @pytest.mark.gpu
@@ -310,14 +323,16 @@ def test_a_model_of_realistic_size_keeps_to_vram_mb_and_is_measured(card, gl, tm
         assert 0 < gpt.placement.layers < gpt.placement.total_layers
         assert {entry.what for entry in ai.stats.vram if entry.measured} == {"weights", "cache", "scratch"}
         assert 900 < ai.stats.vram_mb <= 1200
+        for change, device in ((ai.gpu.unload, "cpu"), (ai.gpu.reload, "cuda")):
+            change()
+            assert gpt.evaluate(text="Hello", options=greedy(2))["tokens"] == 2
+            assert (gpt.placement.device.partition(":")[0], ai.stats.vram_mb > 0) == (device, device == "cuda")
 
 
 def test_the_benchmark_finds_both_paths_equal_and_counts_tokens(faked, gl, tiny, stand_in, capsys):
     assert benchmark.sharing(gl, [1])
-    benchmark.frames(tiny, "cuda", 20, 0.8, gl, rounds=1)
-    rates = dict(
-        re.findall(r"^(\w+) +[\d.]+ +[\d.]+ +[\d.]+ +([\d.]+) +[\d.]+$", capsys.readouterr().out, re.MULTILINE)
-    )
+    benchmark.frames(tiny, "cuda", 60, 0.1, gl, rounds=1, tokens=8)
+    rates = dict(re.findall(r"^(\w+)(?: +[\d.]+){3} +([\d.]+) +\S+$", capsys.readouterr().out, re.MULTILINE))
     assert {name: float(rate) > 0 for name, rate in rates.items()} == {
         "none": False,
         "budgeted": True,

@@ -1,18 +1,19 @@
 """GL objects shared with CUDA: on Mesa with the fake driver or none, and on a card where there is one."""
 
 import ctypes
+import importlib
 import re
 import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
-from fake_cuda import HAS_DRIVER, FakeDriver
+from fake_cuda import HAS_DRIVER, NAMES, FakeDriver
 from support import pump, python
 
 import engine_plugin as ep
 from engine_plugin.gpu import cuda, kernel
-from engine_plugin.system.opengl import current_context
+from engine_plugin.system.opengl import GLContext, current_context
 from sample_game import read, spectrum
 
 ROOT = Path(__file__).parents[2]
@@ -59,6 +60,36 @@ def test_a_texture_of_odd_width_goes_both_ways(anywhere, gl, channels, dtype):
             assert (array.dtype, array.read().tolist()) == (pixels.dtype, pixels.tolist())
             array.write(pixels[::-1])
     assert texture.read() == pixels[::-1].tobytes()
+
+
+@pytest.fixture
+def GL(gl, monkeypatch):
+    """PyOpenGL chooses its window system when it is first imported."""
+    if current_context().system == "egl":
+        monkeypatch.setenv("PYOPENGL_PLATFORM", "egl")
+    return importlib.import_module("OpenGL.GL")
+
+
+@pytest.mark.parametrize("immutable", [False, True])
+def test_a_buffer_and_a_texture_made_with_pyopengl_go_both_ways(anywhere, GL, immutable):
+    buffer, texture, pixels = GL.glGenBuffers(1), GL.glGenTextures(1), VALUES.reshape(1, 3, 4)
+    GL.glBindBuffer(GL.GL_ARRAY_BUFFER, buffer)
+    GL.glBindTexture(GL.GL_TEXTURE_2D, texture)
+    if immutable:
+        GL.glBufferStorage(GL.GL_ARRAY_BUFFER, VALUES.nbytes, VALUES, 0)
+        GL.glTexStorage2D(GL.GL_TEXTURE_2D, 1, GL.GL_RGBA32F, 3, 1)
+        GL.glTexSubImage2D(GL.GL_TEXTURE_2D, 0, 0, 0, 3, 1, GL.GL_RGBA, GL.GL_FLOAT, pixels)
+    else:
+        GL.glBufferData(GL.GL_ARRAY_BUFFER, VALUES.nbytes, VALUES, GL.GL_DYNAMIC_DRAW)
+        GL.glTexImage2D(GL.GL_TEXTURE_2D, 0, GL.GL_RGBA32F, 3, 1, 0, GL.GL_RGBA, GL.GL_FLOAT, pixels)
+    for shared in (anywhere.gpu.share_buffer(buffer, "float32", pixels.shape), anywhere.gpu.share_texture(texture)):
+        with shared, shared.map() as array:
+            assert array.read().tolist() == pixels.tolist()
+            array.write(pixels + 1)
+    assert GL.glGetError() == GL.GL_NO_ERROR
+    in_buffer = GL.glGetBufferSubData(GL.GL_ARRAY_BUFFER, 0, VALUES.nbytes)
+    in_texture = GL.glGetTexImage(GL.GL_TEXTURE_2D, 0, GL.GL_RGBA, GL.GL_FLOAT)
+    assert in_buffer.tobytes() == in_texture.tobytes() == (VALUES + 1).tobytes()
 
 
 def test_a_kernel_changes_a_gl_buffer(with_cuda, gl):
@@ -149,12 +180,14 @@ def test_what_cannot_be_shared_is_refused_with_the_reason(faked, gl):
         (lambda: faked.gpu.share_buffer(gl.texture((1, 1), 4)), "moderngl Buffer"),
         (lambda: faked.gpu.share_buffer(gl.buffer(reserve=6), "float32"), "whole number of items"),
         (lambda: faked.gpu.share_buffer(gl.buffer(VALUES), "float32", (5, -1)), "48 bytes"),
+        (lambda: faked.gpu.share_buffer(2**32 + 1), "GL buffer's name"),
         (lambda: faked.gpu.share_buffer(999), "never made"),
         (lambda: faked.gpu.share_texture(gl.depth_texture((2, 2))), "plain 2D colour"),
         (lambda: faked.gpu.share_texture(gl.texture((2, 2), 4, samples=4)), "plain 2D colour"),
         (lambda: faked.gpu.array(0), "empty"),
         (lambda: faked.gpu.array(4, object), "must be a number"),
         (lambda: faked.gpu.array(4).write([1, 2]), "do not fit"),
+        (lambda: faked.gpu.array(4, "uint8").write(300), "do not fit"),
     ):
         with pytest.raises(ep.Error, match=message):
             share()
@@ -176,6 +209,15 @@ def test_a_laptop_is_told_which_card_draws_and_what_to_change(faked, driver):
     assert re.search(f"OpenGL runs on {re.escape(current_context().renderer)}.*graphics settings", faked.gpu.reason)
 
 
+@pytest.mark.parametrize(("renderer", "elsewhere"), [("Intel(R) UHD", True), (f"{NAMES[0]}/PCIe/SSE2", False)])
+def test_a_card_that_refuses_to_share_still_counts_as_the_games(gl, driver, monkeypatch, renderer, elsewhere):
+    driver.failures["cuGLGetDevices"] = "OPERATING_SYSTEM"
+    monkeypatch.setattr(GLContext, "renderer", renderer)
+    device = cuda.Cuda()
+    device.close()
+    assert device.off_screen is elsewhere
+
+
 def test_an_object_that_cuda_refuses_goes_through_the_host(faked, gl, driver):
     driver.failures["cuGraphicsGLRegisterBuffer"] = "OPERATING_SYSTEM"
     buffer = gl.buffer(VALUES)
@@ -192,7 +234,7 @@ def test_an_object_that_cuda_refuses_goes_through_the_host(faked, gl, driver):
         "GraphicsResourceSetMapFlags",
         "GraphicsMapResources",
         "GraphicsSubResourceGetMappedArray",
-        "Memcpy2DAsync",
+        "Memcpy2DUnaligned",
         "MemcpyDtoHAsync",
         "EventCreate",
         "EventRecord",
@@ -227,6 +269,8 @@ def test_whatever_is_missing_is_named_and_arrays_work_on_the_host(driver, monkey
         assert (ai.gpu.available, message in ai.gpu.reason) == (False, True)
         with pytest.raises(ep.GpuError, match=message):
             ai.gpu.kernel(SCALE, "scale")
+        with pytest.raises(ep.GpuError, match="no room"):
+            ai.gpu.array(2**60)
         array = ai.gpu.array((2, 2), "int32")
         np.asarray(array)[0] += 1
         assert array.read().tolist() == np.from_dlpack(array).tolist() != [[0, 0], [0, 0]]
