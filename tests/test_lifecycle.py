@@ -59,7 +59,7 @@ except KeyboardInterrupt:
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     with subprocess.Popen([sys.executable, "-c", script], text=True, process_group=0, **pipes) as game:
         game.stdout.readline()
-        children = eventually(lambda: len(found := psutil.Process(game.pid).children()) == 3 and found)
+        children = eventually(lambda: len(found := psutil.Process(game.pid).children()) == 4 and found)
         if ending == "kill":
             game.kill()
         elif ending == "ctrl-c":
@@ -104,7 +104,7 @@ def test_close_delivers_the_last_callbacks_and_ends_every_process():
     with ep.Engine(asr=ASR, gpt=GPT) as ai:
         results, turn = [], ai.npc("Brom", "A blacksmith.").tell(STORY)
         ai.create("gpt").submit(results.append, text=STORY)
-        children = eventually(lambda: len(found := set(me.children()) - others) == 4 and found)
+        children = eventually(lambda: len(found := set(me.children()) - others) == 5 and found)
     assert (turn.done, turn.cancelled, [result.state for result in results]) == (True, True, [ep.State.CANCELLED])
     eventually(lambda: all(map(gone, children)))
     with pytest.raises(ep.ClosedError):

@@ -54,8 +54,10 @@ class SoundLink:
             raise failure("The sound system did not list its devices. Restart it.") from None
 
     def avoid(self, core: int) -> None:
-        self._core = core
-        self.tell("steering", "avoid", core)
+        """Keep the process off the core that the game's thread is on."""
+        if core != self._core:
+            self._core = core
+            self.tell("steering", "avoid", core)
 
     def close(self, timeout_s: float) -> None:
         with self._lock:

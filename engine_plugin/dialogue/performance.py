@@ -7,6 +7,7 @@ from typing import Protocol
 from engine_plugin.core.clip import Clip, Word
 from engine_plugin.dialogue.stage import Stage
 from engine_plugin.dialogue.voice import Face, Voice
+from engine_plugin.system.cores import current_core
 
 
 class Audience(Protocol):
@@ -43,6 +44,7 @@ class Performance:
     def advance(self) -> None:
         """Call it every frame."""
         now = perf_counter()
+        self._stage.speaker._link.avoid(current_core())  # The engine only follows it while a job runs.
         self._show(now)
         while self._clips and not self._stopped and (start := self._start_of(self._clips[0], now)) <= now:
             self._show(float("inf"))

@@ -22,6 +22,8 @@ class Watchdog(threading.Thread):
         self._gate, self._parent = gate, parent
         self._resting_until: threading.Event | None = None
         self._rests = 0
+        self._jobless = False
+        self._roused = threading.Event()
         self._pulse = Pulse()
         self._lock = threading.Lock()
         self._steering: Steering | None = None
@@ -36,9 +38,14 @@ class Watchdog(threading.Thread):
         self._game_core = core
         self._steer()
 
-    def rest(self, wake: threading.Event) -> None:
-        """Called by the main thread when it has no work. Returns once `wake` is set."""
+    def rouse(self) -> None:
+        """Work may have come. Call it after setting the main thread's `wake`."""
+        self._roused.set()
+
+    def rest(self, wake: threading.Event, *, jobless: bool) -> None:
+        """Called by the main thread when it has no job, or only streams that wait for input. Waits for `wake`."""
         self._rests += 1
+        self._jobless = jobless
         self._resting_until = wake
         wake.wait()
         self._resting_until = None
@@ -54,6 +61,12 @@ class Watchdog(threading.Thread):
         floor = Floor()
         before = self._sample()
         while True:
+            if self._resting and self._jobless and self._pulse == Pulse():
+                # Nothing to report, and each look at the machine could take half a millisecond from a frame.
+                self._roused.wait()
+                before = self._sample()
+                self._steer()
+            self._roused.clear()
             rests, was_resting = self._rests, self._resting
             time.sleep(_INTERVAL_S)
             now = self._sample()

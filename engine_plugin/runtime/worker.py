@@ -80,7 +80,7 @@ class Worker:
                 job, running = max(runnable, key=lambda pair: (pair[1].task.cancelled, pair[1].task.priority))
                 self._step(backend, job, running)
             else:
-                self._watchdog.rest(self._wake)
+                self._watchdog.rest(self._wake, jobless=not self._jobs)
 
     def _load(self) -> Backend:
         spec = self._spec
@@ -170,6 +170,7 @@ class Worker:
             elif running := self._jobs.get(subject):
                 self._update(running, kind, *rest)
             self._wake.set()
+            self._watchdog.rouse()
 
     def _update(self, running: _Running, kind: str, value: Any = None) -> None:
         if kind == "push":
