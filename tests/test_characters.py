@@ -101,7 +101,24 @@ def test_an_action_that_raises_is_reported_and_counts_as_a_refusal(ai, brom):
 def test_an_action_may_end_its_own_turn(ai, brom):
     brom.action("go away")(lambda: brom.interrupt())
     turn = finish(ai, brom.tell("Go away."))
-    assert (turn.cancelled, turn.reply) == (True, "")
+    assert (turn.cancelled, turn.reply, brom.history) == (True, "", [{"role": "user", "content": "Go away."}])
+    with pytest.raises(ep.InputError, match="already has an action"):
+        brom.action("come back")(lambda: None)
+
+
+def test_ready_waits_for_facts_that_were_added_later(ai, brom, monkeypatch):
+    brom.prepare()
+    ai.wait_ready()
+    supervisor, sent = ai._cast._stage.embed._supervisor, []
+    submit = supervisor.submit
+    monkeypatch.setattr(
+        supervisor, "submit", lambda job, inputs, *rest: sent.append(inputs) or submit(job, inputs, *rest)
+    )
+    for index in range(50):
+        brom.facts.add(f"Barrel {index} holds nails.")
+    assert not ai.ready
+    assert ai.wait_ready()
+    assert ([len(inputs["texts"]) for inputs in sent], ai.stats.jobs) == ([50], 0)
 
 
 def test_what_scrolled_out_of_the_context_is_recalled(ai, brom, prompts):

@@ -10,6 +10,7 @@ from engine_plugin.audio.detector import Detector
 from engine_plugin.audio.echo import Echo
 from engine_plugin.audio.mixer import RATE, Mixer
 from engine_plugin.core.audio import Audio
+from engine_plugin.dialogue.aloud import Aloud
 
 BLOCK = 480
 SPEECH = "The caravan left at dawn, heavy with salt and wool, and nobody has had any word of it since the storm."
@@ -53,3 +54,13 @@ def test_a_channels_sounds_follow_one_another_without_a_gap():
     assert not stereo[3000:].any()
     assert [block.started for block in blocks] == [[(1, 0)], [], [(2, 60 / RATE)], [], []]
     assert mixer.silent
+
+
+def test_the_words_being_played_are_echo_unless_the_speech_outlasts_them():
+    aloud = Aloud()
+    for at, word in enumerate(["Sword", " or", " shield?"]):
+        aloud.add(10 + at * 0.3, word)
+    aloud.until = 11.2
+    assert aloud.echoed("or shield.", 10.4, speech_end=11.1)
+    assert not aloud.echoed("Shield.", 10.8, speech_end=11.9)
+    assert not aloud.echoed("Neither of them.", 10.4, speech_end=11.1)

@@ -63,7 +63,7 @@ def decide(shared):
 
     def decide(line, actions=EXAMPLES, language="en", **more):
         book = phrasebook(language)
-        intents = {one.__name__: Action(one, said, {}, book).intent for one, said in actions.items()}
+        intents = {one.__name__: Action(one.__name__, one, said, {}, book).intent for one, said in actions.items()}
         fields = {"facts": FACTS, "exchanges": [], **more}
         steps = plan(line, Situation(book, "Brom", "A gruff blacksmith.", intents=intents, **fields))
         try:
@@ -90,6 +90,8 @@ def call(planned):
         ("I need a sheild.", "sell", {"item": "shield", "count": 1}),
         ("Brom, would you open up the gate for me?", "open_gate", {}),
         ("Let's name the horse Old Thunder, please.", "name_horse", {"name": "Old Thunder"}),
+        ("I'll give you 40 gold for a sword.", "sell", {"item": "sword", "count": 1}),
+        ("I have 100 gold, sell me two big shields.", "sell", {"item": "shield", "count": 2}),
         ("Get the forge going.", "set_forge", {"lit": True}),
         ("Turn the forge off.", "set_forge", {"lit": False}),
         ("Let's ride at a slow walk.", "ride", {"pace": Pace.SLOW_WALK}),
@@ -114,6 +116,10 @@ def test_a_request_fires_with_its_arguments(decide, line, name, arguments):
         "Can you repair my sword?",
         "I want to sell my shield.",
         "I'd like to buy an axe.",
+        "Be careful with that sword.",
+        "Give me the price of a sword.",
+        "Can I get a discount on the sword?",
+        "I want a sword, but I can't afford it.",
         "Close the gate.",
         "Please do not open the gate.",
         "Nice weather today.",
@@ -127,13 +133,15 @@ def test_a_missing_argument_is_asked_for_and_the_answer_completes_the_action(dec
     asked = decide("I'd like to buy something.")
     assert (asked.text, asked.opening) == ("", "Which will it be: sword or shield?")
     assert call(decide("The shield.", pending=asked.action)) == ("sell", {"item": "shield", "count": 1})
-    for line in ("Not the sword.", "How much is the shield?", "Neither."):
+    for line in ("Not the sword.", "How much is the shield?", "Neither.", "I hate swords.", "Let me see the sword."):
         assert not call(decide(line, pending=asked.action))
 
 
 def test_it_means_what_was_spoken_of_last(decide):
     exchanges = [("Do you have a shield?", "I do.")]
     assert call(decide("I'll take it.", exchanges=exchanges)) == ("sell", {"item": "shield", "count": 1})
+    for line in ("Can you repeat that?", "I'll leave it.", "Let me think it over.", "Take it easy."):
+        assert not call(decide(line, exchanges=exchanges))
     assert "25 gold" in decide("How much is it?", exchanges=exchanges).text
 
 
@@ -166,7 +174,17 @@ def test_what_no_fact_covers_is_admitted_unless_the_character_improvises(decide,
     assert not decide(line, improvises=True).opening
 
 
-@pytest.mark.parametrize("line", ["How are you today?", "Hello!", "Do you enjoy your work?", "Tell me a joke."])
+@pytest.mark.parametrize(
+    "line",
+    [
+        "How are you today?",
+        "Hello!",
+        "Do you enjoy your work?",
+        "Tell me a joke.",
+        "Is this real gold?",
+        "Can I call you later?",
+    ],
+)
 def test_small_talk_is_left_to_the_model(decide, line):
     assert not decide(line).opening
 
@@ -202,17 +220,43 @@ def test_an_action_whose_parameter_cannot_be_filled_is_refused_with_the_fix():
     def give(items: list[str]): ...
 
     with pytest.raises(ep.InputError, match=r"give cannot be given its parameter 'items'.*Literal"):
-        Action(give, [], {}, phrasebook("en"))
+        Action(give.__name__, give, [], {}, phrasebook("en"))
     with pytest.raises(ep.InputError, match="aliases for 'axe'"):
-        Action(sell, [], {"axe": ["hatchet"]}, phrasebook("en"))
+        Action(sell.__name__, sell, [], {"axe": ["hatchet"]}, phrasebook("en"))
 
 
-def test_facts_are_put_in_the_speakers_own_person():
-    assert person.to_speaker("Brom's aunt taught Brom, and Brom still misses her.", "Brom") == (
-        "My aunt taught me, and I still miss her."
-    )
-    assert person.to_speaker("You were born here, and your king owes you.", "Brom") == (
-        "I was born here, and my king owes me."
-    )
-    assert person.to_listener("The player has no gold.", quoted=False) == "You have no gold."
-    assert person.to_listener("I'm fond of my dog.", quoted=True) == "you're fond of your dog."
+def test_wanting_a_thing_is_not_offering_it(decide):
+    def take_lantern(): ...
+
+    actions = {take_lantern: ["here is a lantern", "take this lantern"]}
+    assert call(decide("I brought you the lantern.", actions)) == ("take_lantern", {})
+    assert not call(decide("I need a lantern.", actions))
+
+
+def test_a_farewell_is_not_taken_for_the_name_that_was_asked_for(decide):
+    asked = decide("I want to name the horse.").action
+    assert call(decide("Old Thunder.", pending=asked)) == ("name_horse", {"name": "Old Thunder"})
+    assert not call(decide("Goodbye.", pending=asked))
+
+
+def test_only_a_question_about_what_was_said_is_answered_from_memory(decide):
+    exchanges = [("I lost my sword in the river.", "A pity."), ("Hi, my name is Tom.", "Well met.")]
+    assert "your name is Tom" in decide("What's my name?", exchanges=exchanges).text
+    assert "told me" not in decide("Where can I sharpen my sword?", exchanges=exchanges).text
+
+
+@pytest.mark.parametrize(
+    ("name", "fact", "spoken"),
+    [
+        ("Brom", "Brom's aunt taught Brom, and Brom still misses her.", "My aunt taught me, and I still miss her."),
+        ("Brom", "You were born here, and your king owes you.", "I was born here, and my king owes me."),
+        ("Brom", "Mira loves Brom dearly.", "Mira loves me dearly."),
+        ("Brom", "The player owes Brom 5 gold.", "You owe me 5 gold."),
+        ("The Ferryman", "The mill burned, and the Ferryman has the key.", "The mill burned, and I have the key."),
+        ("Grog the Mighty", "Grog hunts in the north wood.", "I hunt in the north wood."),
+        ("Old Tom", "Old coins please Old Tom.", "Old coins please me."),
+        ("Tom Miller", "Anna Miller runs the bakery for Tom.", "Anna Miller runs the bakery for me."),
+    ],
+)
+def test_facts_are_put_in_the_speakers_own_person(name, fact, spoken):
+    assert person.to_speaker(fact, name) == spoken

@@ -69,7 +69,7 @@ def plugin(ai: ep.Engine, character: dict[str, Any]) -> Iterator[tuple[dict[str,
         calls = [(event.name, _lowered(event.arguments or {})) for event in fired]
         if case["kind"] == "action":
             marks["action"] = calls == [(case["action"], _lowered(case["arguments"]))]
-            marks["asked"] = bool(npc._mind.pending and npc._mind.pending[0] == case["action"])
+            marks["asked"] = (npc._mind.situation().pending or [""])[0] == case["action"]
         else:
             marks["fired"] = bool(calls)
         yield case, f"{calls or ''} {turn.reply}", marks

@@ -10,6 +10,7 @@ from engine_plugin.core.errors import Error, InputError
 from engine_plugin.language import parameters
 from engine_plugin.language.intent import Intent
 from engine_plugin.language.phrasebook import Phrasebook
+from engine_plugin.language.wording import Wording
 from engine_plugin.runtime.callbacks import Callbacks
 
 
@@ -19,9 +20,14 @@ class Refused(Error):
 
 class Action:
     def __init__(
-        self, function: Callable[..., object], examples: Sequence[str], aliases: Mapping[Any, Any], book: Phrasebook
+        self,
+        name: str,
+        function: Callable[..., object],
+        examples: Sequence[str],
+        aliases: Mapping[Any, Any],
+        book: Phrasebook,
     ) -> None:
-        self.name = name_of(function)
+        self.name = name
         if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
             raise InputError(f"The action {self.name} must be a plain function: it runs inside begin_frame().")
         if not isinstance(aliases, Mapping):
@@ -29,7 +35,7 @@ class Action:
         wanted = parameters.read(function, {value: checks.texts("aliases", said) for value, said in aliases.items()})
         documented = function.func if isinstance(function, functools.partial) else function
         description = (inspect.getdoc(documented) or "").partition("\n\n")[0]
-        self.intent = Intent(self.name, description, examples, wanted, book)
+        self.intent = Intent(Wording(name, description, examples, wanted, book))
         self._function = function
 
     def run(self, arguments: dict[str, Any], callbacks: Callbacks) -> tuple[str, bool]:

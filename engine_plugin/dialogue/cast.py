@@ -10,6 +10,7 @@ from engine_plugin.dialogue.character import Character
 from engine_plugin.dialogue.conversation import Conversation
 from engine_plugin.dialogue.facts import Facts
 from engine_plugin.dialogue.npc import NPC
+from engine_plugin.dialogue.primer import Primer
 from engine_plugin.dialogue.stage import Stage
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.language.phrasebook import phrasebook
@@ -33,10 +34,10 @@ class Cast:
     ) -> None:
         self._pool, self._create, self._microphone, self._on_turn = pool, create, microphone, on_turn
         self._hears, self._language = hears, language
-        self.speaker = Speaker(microphone._link, pool.callbacks.post, pool.report)
-        self.facts = Facts()
-        self.flags: set[str] = set()
         self._stage: Stage | None = None
+        self.speaker = Speaker(microphone._link, pool.callbacks.post, pool.report)
+        self.facts = Facts(on_new=self._prime)
+        self.flags: set[str] = set()
         self._npcs: list[NPC] = []
         self._voices: dict[str, Instance] = {}
 
@@ -56,7 +57,7 @@ class Cast:
 
     @property
     def ready(self) -> bool:
-        return all(npc._mind.warm for npc in self._npcs)
+        return all(npc._mind.warm for npc in self._npcs) and (not self._stage or self._stage.primer.done)
 
     def avoid(self, core: int) -> None:
         self._microphone._link.avoid(core)
@@ -74,10 +75,12 @@ class Cast:
             asr = self._create("asr") if self._hears else None
             if asr:
                 self._microphone._link.prepare()
+            embed = self._create("embed")
             self._stage = Stage(
                 asr=asr,
                 gpt=gpt,
-                embed=self._create("embed"),
+                embed=embed,
+                primer=Primer(embed, callbacks),
                 tts=self._voice,
                 microphone=self._microphone,
                 speaker=self.speaker,
@@ -89,6 +92,10 @@ class Cast:
             )
         return self._stage
 
+    def _prime(self, texts: list[str]) -> None:
+        if self._stage:
+            self._stage.primer.add(texts)
+
     def _voice(self, model: str) -> Instance:
         if model not in self._voices:
             self._voices[model] = self._create("tts", model)
@@ -97,4 +104,4 @@ class Cast:
 
     def _prepare(self) -> None:
         for npc in self._npcs[:PREPARED_AT_ONCE]:
-            npc._mind.prepare_if_available()
+            npc._mind.prepare()

@@ -35,7 +35,7 @@ class Conversation:
         if turn.reply:
             self.lines.append((name, turn.reply))
         interrupted = any(
-            npc._exchanges or any(heard for heard, _ in npc._mind.exchanges[start:])
+            npc._closed or npc._exchanges or any(heard for heard, _ in npc._mind.exchanges[start:])
             for npc, start in zip(self._speakers, self._heard, strict=True)
         )
         self.done = turn.cancelled or interrupted or repeated or not turn.reply or len(self.lines) >= self._wanted

@@ -42,8 +42,6 @@ class Exchange:
         self.priority = priority
         self.ended = self.cancelled = False
         self.error: Error | None = None
-        self.committed = False
-        """Something of the answer has reached the player or the game."""
         self.started = perf_counter()
         """What the timings count from."""
         self.hearing: Hearing | None = None
@@ -55,8 +53,13 @@ class Exchange:
         self._respond: Callable[[Delivery], None] | None = None
         self._draft: Draft | None = None
         self._delivery: Delivery | None = None
-        self._written = False
+        self._written = self._acted = False
         self._dropped = 0
+
+    @property
+    def committed(self) -> bool:
+        """Whether something of the answer has reached the player or the game."""
+        return self._acted or bool(self.turn.reply)
 
     def tell(self, text: str) -> None:
         self.turn.heard = text
@@ -123,7 +126,6 @@ class Exchange:
         self._emit("error", str(hint), error=hint)
 
     def on_words(self, text: str) -> None:
-        self.committed = True
         self.turn.reply += text
         self._emit("text", text)
 
@@ -174,14 +176,15 @@ class Exchange:
 
     def _on_plan(self, planned: Plan) -> None:
         asking = planned.action if planned.action and planned.action[1].missing else None
-        self._mind.pending = asking if self.turn.heard else self._mind.pending
+        if self.turn.heard:
+            self._mind.await_answer(asking)
         if planned.action and not asking:
             self._act(*planned.action)
         else:
             self._write(planned.opening, last=not planned.text)
 
     def _act(self, name: str, match: Match) -> None:
-        self.committed = True
+        self._acted = True
         result, refused = self._mind.actions[name].run(match.arguments, self._owner._stage.callbacks)
         self._emit("action", result, name=name, arguments=match.arguments, refused=refused)
         if self._draft:  # Gone if the action or a handler ended the turn.
@@ -222,6 +225,6 @@ class Exchange:
             self.hearing.cancel()
         if self._delivery:
             self._delivery.stop()
-        if self.turn.reply and not self.error:
+        if self._acted or (self.turn.reply and not self.error):
             self._mind.remember(self.turn.heard, self.turn.reply, self._dropped)
         self._owner._ended(self, later=later)

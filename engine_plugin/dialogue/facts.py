@@ -2,8 +2,7 @@
 
 import os
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from engine_plugin.core import checks
@@ -14,14 +13,11 @@ from engine_plugin.dialogue import saves
 
 Condition = Callable[[], object] | str
 
+MAX_FACTS = 15_000
+"""The world's and one character's, with its memories, then fit the embedder's cache."""
+
 _PASSAGE_CHARACTERS = 300
 _REFERS_BACK = re.compile(r"\s*(he|she|it|they|his|her|its|their|this|that|these|there|but|so)\b", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class _Fact:
-    text: str
-    when: Condition | None = None
 
 
 class Facts:
@@ -30,10 +26,13 @@ class Facts:
     Iterating gives the sentences, secrets included. A fact's key is its own text unless it was given one.
     """
 
-    def __init__(self, written: Iterable[str] = ()) -> None:
-        self._facts = {text: _Fact(text) for item in written if (text := item.strip())}
-        self._written = dict(self._facts)
+    def __init__(self, written: Iterable[str] = (), on_new: Callable[[list[str]], None] = lambda _: None) -> None:
+        self._texts: dict[str, str] = {}
+        self._conditions: dict[str, Condition] = {}
+        self._written: dict[str, tuple[str, Condition | None]] = {}
         """What the game's code and files give at every start. A save holds only how the facts differ from it."""
+        self._on_new = on_new
+        self._write(item.strip() for item in written if item.strip())
 
     def add(self, text: str, *, key: str | None = None, when: Condition | None = None) -> None:
         """Add a fact, or replace the one with this key.
@@ -44,55 +43,73 @@ class Facts:
         if not (when is None or isinstance(when, str) or callable(when)):
             raise InputError(f"when must be a function with no arguments, or a flag's name, not {when!r}.")
         key = text if key is None else checks.text("key", key, empty=False)
-        self._facts[key] = _Fact(text, when)
-        if when is not None:
-            self._written[key] = self._facts[key]
+        self._check_room(key not in self._texts)
+        new, self._texts[key] = self._texts.get(key) != text, text
+        if when is None:
+            self._conditions.pop(key, None)
+            self._on_new([text] if new else [])
+        else:
+            self._conditions[key], self._written[key] = when, (text, when)
 
     def remove(self, key: str) -> None:
         """Forget the fact with this key or text."""
         wanted = checks.text("key", key).strip()
-        found = [own for own, fact in self._facts.items() if wanted in (own.strip(), fact.text)]
+        found = [key] if key in self._texts else [own for own, text in self._texts.items() if text == wanted]
         if not found:
             raise InputError(f"There is no fact with the key or text {key!r}. Check with `in` first.")
         for own in found:
-            del self._facts[own]
+            del self._texts[own]
+            self._conditions.pop(own, None)
 
     def read(self, path: str | os.PathLike[str]) -> None:
         """Add a lore file: plain text or Markdown, in which each sentence or list item becomes a fact."""
-        for text in passages(read_text("lore file", path)):
-            self._facts[text] = self._written[text] = _Fact(text)
+        self._write(passages(read_text("lore file", path)))
 
     def save(self) -> dict[str, Any]:
         """The changes since the start, as JSON data. `npc.save()` includes the character's own."""
-        changed = {key: fact.text for key, fact in self._facts.items() if fact != self._written.get(key)}
+        now = self._texts.items()
+        changed = {key: text for key, text in now if (text, self._conditions.get(key)) != self._written.get(key)}
         return {
             "format": saves.FORMAT,
             "set": changed,
-            "removed": [key for key in self._written if key not in self._facts],
+            "removed": [key for key in self._written if key not in self._texts],
         }
 
     def load(self, state: object) -> None:
         """Go back to a saved state. Bad data raises InputError and changes nothing."""
         changed, removed = saves.fact_changes(state)
         kept = {key: fact for key, fact in self._written.items() if key not in removed}
-        self._facts = kept | {key: _Fact(text) for key, text in changed.items()}
+        self._texts = {key: text for key, (text, _) in kept.items()} | changed
+        self._conditions = {key: when for key, (_, when) in kept.items() if when is not None and key not in changed}
+        self._on_new(list(changed.values()))
 
     def __contains__(self, key: object) -> bool:
-        return key in self._facts or any(fact.text == key for fact in self._facts.values())
+        return key in self._texts or key in self._texts.values()
 
     def __iter__(self) -> Iterator[str]:
-        return iter([fact.text for fact in self._facts.values()])
+        return iter(list(self._texts.values()))
 
     def __len__(self) -> int:
-        return len(self._facts)
+        return len(self._texts)
 
-    def _open(self, flags: Collection[str], holds: Callable[[Callable[[], object]], object]) -> dict[str, str]:
+    def _open(self, is_free: Callable[[Condition], object]) -> dict[str, str]:
         """By key, those that are no secret now."""
-        return {
-            key: fact.text
-            for key, fact in list(self._facts.items())
-            if fact.when is None or (fact.when in flags if isinstance(fact.when, str) else holds(fact.when))
-        }
+        texts = self._texts.copy()
+        for key, condition in list(self._conditions.items()):
+            if not is_free(condition):
+                del texts[key]
+        return texts
+
+    def _write(self, texts: Iterable[str]) -> None:
+        new = {text: text for text in texts if text not in self._conditions}
+        self._check_room(len(new.keys() - self._texts.keys()))
+        self._texts |= new
+        self._written |= {text: (text, None) for text in new}
+        self._on_new(list(new))
+
+    def _check_room(self, more: int) -> None:
+        if len(self._texts) + more > MAX_FACTS:
+            raise InputError(f"That would make more than {MAX_FACTS:,} facts. Share them out among the characters.")
 
 
 def passages(text: str) -> Iterator[str]:
@@ -101,8 +118,8 @@ def passages(text: str) -> Iterator[str]:
     for block in re.split(r"\n\s*\n|\n(?=\s*(?:[-*+•]|\d+[.)]) )", text):
         block = re.sub(r"^\s*(?:[-*+•]|\d+[.)]) |\*\*?|`", "", block)
         lines = block.strip().splitlines()
-        # A writer who gives one fact a line may leave out the full stops. Wrapped prose goes on in lower case.
-        listed = all(line.strip()[:1].isupper() and len(line) < 70 for line in lines)
+        # A writer who gives one fact a line may leave out the full stops. Wrapped prose ends with one.
+        listed = not block.rstrip().endswith(tuple('.!?"”')) and not any(line.strip()[:1].islower() for line in lines)
         for paragraph in lines if listed else [block]:
             passage = ""
             for sentence in Clauses().sentences(" ".join(paragraph.split()), last=True):

@@ -1,6 +1,5 @@
 """The first half of a turn: from the player's voice to their line. Runs on the game's thread."""
 
-import difflib
 from typing import Protocol
 
 from engine_plugin.audio.microphone import POST_ROLL_S, Recording
@@ -9,12 +8,8 @@ from engine_plugin.core.errors import Error, InputError, MicrophoneError
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.core.results import Result, State
 from engine_plugin.dialogue.stage import TURN_PRIORITY, Stage
-from engine_plugin.language.phrasebook import words
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.job import Job, Stream
-
-_ECHO_DELAY_S = 0.6
-_ECHO_SHARE = 0.75
 
 
 class Listener(Protocol):
@@ -32,8 +27,7 @@ class Hearing:
         self._asr, self._stage, self._listener, self._options = asr_of(stage), stage, listener, options
         self._job: Job | None = None
         self.recording: Recording | None = None
-        self._recorded = 0.0, 0.0
-        """From when until when."""
+        self._recorded_from = 0.0
         self._committed = ""
         self.on_failure = listener.on_failure
 
@@ -59,7 +53,7 @@ class Hearing:
     def on_end(self, end: int, at: float, hint: MicrophoneError | None) -> None:
         if self._job and self.recording:
             self._job._link.send(self._job, "stop", end)
-            self._recorded = at - (end - self.recording.start) / SPEECH_RATE, at
+            self._recorded_from = at - (end - self.recording.start) / SPEECH_RATE
             if hint:
                 self._listener.on_hint(hint)
 
@@ -67,9 +61,10 @@ class Hearing:
         if not self._job:
             return
         if result.state is State.DONE:
-            text = "" if self._is_echo(result.outputs["text"]) else result.outputs["text"]
-            spoken = self.recording and text
-            self._listener.on_line(text, self._recorded[0] + result.outputs["speech_end_s"] if spoken else None)
+            text, speech_end = result.outputs["text"], self._recorded_from + result.outputs["speech_end_s"]
+            if self.recording and self._stage.aloud.echoed(text, self._recorded_from, speech_end):
+                text = ""
+            self._listener.on_line(text, speech_end if self.recording and text else None)
         elif result.state.terminal:
             self.on_failure(result.error)
         else:
@@ -78,18 +73,6 @@ class Hearing:
                 self._committed = text
             if self.recording:
                 self._listener.on_partial(text, result.outputs["paused"])
-
-    def _is_echo(self, text: str) -> bool:
-        """The last defence, for what gets past the echo canceller: these are the words that were being played."""
-        start, end = self._recorded
-        said = words(
-            " ".join(word for at, word in self._stage.said_aloud if start - _ECHO_DELAY_S <= at <= end).lower()
-        )
-        heard = words(text.lower())
-        if not (said and heard):
-            return False
-        same = sum(block.size for block in difflib.SequenceMatcher(None, said, heard).get_matching_blocks())
-        return same >= _ECHO_SHARE * len(heard)
 
 
 def asr_of(stage: Stage) -> Instance:

@@ -3,16 +3,18 @@
 import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Sequence
+from time import perf_counter
 
 from engine_plugin.core.options import EmbedOptions, GptOptions
 from engine_plugin.core.results import Result, State
 from engine_plugin.dialogue import prompt
 from engine_plugin.dialogue.actions import Action
 from engine_plugin.dialogue.character import Character
-from engine_plugin.dialogue.facts import Facts
+from engine_plugin.dialogue.facts import Condition, Facts
+from engine_plugin.dialogue.primer import PREPARE_PRIORITY
 from engine_plugin.dialogue.saves import Exchanges
-from engine_plugin.dialogue.stage import PREPARE_PRIORITY, Stage
+from engine_plugin.dialogue.stage import Stage
 from engine_plugin.language import plan
 from engine_plugin.language.evidence import proper_names
 from engine_plugin.language.intent import Match
@@ -29,25 +31,25 @@ _ONE_CLAUSE = r'root ::= [^,;.!?\n]{0,80} "."'
 _RECALLED_EXCHANGES = 2000
 _PROMPTED_EXCHANGES = 100  # More than `history_tokens` can hold.
 _HINTS, _HINTS_FROM_FACTS = 16, 100
+_ANSWER_WITHIN_S = 60
 _sessions = itertools.count()
 
 
 class Mind:
     def __init__(self, stage: Stage, character: Character, book: Phrasebook) -> None:
         self.character, self.book = character, book
-        self.facts = Facts(character.knows)
+        self._stage, self._primed = stage, False
+        self.facts = Facts(character.knows, self._prime)
         for text, flag in character.secrets:
             self.facts.add(text, when=flag)
         self.actions: dict[str, Action] = {}
         self.exchanges: Exchanges = []
-        self.pending: tuple[str, Match] | None = None
-        self.improvises = character.improvises
-        self.terms = list(character.terms)
-        self._stage = stage
+        self._pending: tuple[str, Match] | None = None
+        self._pending_until = 0.0
         self._fixed = {"system": prompt.system_text(character, book), "examples": prompt.examples(character, book)}
         self._reply = dataclasses.replace(REPLY, session=f"npc {next(_sessions)}")
         self._first_in_prompt = 0
-        self._warming: list[Job] = []
+        self._warming: Job | None = None
         self._checked = False
 
     @property
@@ -57,55 +59,58 @@ class Mind:
 
     @property
     def warm(self) -> bool:
-        return all(job._last for job in self._warming)
+        return not self._warming or bool(self._warming._last)
 
     def situation(self, *, secrets: bool = True) -> Situation:
         stage = self._stage
 
-        def holds(condition: Callable[[], object]) -> object:
-            return secrets and stage.callbacks.call(lambda _: bool(condition()), None)
+        def is_free(condition: Condition) -> object:
+            if isinstance(condition, str) or not secrets:
+                return secrets and condition in stage.flags
+            return stage.callbacks.call(lambda _: bool(condition()), None)
 
-        flags = stage.flags if secrets else ()
-        facts = stage.facts._open(flags, holds) | self.facts._open(flags, holds)
+        facts = stage.facts._open(is_free) | self.facts._open(is_free)
         return Situation(
             self.book,
             self.character.name,
             self.character.persona,
-            list(dict.fromkeys(facts.values())),
+            list(facts.values()),
             self.exchanges[-_RECALLED_EXCHANGES:],
             {name: action.intent for name, action in self.actions.items()},
-            self.pending,
-            self.improvises,
+            self._pending if perf_counter() < self._pending_until else None,
+            self.character.improvises,
         )
+
+    def await_answer(self, action: tuple[str, Match] | None) -> None:
+        """The player's next line may give the argument that `action` lacks."""
+        self._pending, self._pending_until = action, perf_counter() + _ANSWER_WITHIN_S
+
+    def add_action(self, action: Action) -> None:
+        self.actions[action.name] = action
+        self._prime(action.intent.texts)
 
     def hints(self) -> str:
         """The words that speech recognition should expect. Too many, and it hears them in everything."""
         facts = self.situation(secrets=False).facts[-_HINTS_FROM_FACTS:]
         counts = Counter(name for fact in (self.character.persona, *facts) for name in proper_names(self.book, fact))
-        values = [said for action in self.actions.values() for one in action.intent.parameters for said in one.choices]
-        terms = [self.character.name, *self.terms, *values, *(name for name, _ in counts.most_common())]
-        return ", ".join(list(dict.fromkeys(terms))[: max(_HINTS, 1 + len(self.terms))]) + "."
+        values = [
+            said for action in self.actions.values() for one in action.intent.wording.parameters for said in one.choices
+        ]
+        terms = [self.character.name, *self.character.terms, *values, *(name for name, _ in counts.most_common())]
+        return ", ".join(list(dict.fromkeys(terms))[: max(_HINTS, 1 + len(self.character.terms))]) + "."
 
     def warm_up(self) -> None:
-        """Have the prompt in the KV cache and the facts embedded, at low priority."""
-        if self.available and self.warm:
-            situation = self.situation(secrets=False)
-            self.embed_ahead([*plan.stock_texts(situation), *(heard for heard, _ in situation.exchanges if heard)])
-            self._warming.append(self.prepare())
+        """Have the prompt in the KV cache and all that it knows embedded, at low priority."""
+        if not self._primed:
+            self._primed, situation = True, self.situation(secrets=False)
+            self._prime([*plan.stock_texts(situation), *plan.known(situation), *_said(situation.exchanges)])
+        if self.warm:
+            self._warming = self.prepare()
 
-    def embed_ahead(self, texts: list[str]) -> None:
-        if self.available:
-            job = self.compare(Compare([], texts), lambda _: None, PREPARE_PRIORITY)
-            self._warming = [*(other for other in self._warming if not other._last), job]
-
-    def prepare_if_available(self, words: str = "") -> None:
-        if self.available:
-            self.prepare(words)
-
-    def prepare(self, words: str = "") -> Job:
+    def prepare(self, words: str = "") -> Job | None:
         """Cache the prompt in the background, up to and with the first `words` of the player's next line."""
         options = dataclasses.replace(self._reply, max_tokens=0)
-        return self._submit(self._prepared, {"text": words}, options, PREPARE_PRIORITY)
+        return self._submit(self._prepared, {"text": words}, options, PREPARE_PRIORITY) if self.available else None
 
     def compare(self, asked: Compare, receive: OnResult, priority: int) -> Job:
         return self._stage.embed._open(Job, receive, asked._asdict(), EmbedOptions(), priority)
@@ -118,9 +123,16 @@ class Mind:
         """`dropped` is how many messages the model had no room for."""
         self._first_in_prompt = self._prompt_start + dropped // 2
         self.exchanges.append((heard, reply))
+        self._prime(_said([(heard, reply)]))
 
     def restore(self, exchanges: Exchanges) -> None:
-        self.exchanges, self._first_in_prompt, self.pending = exchanges, 0, None
+        self.exchanges, self._first_in_prompt, self._pending = exchanges, 0, None
+        self._prime(_said(exchanges[-_RECALLED_EXCHANGES:]))
+
+    def _prime(self, texts: list[str]) -> None:
+        """A character that was never prepared costs nothing."""
+        if self._primed:
+            self._stage.primer.add(texts)
 
     @property
     def _prompt_start(self) -> int:
@@ -134,3 +146,7 @@ class Mind:
     def _submit(self, receive: OnResult, inputs: dict[str, str], options: GptOptions, priority: int) -> Job:
         history = prompt.messages(self.exchanges[self._prompt_start :])
         return self._stage.gpt._open(Job, receive, {**self._fixed, "history": history, **inputs}, options, priority)
+
+
+def _said(exchanges: Sequence[tuple[str, str]]) -> list[str]:
+    return [text for exchange in exchanges for text in exchange if text]

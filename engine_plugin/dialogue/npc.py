@@ -8,7 +8,7 @@ from typing import Any, TypeVar, overload
 
 from engine_plugin.core import checks
 from engine_plugin.core.audio import Audio
-from engine_plugin.core.errors import ClosedError
+from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.slots import Message, copy_audio
 from engine_plugin.dialogue import actions, saves
 from engine_plugin.dialogue.character import Character
@@ -84,23 +84,26 @@ class NPC:
 
     @overload
     def action(
-        self, *examples: str, aliases: Mapping[Any, Iterable[str]] | None = None
+        self, *examples: str, aliases: Mapping[Any, Iterable[str]] | None = None, name: str | None = None
     ) -> Callable[[Function], Function]: ...
 
-    def action(self, *examples: Any, aliases: Mapping[Any, Iterable[str]] | None = None) -> Any:
+    def action(
+        self, *examples: Any, aliases: Mapping[Any, Iterable[str]] | None = None, name: str | None = None
+    ) -> Any:
         """Decorate a function that the player can ask for, with phrases that would ask for it.
 
         It runs inside `begin_frame()`. It returns a sentence on what happened, or raises `Refused`.
         """
         if len(examples) == 1 and callable(examples[0]):
-            return self.action()(examples[0])
+            return self.action(aliases=aliases, name=name)(examples[0])
         phrases, mind = [checks.text("Each example", example, empty=False) for example in examples], self._mind
 
         def register(function: Function) -> Function:
-            name = actions.name_of(function)
-            written = mind.character.actions.get(name, [])
-            mind.actions[name] = actions.Action(function, [*phrases, *written], aliases or {}, mind.book)
-            mind.embed_ahead(mind.actions[name].intent.texts)
+            own = actions.name_of(function) if name is None else checks.text("name", name, empty=False)
+            if own in mind.actions:
+                raise InputError(f"{self.name} already has an action named {own!r}. Give this one a name=.")
+            written = mind.character.actions.get(own, [])
+            mind.add_action(actions.Action(own, function, [*phrases, *written], aliases or {}, mind.book))
             return function
 
         return register
@@ -134,7 +137,7 @@ class NPC:
             self._dismiss()
             self.interrupt()
             self._listening = self._begin(lambda exchange: exchange.listen())
-            self._mind.prepare_if_available()
+            self._mind.prepare()
         return self._listening.turn
 
     def stop_listening(self) -> Turn:
@@ -201,7 +204,7 @@ class NPC:
             self.stop_listening()
             self._hands_free = HandsFree(Exchange(self), begin)
             self._stage.microphone._watch(self._hands_free)
-            self._mind.prepare_if_available()
+            self._mind.prepare()
         return self._hands_free.exchange
 
     def _dismiss(self) -> Exchange | None:
@@ -224,8 +227,12 @@ class NPC:
         self._stage.callbacks.post(exchange.advance)
         return exchange
 
+    @property
+    def _closed(self) -> bool:
+        return self._stage.gpt._supervisor.closed
+
     def _check_open(self) -> None:
-        if self._stage.gpt._supervisor.closed:
+        if self._closed:
             raise ClosedError(f"{self.name} belongs to an engine that is closed. Make a new Engine().")
 
     def _emit(self, event: Event) -> None:
@@ -259,4 +266,4 @@ class NPC:
         if self._exchanges:
             self._stage.callbacks.post(self._exchanges[0].advance)
         elif turn.heard:
-            self._mind.prepare_if_available()
+            self._mind.prepare()

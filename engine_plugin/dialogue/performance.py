@@ -62,6 +62,8 @@ class Performance:
             self._stage.speaker._hush(self._voice._channel)
         elif not self.finished:
             self._stage.microphone._deafen(perf_counter())
+        if self._stage.aloud.until == self._free_at:
+            self._stage.aloud.until = min(self._free_at, perf_counter())
         if self._began:
             self._face._clip = None
         self._stopped = True
@@ -76,6 +78,7 @@ class Performance:
         self._words.extend(clip.words)
         self._face._clip = clip
         if clip.audio.seconds:
+            self._stage.aloud.until = max(self._stage.aloud.until, self._free_at)
             if not self._plays:
                 self._stage.microphone._deafen(self._free_at)
             self._audience.on_sound(clip)
@@ -83,5 +86,5 @@ class Performance:
     def _show(self, now: float) -> None:
         while self._words and not self._stopped and (at := self._began + self._words[0].start_s) <= now:
             text = self._words.popleft().text
-            self._stage.said_aloud.append((at, text))
+            self._stage.aloud.add(at, text)
             self._audience.on_words(text)

@@ -1,20 +1,20 @@
 """What an engine's characters share."""
 
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from engine_plugin.audio.microphone import Microphone
 from engine_plugin.audio.speaker import Speaker
 from engine_plugin.core.errors import Error
+from engine_plugin.dialogue.aloud import Aloud
 from engine_plugin.dialogue.facts import Facts
+from engine_plugin.dialogue.primer import Primer
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.runtime.callbacks import Callbacks
 from engine_plugin.runtime.instance import Instance
 
 TURN_PRIORITY = 10
 REMARK_PRIORITY = -5
-PREPARE_PRIORITY = -10
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,7 @@ class Stage:
     asr: Instance | None
     gpt: Instance
     embed: Instance
+    primer: Primer
     tts: Callable[[str], Instance]
     """One instance for each voice, however many characters have it."""
     microphone: Microphone
@@ -32,5 +33,4 @@ class Stage:
     report: Callable[[Error], None]
     on_turn: Callable[[str, Turn, float], None]
     """Takes the character's name, a finished turn, and the time that its timings count from."""
-    said_aloud: deque[tuple[float, str]] = field(default_factory=lambda: deque(maxlen=200))
-    """The last words that any character spoke, with their times."""
+    aloud: Aloud = field(default_factory=Aloud)

@@ -1,139 +1,139 @@
-"""Finds an action's arguments in a line. A value is only ever picked from those allowed, or copied from the line."""
+"""Fills an action's parameters from a line. A value is only ever one of those allowed, or copied from the line."""
 
-import difflib
-import re
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+import enum
+from collections.abc import Sequence
 from typing import Any
 
+from engine_plugin.language import spotting
+from engine_plugin.language.line import Clause, Line, Mood
 from engine_plugin.language.parameters import MISSING, Parameter
-from engine_plugin.language.phrasebook import Phrasebook, words
+from engine_plugin.language.similarity import Similarity
+from engine_plugin.language.spotting import Mention
+from engine_plugin.language.wording import MASK, Wording
 
-_MISHEARD_RATIO, _MISHEARD_LENGTH = 0.8, 5
-_NEGATION_REACH = 2  # Words.
-_MAX_DIGITS = 15
-
-
-@dataclass(frozen=True)
-class Mention:
-    value: Any
-    start: int
-    end: int
+_SYNONYM, _SYNONYM_LEAD, _FLAG_SYNONYM = 0.72, 0.15, 0.55
+"""Cosines. "Axe" is at 0.61 from "sword" and "blade" at 0.73, so few words are trusted to stand for a value."""
+_COUNTED_WITHIN = 3  # Words, as in "two big red apples".
+_LONGEST_ANSWER = 6  # Words.
 
 
-class Choices:
-    def __init__(self, parameter: Parameter, book: Phrasebook, frame: Collection[str]) -> None:
-        """`frame` holds the stems of the action's own wording, which are no evidence for one value."""
-        self._book = book
-        self._phrases = [
-            (self._stems(book.with_digits(book.normal(said)).split()), value)
-            for said, value in parameter.choices.items()
-        ]
-        self._phrases.sort(key=lambda pair: -len(pair[0]))
-        owners: dict[str, list[Any]] = {}
-        for stems, value in self._phrases:
-            for stem in stems:
-                if stem not in book.plain and stem not in frame and value not in owners.setdefault(stem, []):
-                    owners[stem].append(value)
-        self._telling = {stem: values[0] for stem, values in owners.items() if len(values) == 1}
+class Naming(enum.IntEnum):
+    """How firmly a line ties one of the action's values to the request."""
 
-    def find(self, said: Sequence[str]) -> list[Mention]:
-        """Whole names first, then a word that only one value has, then what sounds nearly right."""
-        stems = self._stems(said)
-        found = self._whole(stems) or self._part(stems) or self._misheard(said)
-        return [mention for mention in found if not negated(self._book, said, mention.start)]
-
-    def _whole(self, stems: list[str]) -> list[Mention]:
-        found: list[Mention] = []
-        for start in range(len(stems)):
-            for phrase, value in self._phrases:
-                if phrase and stems[start : start + len(phrase)] == phrase and (not found or found[-1].end <= start):
-                    found.append(Mention(value, start, start + len(phrase)))
-        return found
-
-    def _part(self, stems: list[str]) -> list[Mention]:
-        return [Mention(self._telling[stem], at, at + 1) for at, stem in enumerate(stems) if stem in self._telling]
-
-    def _misheard(self, said: Sequence[str]) -> list[Mention]:
-        names = {"".join(phrase): value for phrase, value in self._phrases}
-        for length in (1, 2):
-            for start in range(len(said) - length + 1):
-                if any(word in self._book.plain for word in said[start : start + length]):
-                    continue
-                heard = "".join(self._stems(said[start : start + length]))
-                alike = [name for name in names if len(name) >= _MISHEARD_LENGTH and name[0] == heard[0]]
-                if alike and (close := difflib.get_close_matches(heard, alike, 1, _MISHEARD_RATIO)):
-                    return [Mention(names[close[0]], start, start + length)]
-        return []
-
-    def _stems(self, said: Sequence[str]) -> list[str]:
-        return [self._book.stem(word) for word in said]
+    NONE = 0
+    LOOSE = 1
+    """In another clause, by a synonym, or at one remove, as in "a discount on the sword"."""
+    DIRECT = 2
 
 
-def negated(book: Phrasebook, said: Sequence[str], at: int) -> bool:
-    return book.has("excluding", " ".join(said[max(0, at - _NEGATION_REACH) : at]))
+def fill(
+    wording: Wording, line: Line, clause: Clause, similarity: Similarity, context: str
+) -> tuple[dict[str, Any], Naming]:
+    """`context` is what was said last, which "I'll take it" refers to."""
+    given, naming = {}, Naming.NONE
+    others = [one for one in line.said(Mood.REQUEST, Mood.REMARK, Mood.QUESTION) if one is not clause]
+    for one in wording.parameters:
+        if one.choices:
+            given[one.name], firmness = _choice(wording, one, line, clause, others, similarity, context)
+            naming = max(naming, firmness)
+    counts = 0
+    for one in wording.parameters:
+        if one.kind is bool:
+            given[one.name] = _switch(wording, one, line, clause, similarity)
+        elif one.kind is str:
+            given[one.name] = wording.free_text(line) or MISSING
+        elif one.kind:
+            spoken = _numbers(wording, one, [clause]) or _numbers(wording, one, others)
+            single = one.default is MISSING and naming and wording.book.has("single", clause.text)
+            given[one.name] = spoken[counts] if counts < len(spoken) else one.kind(1) if single else MISSING
+            counts += 1
+    return {name: value for name, value in given.items() if value is not MISSING}, naming
 
 
-def numbers(said: Sequence[str], kind: type) -> list[Any]:
-    """In order, except that a 1 comes last: it is often the "one" of "that one"."""
-    pattern = r"\d+" if kind is int else r"\d+(\.\d+)?"
-    plain = [re.sub(r",(?=\d{3}\b)", "", word) for word in said]
-    found = [kind(word) for word in plain if len(word) <= _MAX_DIGITS and re.fullmatch(pattern, word, re.ASCII)]
-    return sorted(found, key=lambda number: number == 1)
+def answer(wording: Wording, wanted: Parameter, line: Line) -> dict[str, Any]:
+    """What a line gives in answer to a question about `wanted`. Nothing, unless that is all the line does."""
+    book, clauses = wording.book, line.said(Mood.REQUEST, Mood.REMARK)
+    if not clauses or len(clauses) < len(line.clauses):
+        return {}
+    if wanted.kind is str:
+        plain = len(clauses) == 1 and clauses[0].mood is Mood.REMARK and not book.has("parting", line.normal)
+        text = wording.free_text(line) if plain and len(clauses[0].text.split()) <= _LONGEST_ANSWER else ""
+        return {wanted.name: text} if text else {}
+    counted = next((one for one in wording.parameters if one.kind in (int, float)), None) if wanted.choices else wanted
+    given = {counted.name: found[0]} if counted and (found := _numbers(wording, counted, clauses)) else {}
+    if wanted.choices:
+        masked = wording.masked(" ".join(clause.text for clause in clauses))
+        value = _only(wording.choices[wanted.name].find(wording.tokens(clauses)))
+        return {} if value is MISSING or wording.foreign(masked) else {**given, wanted.name: value}
+    return given
 
 
-def switch(book: Phrasebook, parameter: Parameter, said: Sequence[str], alike: Collection[str]) -> bool:
-    """`alike` are the words of the line that mean much the same as the parameter's name."""
-    own = {book.stem(word) for word in parameter.name.lower().split("_")} - {"is", "with", "has"}
-    stems = [book.stem(word) for word in said]
-    opposites = {
-        book.stem(other) for pair in book.opposites for one, other in (pair, pair[::-1]) if book.stem(one) in own
-    }
-    named = [at for at, stem in enumerate(stems) if stem in own]
-    named = named or [at for at, word in enumerate(said) if word in alike and parameter.default is False]
-    if opposites & set(stems) and not (named and named[0] < min(map(stems.index, opposites & set(stems)))):
-        return False
-    if named:
-        return not negated(book, said, named[0])
-    return not book.has("off", " ".join(said)) if parameter.default in (MISSING, True) else parameter.default
+def flag_name(parameter: Parameter) -> str:
+    return parameter.name.replace("_", " ")
 
 
-def free_text(book: Phrasebook, raw: str, frame: Collection[str], before: Collection[str], tail: bool) -> str:
-    """The run of words that is neither the action's own wording nor grammar.
-
-    `before` are the stems that precede the value in the examples, and `tail` is whether anything follows it there.
-    """
-    if quoted := re.search(r'["“«](.+?)["”»]', raw):
-        return quoted[1].strip(" .,")
-    best, best_score = "", 0.0
-    for part in re.split(r"[,:;!?]|\.(?!\w)", raw):
-        said = words(part)
-        normal = [book.normal(word).partition(" ")[0] for word in said]
-        stems = [book.stem(word) for word in normal]
-        framing = [stem in frame and word not in book.plain for word, stem in zip(normal, stems, strict=True)]
-        for start in range(len(said)):
-            led = start > 0 and stems[start - 1] in before
-            introduced = led or (start > 0 and (normal[start - 1] in book.introducers or framing[start - 1]))
-            if framing[start] or normal[start] in book.introducers or book.has("filler", normal[start]):
-                continue
-            if not led and (normal[start] in book.plain or (not introduced and normal[start] in book.verbs)):
-                continue
-            end = start + 1
-            while end < len(said) and not framing[end] and not _trails(book, normal, end, tail):
-                end += 1
-            while normal[end - 1] in book.joiners | book.determiners and end > start + 1:
-                end -= 1
-            if book.plain.issuperset(normal[start:end]):
-                continue
-            score = 1 + led + introduced + (start > 0 and said[start][0].isupper()) + 0.1 * (end - start)
-            if score > best_score:
-                best, best_score = " ".join(said[start:end]), score
-    return re.sub(r"['’]s$", "", best)  # noqa: RUF001
+def _choice(
+    wording: Wording,
+    parameter: Parameter,
+    line: Line,
+    clause: Clause,
+    others: Sequence[Clause],
+    similarity: Similarity,
+    context: str,
+) -> tuple[Any, Naming]:
+    book, choices = wording.book, wording.choices[parameter.name]
+    if found := choices.find(wording.tokens([clause])):
+        return _only(found), Naming.LOOSE if _at_one_remove(wording, clause) else Naming.DIRECT
+    if found := choices.find(wording.tokens(others)):
+        return _only(found), Naming.LOOSE
+    takes_it = book.pattern("taking").fullmatch(clause.rest) or (
+        clause.rest != clause.text and book.pattern("pronoun").fullmatch(clause.rest)
+    )
+    own_verb = clause.verb in wording.deeds | wording.verbs and book.pattern("pronoun").fullmatch(
+        clause.rest.rpartition(" ")[2]
+    )
+    if (takes_it or own_verb) and (found := choices.find(book.with_digits(book.normal(context)).split())):
+        return _only(found), Naming.DIRECT
+    loose = wording.loose_words(line)
+    ranked = sorted(((similarity.best(loose, [said]), said) for said in parameter.choices), reverse=True)
+    score, value = ranked[0][0], parameter.choices[ranked[0][1]]
+    second = next((other for other, said in ranked if parameter.choices[said] != value), 0.0)
+    return (value, Naming.LOOSE) if score >= _SYNONYM and score - second >= _SYNONYM_LEAD else (MISSING, Naming.NONE)
 
 
-def _trails(book: Phrasebook, normal: Sequence[str], at: int, tail: bool) -> bool:
-    """Whether the value ends before `at`, as it does before "please", "for me" and "on the board"."""
-    rest = " ".join(normal[at:])
-    if book.pattern("polite").match(rest) or book.pattern("trailing").fullmatch(rest):
-        return True
-    return tail and normal[at] in book.joiners and bool(set(normal[at + 1 : at + 2]) & book.determiners)
+def _at_one_remove(wording: Wording, clause: Clause) -> bool:
+    """Whether another noun and a preposition come between the verb and the value."""
+    before = wording.masked(clause.rest).partition(MASK)[0].split()[1:]
+    nouns = wording.foreign(" ".join(before))
+    return bool(nouns) and bool(wording.book.joiners.intersection(before[before.index(nouns[0]) :]))
+
+
+def _switch(wording: Wording, parameter: Parameter, line: Line, clause: Clause, similarity: Similarity) -> bool:
+    if parameter.default is not False:
+        return spotting.switch(wording.book, parameter, wording.masked(clause.text).split(), ())
+    name = [flag_name(parameter)]
+    alike = {word for word in wording.loose_words(line) if similarity.best([word], name) >= _FLAG_SYNONYM}
+    return spotting.switch(wording.book, parameter, wording.masked(line.normal).split(), alike)
+
+
+def _numbers(wording: Wording, parameter: Parameter, clauses: Sequence[Clause]) -> list[Any]:
+    """Not those that count something else: "40 gold for a sword" is no order for forty."""
+    book, kept = wording.book, []
+    own = wording.frame | {book.stem(word) for word in parameter.name.split("_")} | {book.stem(MASK)}
+    strict = parameter.default is not MISSING or wording.choices
+    for clause in clauses:
+        said = wording.masked(clause.text).split()
+        for at, word in enumerate(said):
+            counted = []
+            for later in said[at + 1 : at + 1 + _COUNTED_WITHIN]:
+                if later in book.plain:
+                    break
+                counted.append(book.stem(later))
+            if not (strict and counted) or own.intersection(counted):
+                kept.append(word)
+    return spotting.numbers(kept, parameter.kind or int)
+
+
+def _only(mentions: Sequence[Mention]) -> Any:
+    """With two different values named, the character asks which."""
+    return mentions[0].value if mentions and all(one.value == mentions[0].value for one in mentions) else MISSING

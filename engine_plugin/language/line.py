@@ -63,6 +63,8 @@ class Line:
             elif text := self._bare(part):
                 asked = sentence.rstrip().endswith("?") and part is parts[-1]
                 mood, rest = self._mood(text, polite=polite, asked=asked)
+                if mood is Mood.REFUSAL and book.pattern("contrary").match(part):
+                    self.clauses = [self._withdrawn(clause) for clause in self.clauses]
                 self.clauses.append(Clause(text, Mood.MUSING if hedged and mood is not Mood.QUESTION else mood, rest))
 
     def _bare(self, part: str) -> str:

@@ -3,9 +3,16 @@
 import re
 from collections.abc import Mapping
 
-_OBJECT_OF = r"(?:to|for|with|from|at|of|by|about|on|behind|than|owes?|taught|gave|told|pays?|calls?|left|helps?|\w+ed)"
+_CLAUSE_START = r"(^|[.!?;:,] |\b(?:and|but|or|so|because|when|while|if|since|that|until|then|now|once|where) )"
+_ADVERB = r"(?:always|never|often|sometimes|also|only|still|already|now|\w+ly) "
 _IRREGULAR = {"is": ("am", "are"), "was": ("was", "were"), "has": ("have", "have"), "does": ("do", "do")}
-_NOT_VERBS = {"always", "sometimes", "perhaps", "as", "his", "its", "this", "thus"}
+_OBJECT_OF = r"(?:to|for|with|from|at|of|by|about|on|behind|than|owes?|taught|gave|told|pays?|calls?|left|helps?|\w+ed)"
+# Parts of a name that are not used alone to mean its bearer.
+_TITLES = re.compile(
+    r"the|old|young|big|little|red|black|mad|mr|mrs|ms|miss|sir|lady|lord|king|queen|prince|princess|captain|doc(tor)?|"
+    r"dr|father|mother|brother|sister|master|madame?|monsieur|sergeant|officer|professor|uncle|aunt|village|town|guard",
+    re.IGNORECASE,
+)
 _SWAPS = {
     "i am": "you are", "i'm": "you're", "i was": "you were", "i've": "you've", "i'll": "you'll", "i'd": "you'd",
     "i": "you", "me": "you", "my": "your", "mine": "yours", "myself": "yourself",
@@ -17,33 +24,40 @@ _YOU = {
 
 
 def to_speaker(fact: str, name: str, *, only_name: bool = False) -> str:
-    """A fact as the character would say it. Writers call the character by name, or else "you"."""
+    """A fact as the character would say it to the player. Writers call the character by name, or else "you"."""
     fact = fact if only_name else _swap(fact, _YOU)
     parts = name.split()
-    called = "|".join(map(re.escape, [name, *(part for part in parts if len(part) > 2)]))
-    return _capital(_replace_subject(fact, rf"(?:{called})(?! (?:{called}))(?! [A-Z])", "I", "my", "me", 0))
+    ends = [parts[0]] if any(part.islower() for part in parts) else [parts[0], parts[-1]]  # Grog the Mighty is Grog.
+    short = [re.escape(part) for part in ends if part[0].isupper() and not _TITLES.fullmatch(part.rstrip("."))]
+    whole = rf"(?:[Tt]he )?(?:{'|'.join([re.escape(name.removeprefix('The ')), *short])})(?! the \w| [A-Z])"
+    fact = _replace(fact, rf"(?:{re.escape(name)}|{whole})", ("I", "me", "my"), 0)
+    return _capital(_replace(fact, "[Tt]he player", ("you", "you", "your"), 1))
 
 
-def to_listener(text: str, *, quoted: bool) -> str:
-    """What is said of "the player", or with `quoted` what the player said, as it would be said to them."""
-    if quoted:
-        return _swap(text, _SWAPS | _YOU)
-    return _capital(_replace_subject(text, "[Tt]he player", "you", "your", "you", 1))
+def to_listener(said: str) -> str:
+    """What the player said, as it would be said back to them."""
+    return _swap(said, _SWAPS | _YOU)
 
 
-def _replace_subject(text: str, who: str, subject: str, possessive: str, object_: str, person: int) -> str:
+def _replace(text: str, who: str, forms: tuple[str, str, str], person: int) -> str:
+    subject, object_, possessive = forms
+
     def agree(found: re.Match[str]) -> str:
-        between, verb = found[1] or "", found[2]
+        lead, adverb, verb = found[1], found[2] or "", found[3]
         if verb in _IRREGULAR:
             verb = _IRREGULAR[verb][person]
-        elif verb not in _NOT_VERBS:
+        else:
             verb = re.sub(r"(?<=ss|sh|ch)es$|(?<=[xo])es$|(?<!s)s$", "", re.sub(r"(?<=\w\w)ies$", "y", verb))
-        return f"{subject} {between}{verb}"
+        return f"{lead}{subject} {adverb}{verb}"
 
-    text = re.sub(rf"\b{who}['’]s\b", possessive, text)  # noqa: RUF001
-    text = re.sub(rf"\b({_OBJECT_OF}) {who}\b", rf"\1 {object_}", text)
-    text = re.sub(rf"\b{who} ((?:always|never|often|also|only|still|already|now|\w+ly) )?([a-z]+)", agree, text)
-    return re.sub(rf"\b{who}\b", object_, text)
+    def elsewhere(found: re.Match[str]) -> str:
+        before = text[: found.start()].split()[-1:]
+        if before and before[0].isalpha() and before[0].istitle() and not re.fullmatch(_OBJECT_OF, before[0].lower()):
+            return found[0]  # Anna Miller is not Tom Miller.
+        return possessive if found[1] else object_
+
+    text = re.sub(rf"{_CLAUSE_START}{who} ({_ADVERB})?(?!and\b)([a-z]+)", agree, text)
+    return re.sub(rf"\b{who}(['’]s)?\b", elsewhere, text)  # noqa: RUF001
 
 
 def _swap(text: str, swaps: Mapping[str, str]) -> str:

@@ -94,10 +94,10 @@ class Phrasebook:
     def to_speaker(self, fact: str, name: str, *, only_name: bool = False) -> str:
         return person.to_speaker(fact, name, only_name=only_name) if self.code == "en" else fact
 
-    def to_listener(self, text: str, *, quoted: bool = False) -> str:
-        while quoted and (filler := self._patterns["filler"].match(text.lower())):
-            text = text[filler.end() :].lstrip(" ,.!")
-        return person.to_listener(text, quoted=quoted) if self.code == "en" else text
+    def to_listener(self, said: str) -> str:
+        while filler := self._patterns["filler"].match(said.lower()):
+            said = said[filler.end() :].lstrip(" ,.!")
+        return person.to_listener(said) if self.code == "en" else said
 
     def content(self, normal: str) -> list[str]:
         """The words that carry meaning."""

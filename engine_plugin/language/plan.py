@@ -15,15 +15,18 @@ from engine_plugin.core.clauses import Clauses
 from engine_plugin.language.evidence import Question, names
 from engine_plugin.language.intent import Intent, Match
 from engine_plugin.language.line import Line, Mood
+from engine_plugin.language.memories import Memories
 from engine_plugin.language.phrasebook import Phrasebook
 from engine_plugin.language.similarity import Asking, Similarity, compare
 
 # Log odds, from `evidence`.
 _SURE, _POSSIBLE, _AS_LIKELY = -0.3, -3.0, 1.2
 # Cosines, chosen on benchmarks/dialogue/tuning*.toml with minilm.
-_LIKE_A_STOCK_LINE, _ON_THE_SUBJECT, _CLOSE, _RECALLED, _RELATED, _AS_NEAR = 0.6, 0.45, 0.3, 0.3, 0.2, 0.08
+_LIKE_A_STOCK_LINE, _ON_THE_SUBJECT, _CLOSE, _RELATED, _AS_NEAR = 0.6, 0.45, 0.3, 0.2, 0.08
 _SAME_SUBJECT = 0.6
 _TOLD_SHARE = 0.6
+_CONTEXT_CHARACTERS = 300
+_CONVERSED_FACTS = 300  # Each is read word by word, on the game's thread.
 _MOST_CHOICES = 6
 _LEADING_WORDS = 2
 
@@ -54,39 +57,37 @@ class Plan:
 
 
 def stock_texts(situation: Situation) -> list[str]:
-    """What any line may be compared with, to be embedded ahead of time."""
+    """What any line may be compared with, besides facts and memories."""
     lines = situation.book.lines
     wordings = [text for intent in situation.intents.values() for text in intent.texts]
-    return [*_known(situation), *lines.get("identity", ()), *lines.get("small_talk", ()), *wordings]
+    return [*lines.get("identity", ()), *lines.get("small_talk", ()), *wordings]
+
+
+def known(situation: Situation) -> list[str]:
+    return [*situation.facts, *_persona(situation)]
 
 
 def plan(text: str, situation: Situation) -> Asking[Plan]:
     book, intents = situation.book, situation.intents
-    line = Line(text, book, {verb for intent in intents.values() for verb in intent.verbs}, situation.name)
-    if situation.pending and situation.pending[0] in intents:
-        name, earlier = situation.pending
-        if match := intents[name].complete(earlier, line):
-            return _act(name, match, book)
-    asked = _with_subject(line, situation)
-    question = Question(asked, situation.name)
-    queries = [
-        line.raw,
-        asked.raw,
-        question.text,
-        *(one for intent in intents.values() for one in intent.queries(line)),
-    ]
-    memories = _memories(line, situation)
-    similarity = yield from compare(queries, [*stock_texts(situation), *memories])
-    context = " ".join(situation.exchanges[-1]) if situation.exchanges else ""
+    line = Line(text, book, {verb for intent in intents.values() for verb in intent.wording.verbs}, situation.name)
+    name, earlier = situation.pending or ("", None)
+    if earlier and name in intents and (match := intents[name].complete(earlier, line)):
+        return _act(name, match, book)
+    question = Question(_with_subject(line, situation), situation.name)
+    requests = [query for intent in intents.values() for query in intent.queries(line)]
+    facts, memories = known(situation), Memories(line, situation.exchanges)
+    queries = [question.line.raw, question.text, *requests]
+    similarity = yield from compare(queries, stock_texts(situation), [*facts, *memories.texts])
+    context = " ".join(said[-_CONTEXT_CHARACTERS:] for pair in situation.exchanges[-1:] for said in pair)
     matches = [(name, match) for name, intent in intents.items() if (match := intent.match(line, similarity, context))]
     if matches:
         return _act(*max(matches, key=lambda pair: pair[1].score), book)
-    return _Reply(text, question, situation, similarity).plan(memories)
+    return _Reply(text, question, situation, facts, similarity).plan(memories)
 
 
 def after_action(text: str, result: str, refused: bool, situation: Situation) -> Plan:
     book, kind = situation.book, "refused" if refused else "done"
-    said = book.to_speaker(book.to_listener(result), situation.name, only_name=True)
+    said = book.to_speaker(result, situation.name, only_name=True)
     told = book.prompt[kind].format(line=text, result=said).replace(" )", ")")
     if not said:
         return Plan(told, book.lines.get(f"{kind}_alone", ""), brief=True)
@@ -101,7 +102,7 @@ def unsaid(facts: Sequence[str], said: str, book: Phrasebook) -> list[str]:
         own = set(fact.lower().rstrip(".").replace(",", " ").split()) - book.plain
         return len(own & used) > _TOLD_SHARE * len(own)
 
-    return [fact for fact in facts if not told(fact)]
+    return [fact for fact in facts[-_CONVERSED_FACTS:] if not told(fact)] if used else list(facts)
 
 
 def _lead(sentence: str) -> str:
@@ -127,22 +128,25 @@ def _first_name(choices: Mapping[str, object], value: object) -> str:
 class _Reply:
     """For a line that asks for no action."""
 
-    def __init__(self, text: str, question: Question, situation: Situation, similarity: Similarity) -> None:
+    def __init__(
+        self, text: str, question: Question, situation: Situation, facts: list[str], similarity: Similarity
+    ) -> None:
         self._text, self._question, self._situation, self._similarity = text, question, situation, similarity
-        self._book, self._line, self._known = situation.book, question.line, _known(situation)
-        self._forms = [self._line.raw, question.text]
-        self._scores = [similarity.each(form, self._known) for form in self._forms]
+        self._book, self._line, self._known = situation.book, question.line, facts
+        scores = [similarity.bulk(form) for form in (self._line.raw, question.text)]
+        self._scores = [row[: len(facts)] for row in scores]
+        self._to_memories = np.maximum(*scores)[len(facts) :]
         self._cosines = np.maximum(*self._scores)
         self._nearest = float(self._cosines.max(initial=0))
 
-    def plan(self, memories: Mapping[str, str]) -> Plan:
+    def plan(self, memories: Memories) -> Plan:
         book, line, question = self._book, self._line, self._question
         asks = bool(line.said(Mood.QUESTION))
         about_itself = asks and question.personal and not book.has("owning", question.text) and self._like("identity")
         if about_itself or _questions_identity(line, self._situation.name):
             return _introduction(self._situation)
-        if memories and self._similarity.best(self._forms, memories) >= max(_RECALLED, self._nearest - _AS_NEAR):
-            return self._recall(memories)
+        if said := memories.pick(self._to_memories, self._nearest - _AS_NEAR):
+            return self._recall(memories.kind, said)
         if asks and self._like("small_talk"):
             return Plan(self._text)
         if asks and book.complete and book.content(line.normal):
@@ -171,12 +175,9 @@ class _Reply:
     def _chat(self, least: float = _ON_THE_SUBJECT) -> Plan:
         return Plan(self._noting(self._known[self._cosines.argmax()]) if self._nearest >= least else self._text)
 
-    def _recall(self, memories: Mapping[str, str]) -> Plan:
-        book, texts = self._book, list(memories)
-        memory = texts[np.maximum(*(self._similarity.each(form, texts) for form in self._forms)).argmax()]
-        opening = book.lines.get(memories[memory], "")
-        said = book.to_listener(memory, quoted=True) if memories[memory] == "you_told_me" else memory
-        told = book.prompt["memory"].format(line=self._text, memory=f"{opening} {said}".strip())
+    def _recall(self, kind: str, said: str) -> Plan:
+        opening = self._book.lines.get(kind, "")
+        told = self._book.prompt["memory"].format(line=self._text, memory=f"{opening} {said}".strip())
         return Plan(told, f"{opening} {_lead(said)}" if opening else "")
 
     def _like(self, kind: str) -> bool:
@@ -222,22 +223,6 @@ def _with_subject(line: Line, situation: Situation) -> Line:
     before = book.normal(situation.exchanges[-1][0][-200:])
     subject = " ".join([word for word in book.content(before) if word not in book.verbs][-3:])
     return Line(book.pattern("referring").sub(subject, line.normal, 1) + "?", book) if subject else line
-
-
-def _memories(line: Line, situation: Situation) -> dict[str, str]:
-    """What the line could be asking to have recalled, each with the key of the words that lead into it."""
-    book = situation.book
-    if not line.said(Mood.QUESTION):
-        return {}
-    if book.has("recall_own", line.normal):
-        return {reply: "i_told_you" for _, reply in situation.exchanges if reply}
-    if book.has("recall", line.normal):
-        return {heard: "you_told_me" for heard, _ in reversed(situation.exchanges) if heard and heard[-1] != "?"}
-    return {}
-
-
-def _known(situation: Situation) -> list[str]:
-    return [*situation.facts, *_persona(situation)]
 
 
 def _persona(situation: Situation) -> list[str]:

@@ -1,6 +1,6 @@
 """How pure code asks for embeddings: it is a generator that yields a `Compare` and is sent the scores."""
 
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -19,23 +19,22 @@ Asking = Generator[Compare, Scores, T]
 
 
 class Similarity:
-    def __init__(self, asked: Compare, scores: Scores) -> None:
+    def __init__(self, queries: Sequence[str], texts: Sequence[str], scores: Scores) -> None:
         self._scores = scores
-        self._rows = {query: row for row, query in enumerate(asked.queries)}
-        self._columns = {text: column for column, text in enumerate(asked.texts)}
-
-    def each(self, query: str, texts: Iterable[str]) -> Scores:
-        return self._scores[self._rows[query], [self._columns[text] for text in texts]]
+        self._rows = {query: row for row, query in enumerate(queries)}
+        self._columns = {text: column for column, text in enumerate(texts)}
 
     def best(self, queries: Iterable[str], texts: Iterable[str]) -> float:
         """The cosine of the closest pair, or 0 if there is none."""
         rows, columns = [self._rows[query] for query in queries], [self._columns[text] for text in texts]
         return float(self._scores[rows][:, columns].max(initial=0))
 
+    def bulk(self, query: str) -> Scores:
+        """The query's cosine to each text of the bulk, in order."""
+        return self._scores[self._rows[query], len(self._columns) :]
 
-def compare(queries: Iterable[str], texts: Iterable[str]) -> Asking[Similarity]:
-    """Each use costs the turn a frame, so ask for much at once."""
-    asked = Compare(list(dict.fromkeys(queries)), list(dict.fromkeys(texts)))
-    if asked.queries and asked.texts:
-        return Similarity(asked, (yield asked))
-    return Similarity(asked, np.zeros((len(asked.queries), len(asked.texts)), np.float32))
+
+def compare(queries: Iterable[str], texts: Iterable[str], bulk: Sequence[str]) -> Asking[Similarity]:
+    """It costs the turn a frame. `bulk` may be thousands of texts, so Python never looks at them one by one."""
+    asked, named = list(dict.fromkeys(queries)), list(dict.fromkeys(texts))
+    return Similarity(asked, named, (yield Compare(asked, [*named, *bulk])))
