@@ -44,6 +44,12 @@ def test_echo_starts_no_turn_and_a_player_who_is_louder_does(speak, loudness, de
         assert 3 < starts_of_speech(played, heard)[0] < 4.2
 
 
+def test_pulling_out_the_headphones_starts_no_turn(speak):
+    played = np.pad(load(speak(SPEECH)), 16_000)
+    heard = 0.5 * np.roll(played, 1500) * (np.arange(len(played)) > 56_000)
+    assert starts_of_speech(played, heard + np.random.default_rng(0).normal(0, 1e-3, len(played))) == []
+
+
 def test_a_channels_sounds_follow_one_another_without_a_gap():
     mixer = Mixer()
     for number in (1, 2):

@@ -60,7 +60,7 @@ def test_gl_time_leaves_out_the_wait_between_frames(tmp_path):
 
 def test_the_sample_answers_a_recording_and_its_picture_and_profile_show_it(tmp_path, speak):
     outputs = "--screenshot", "shot.png", "--profile", "p.json"
-    done = python(*SAMPLE, "--headless", "--say", f"mira={speak(LINE)}", *outputs, cwd=tmp_path)
+    done = python(*VOICED_SAMPLE, "--headless", "--say", f"mira={speak(LINE)}", *outputs, cwd=tmp_path)
     assert done.returncode == 0, done.stderr
     said = dict(line.split(": ", 1) for line in done.stdout.splitlines() if line.startswith(("You:", "Mira:")))
     assert words(said["You"]) == words(LINE)
@@ -68,7 +68,9 @@ def test_the_sample_answers_a_recording_and_its_picture_and_profile_show_it(tmp_
     picture = pixels(tmp_path / "shot.png")
     assert len(np.unique(picture[:, 120:350].reshape(-1, 3), axis=0)) > 1000
     assert all((picture[:, 350:] == colour).all(axis=2).sum() > 50 for colour in (cards.BLUE, cards.GOLD))
-    assert np.nanmedian(recording.load(tmp_path / "p.json").frames["gl_ms"]) > 0
+    profile = recording.load(tmp_path / "p.json")
+    assert np.nanmedian(profile.frames["gl_ms"]) > 0
+    assert profile.turns[-1]["timings"]["first_sound_ms"] > 0
 
 
 def test_the_quest_is_won_by_speech_alone(speak):
@@ -81,7 +83,7 @@ def test_the_quest_is_won_by_speech_alone(speak):
         ("Mira", "What is the password?"),
         ("Aldric", "The password is silver heron."),
     )
-    done = python(*VOICED_SAMPLE, "--headless", "--say", *(f"{name}={speak(text)}" for name, text in lines))
+    done = python(*SAMPLE, "--headless", "--say", *(f"{name}={speak(text)}" for name, text in lines))
     assert done.returncode == 0, done.stderr
     replies = [line for line in done.stdout.splitlines() if line.startswith(("Aldric:", "Mira:", "Brom:"))]
     assert replies[0].startswith("Aldric: No."), done.stdout

@@ -131,7 +131,7 @@ def test_closing_a_busy_instance_cancels_its_jobs(ai):
         (lambda ai: ep.Engine(fps=0), "fps must be"),
         (lambda ai: ep.Engine(mode="balanced"), "Did you mean 'balance'"),
         (lambda ai: setattr(ai, "budget_ms", float("nan")), "budget_ms"),
-        (lambda ai: ai.create("tts"), "Choose from: asr, gpt"),
+        (lambda ai: ai.create("paint"), "Choose from: asr, gpt"),
         (lambda ai: ai.on("eror", print), "Did you mean 'error'"),
         (lambda ai: ai.npc(" ", "Nobody."), "name is empty"),
         (lambda ai: ep.GptOptions(temperature=-1), "temperature"),

@@ -91,7 +91,7 @@ def test_a_very_long_line_keeps_the_persona_and_its_own_ends(llama, filler):
 
 
 def test_a_persona_that_fills_the_context_is_refused(llama):
-    with pytest.raises(ep.InputError, match="persona and facts"):
+    with pytest.raises(ep.InputError, match="persona and examples"):
         complete(llama, greedy(1, history_tokens=512), system="word " * 4000, text="Hi")
 
 

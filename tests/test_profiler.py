@@ -56,7 +56,7 @@ def test_a_recording_puts_game_and_workers_on_one_clock(folder):
     data = recording.load(folder)
     turn, slices = data.turns[0], data.slices
     assert set(zip(slices["worker"], slices["kind"], strict=True)) == {
-        ("asr", "encode"), ("asr", "decode"), ("gpt", "prompt"), ("gpt", "token")
+        ("asr", "encode"), ("asr", "decode"), ("gpt", "prompt"), ("gpt", "token"), ("embed", "embed")
     }  # fmt: skip
     asr = slices["worker"] == "asr"
     assert turn["start_ms"] < slices["begin_ms"][asr].min()
@@ -72,7 +72,7 @@ def test_the_csv_and_the_trace_hold_the_same_frames(folder):
     assert [float(row["work_ms"]) for row in rows] == data.frames["work_ms"].tolist()
     events = json.loads((folder / "profile.trace.json").read_text())["traceEvents"]
     processes = {event["pid"]: event["args"]["name"] for event in events if event["name"] == "process_name"}
-    assert sorted(processes.values()) == ["asr worker", "game", "gpt worker"]
+    assert sorted(processes.values()) == ["asr worker", "embed worker", "game", "gpt worker"]
     spans = [event for event in events if event["ph"] == "X"]
     assert sum("args" in event for event in spans) == len(rows)
     assert sum(processes[event["pid"]] != "game" for event in spans) == len(data.slices["kind"])

@@ -128,8 +128,12 @@ class Capture:
         self._send("failed", self._request, message)
 
     def _receive(self) -> Generator[None, "array.array[float]", None]:
+        first = True
         while True:
             samples = np.frombuffer((yield), np.float32)
+            if first:
+                first = False
+                self._echo.restart()
             power = float(samples.dot(samples)) / max(1, len(samples))
             if not math.isfinite(power):
                 samples, power = np.zeros_like(samples), 0.0

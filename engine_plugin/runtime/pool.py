@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from engine_plugin.audio import ring
-from engine_plugin.core.errors import Error
+from engine_plugin.core.errors import Error, ModelError
 from engine_plugin.core.features import FEATURES
 from engine_plugin.frame.governor import Governor
 from engine_plugin.gpu.placement import CARD_FEATURES
@@ -33,6 +33,7 @@ class Pool:
         self.model_dirs = model_dirs
         self.placer = Placer(vram_mb)
         self.off_cards = False
+        self._last_model_error = ""
         self._governor, self._vram_mb = governor, vram_mb
 
     def avoid(self, core: int) -> None:
@@ -64,7 +65,10 @@ class Pool:
 
     def report(self, error: Error) -> None:
         """On the game's thread. One error can fail many turns, and is told once."""
-        if not error._reported:
+        # A model that cannot load is tried again by each job, and fails in the same words.
+        repeated = isinstance(error, ModelError) and str(error) == self._last_model_error
+        self._last_model_error = str(error) if isinstance(error, ModelError) else self._last_model_error
+        if not error._reported and not repeated:
             error._reported = True
             if not self.handlers.emit(Event("error", str(error), error=error)):
                 logger.error("%s", error)
