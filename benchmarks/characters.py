@@ -55,6 +55,7 @@ def interruption() -> Iterator[str]:
             for spoken, title in ((False, "interrupt()"), (True, "The player's first sound, hands-free,")):
                 if spoken:
                     npc.listen(hands_free=True)
+                    run(lambda: ai.microphone.device, 2.5)
                 waits = [trial(number, spoken=spoken) for number in range(_TRIALS)]
                 yield f"{title} to silence: median {statistics.median(waits):.0f} ms, worst {max(waits):.0f} ms"
 

@@ -14,6 +14,7 @@ _ECHO_BLOCKS = 20  # The loudest of the last so many that were played bounds the
 _LEARN_BLOCKS, _REMEMBER_BLOCKS = 20, 200
 _HOLD_BLOCKS = 6
 _MATCH_BLOCKS = 4
+_DOUBTED_EVERY = 8
 
 _AUDIBLE_POWER = 1e-4
 _CLEARLY_LOUDER = 6.0
@@ -27,7 +28,7 @@ class Coupling:
         self._heard: deque[Samples] = deque(maxlen=_MATCH_BLOCKS)
         self._powers: deque[float] = deque(maxlen=_ECHO_BLOCKS)
         self._ratios: deque[float] = deque(maxlen=_REMEMBER_BLOCKS)
-        self._hold = 0
+        self._hold = self._blocks = 0
 
     def exceeded(self, heard: Samples, played: Samples) -> bool:
         self._heard.append(heard.copy())
@@ -42,7 +43,9 @@ class Coupling:
                 if self._is_our_own():  # The volume went up, or the headphones came out.
                     self._hold = 0
                     ratios.clear()
-        if loudest > _AUDIBLE_POWER:
+        # Learning freely from the player's voice would make each interruption harder than the last.
+        self._blocks += 1
+        if loudest > _AUDIBLE_POWER and (self._hold <= 0 or self._blocks % _DOUBTED_EVERY == 0):
             ratios.append(power(heard) / loudest)
         return self._hold > 0
 
