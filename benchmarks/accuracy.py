@@ -12,6 +12,8 @@ from faster_whisper import WhisperModel, decode_audio
 import engine_plugin as ep
 from benchmarks import clips, contenders
 
+_HINTED = ep.AsrOptions(hotwords="Brom, sword, shield, Harrowgale, Aldric, Mira, Emberwick, Heron, cider, bread.")
+
 
 def report(speech: Path) -> Iterator[str]:
     truth = clips.transcripts(speech)
@@ -23,6 +25,7 @@ def report(speech: Path) -> Iterator[str]:
             "full-window greedy": lambda file: contenders.transcribe(whisper, decode_audio(str(file))),
             "plugin, whole clip": lambda file: asr.evaluate(audio=file)["text"],
             "plugin, streamed": lambda file: _streamed(ai, asr, file),
+            "plugin, with a character's hints": lambda file: asr.evaluate(audio=file, options=_HINTED)["text"],
         }
         heard: dict[str, list[tuple[str, float]]] = {name: [] for name in ways}
         for file in truth:

@@ -7,6 +7,7 @@ import soxr
 from support import ASR, command, pump, pump_for, words
 
 import engine_plugin as ep
+from engine_plugin.backends.whisper import hints
 
 LINE = "How much is the old sword?"
 OTHER = "The bridge fell down last winter."
@@ -119,3 +120,9 @@ def test_transcribe_prints_one_line_per_file(speak, tmp_path):
     assert [words(line) for line in done.stdout.splitlines()] == [words(LINE), "", words(OTHER)]
     assert done.returncode == 2
     assert "missing.wav does not exist" in done.stderr
+
+
+def test_only_hotwords_that_were_nearly_said_are_tried():
+    terms = "Brom, password, Kayleth, silver heron."
+    assert hints.nearly_said("What is the past word, Caleb?", terms) == "password, Kayleth."
+    assert hints.nearly_said("A silver heron came from the east.", terms) == hints.nearly_said("", terms) == ""

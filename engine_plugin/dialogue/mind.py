@@ -30,7 +30,7 @@ REPLY = GptOptions(max_tokens=80, temperature=0.3, repeat_penalty=1.1, history_t
 _ONE_CLAUSE = r'root ::= [^,;.!?\n]{0,80} "."'
 _RECALLED_EXCHANGES = 2000
 _PROMPTED_EXCHANGES = 100  # More than `history_tokens` can hold.
-_HINTS, _HINTS_FROM_FACTS = 16, 100
+_HINTS, _HINTS_FROM_FACTS = 32, 100
 _ANSWER_WITHIN_S = 60
 _sessions = itertools.count()
 
@@ -90,7 +90,7 @@ class Mind:
         self._prime(action.intent.texts)
 
     def hints(self) -> str:
-        """The words that speech recognition should expect. Too many, and it hears them in everything."""
+        """The words that speech recognition should expect."""
         facts = self.situation(secrets=False).facts[-_HINTS_FROM_FACTS:]
         counts = Counter(name for fact in (self.character.persona, *facts) for name in proper_names(self.book, fact))
         values = [

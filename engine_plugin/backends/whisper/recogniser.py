@@ -17,6 +17,7 @@ from faster_whisper import WhisperModel
 from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_suppressed_tokens
 
+from engine_plugin.backends.whisper import hints
 from engine_plugin.core import checks
 from engine_plugin.core.audio import SPEECH_RATE, Samples
 from engine_plugin.core.errors import GpuError, ModelError, unreadable
@@ -68,12 +69,19 @@ class Recogniser:
         return np.concatenate([start, self.silence[:, start.shape[1] :]], axis=1)
 
     def decode(self, encoding: Encoding, seconds: float, options: AsrOptions) -> Guess:
+        plain = self._decode(encoding, seconds, options, "")
+        if hotwords := options.hotwords and hints.nearly_said(plain.text, options.hotwords):
+            hinted = self._decode(encoding, seconds, options, hotwords)
+            return hinted if hints.respelt(plain.text, hinted.text) else plain
+        return plain
+
+    def _decode(self, encoding: Encoding, seconds: float, options: AsrOptions, hotwords: str) -> Guess:
         whisper, encoded = self._whisper, ctranslate2.StorageView.from_array(encoding)
         multilingual, language = whisper.model.is_multilingual, options.language
         if language is None and multilingual:
             language = whisper.model.detect_language(encoded)[0][0][0].strip("<|>")
         tokenizer = Tokenizer(whisper.hf_tokenizer, multilingual, "transcribe", language)
-        prompt = whisper.get_prompt(tokenizer, [], without_timestamps=True, hotwords=options.hotwords)
+        prompt = whisper.get_prompt(tokenizer, [], without_timestamps=True, hotwords=hotwords)
         limit = min(_MAX_LENGTH // 2, int(seconds * _TOKENS_PER_S) + 10)
         (result,) = whisper.model.generate(
             encoded,
