@@ -34,7 +34,7 @@ def test_an_early_piece_never_parts_a_title_a_price_or_a_number():
         [],
     )
     for character in text:
-        pieces += [*clauses.sentences(character), clauses.clauses(3) or clauses.words(JOINERS, 2, 2)]
+        pieces += [*clauses.sentences(character), clauses.clauses(3) or clauses.words(JOINERS, 2)]
     pieces = [piece for piece in [*pieces, clauses.held] if piece]
     assert "".join(pieces) == text
     assert len(pieces) > 3

@@ -38,17 +38,15 @@ class Clauses:
         end = _last(_CLAUSE, self.held)
         return self._take(end) if len(_WORDS.findall(self.held[:end])) >= least else ""
 
-    def words(self, joiners: frozenset[str], least: int, most: int) -> str:
-        """Take `least` words or more, up to one of `joiners`. With `most` words and no joiner, cut elsewhere."""
+    def words(self, joiners: frozenset[str], least: int) -> str:
+        """Take `least` whole words or more, best up to one of `joiners`, or else nothing."""
         words = list(re.finditer(r"\s*(\S+)", self.held))
-        # A title, a number or "the" belongs with the word after it.
-        cuts = [
-            word
-            for before, word in itertools.pairwise(words[least - 1 :])
-            if len(before[1]) > 3 and before[1][-1].isalpha() and before[1].lower() not in joiners
-        ]
-        good = [word for word in cuts if word[1].lower() in joiners] or (cuts if len(words) > most else [])
-        return self._take(good[-1].start()) if good else ""
+        cuts = [word for before, word in itertools.pairwise(words[least - 1 :]) if ends_phrase(before[1], joiners)]
+        best = [word for word in cuts if word[1].lower() in joiners] or cuts
+        return self._take(best[-1].start()) if best else ""
+
+    def everything(self) -> str:
+        return self._take(len(self.held))
 
     def _sentence_end(self) -> int:
         text = self.held[: MAX_SENTENCE + 1]
@@ -68,3 +66,8 @@ class Clauses:
 
 def _last(pattern: re.Pattern[str], text: str) -> int:
     return max((mark.end() for mark in pattern.finditer(text)), default=0)
+
+
+def ends_phrase(word: str, joiners: frozenset[str]) -> bool:
+    """A title, a number or "the" belongs with the word after it."""
+    return word.endswith(",") or (len(word) > 3 and word[-1].isalpha() and word.lower() not in joiners)

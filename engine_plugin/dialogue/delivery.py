@@ -10,7 +10,7 @@ import numpy as np
 from engine_plugin.audio import visemes
 from engine_plugin.core import checks
 from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile
-from engine_plugin.core.clauses import Clauses
+from engine_plugin.core.clauses import Clauses, ends_phrase
 from engine_plugin.core.clip import Clip, Word
 from engine_plugin.core.errors import Error
 from engine_plugin.core.options import TtsOptions
@@ -23,7 +23,6 @@ from engine_plugin.runtime.job import Job
 Filter = Callable[[str], str | None]
 
 _LEAST_WORDS = 3  # Fewer would be over before the next piece is ready.
-_MOST_WORDS = 6
 _PATIENCE_S = 0.3  # A fast model finishes its clause within this, and then no phrase need be cut.
 _MARGIN_S = 0.25
 
@@ -65,6 +64,14 @@ class Delivery:
             self._pass_on(piece)
         self._written = last
         self._advance()
+
+    def open_with(self, words: str) -> None:
+        """Whole words that begin the reply. They can be spoken while the model is still reading its prompt."""
+        self.feed(words, last=False)
+        said = self._clauses.held.split()
+        if self._voiced and not self._filters and len(said) >= _LEAST_WORDS and ends_phrase(said[-1], self._joiners):
+            self._pass_on(self._clauses.everything())
+            self._advance()
 
     def play(self, recording: Audio | AudioFile, text: str) -> None:
         self._written = self._analysing = True
@@ -122,7 +129,7 @@ class Delivery:
             return ""
         if (piece := clauses.clauses(_LEAST_WORDS)) or perf_counter() - self._held_since < _PATIENCE_S:
             return piece
-        return clauses.words(self._joiners, _LEAST_WORDS, _LEAST_WORDS if left_s else _MOST_WORDS)
+        return clauses.words(self._joiners, _LEAST_WORDS)
 
     def _synthesise(self, text: str) -> None:
         voice, asked = self._npc._voice, perf_counter()

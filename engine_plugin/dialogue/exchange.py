@@ -181,7 +181,7 @@ class Exchange:
         if planned.action and not asking:
             self._act(*planned.action)
         else:
-            self._write(planned.opening, last=not planned.text)
+            self._write(planned.opening, last=not planned.text, opening=True)
 
     def _act(self, name: str, match: Match) -> None:
         self._acted = True
@@ -190,14 +190,17 @@ class Exchange:
         if self._draft:  # Gone if the action or a handler ended the turn.
             self._draft.start(after_action(self.turn.heard, result, refused, self._draft.situation))
 
-    def _write(self, piece: str, *, last: bool) -> None:
+    def _write(self, piece: str, *, last: bool, opening: bool = False) -> None:
         assert self._delivery
         if said := self._speech.feed(piece, last=last):
             self._mark("first_word_ms", perf_counter())
         self._written = last or self._speech.ended
         if self._written:
             self._drop_draft()
-        self._delivery.feed(said, last=self._written)
+        if opening and not self._written and said == piece:
+            self._delivery.open_with(said)
+        else:
+            self._delivery.feed(said, last=self._written)
 
     def _draft_for(self, line: str) -> Draft:
         situation = self._mind.situation()

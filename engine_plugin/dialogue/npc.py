@@ -137,7 +137,6 @@ class NPC:
             self._dismiss()
             self.interrupt()
             self._listening = self._begin(lambda exchange: exchange.listen())
-            self._mind.prepare()
         return self._listening.turn
 
     def stop_listening(self) -> Turn:

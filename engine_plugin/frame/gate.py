@@ -51,7 +51,7 @@ class Gate:
         while not give_up():
             now = perf_counter()
             crowded = now < self.cells[URGENT_UNTIL]
-            if crowded and background():
+            if now < self.cells[window.ALONE_UNTIL] or (crowded and background()):
                 self._sleep(_BACKGROUND_POLL_S)
             elif (answer := self._ask(now, cost)) is Grant.WAIT:
                 self._sleep(_POLL_S)
@@ -92,13 +92,20 @@ class Gate:
         self._record(kind, start, end)
 
     @contextmanager
-    def unsliced(self, kind: str, urgent: bool) -> Iterator[None]:
-        """Run work that cannot stop between frames. Only low priority keeps it out of the game's way."""
+    def unsliced(self, kind: str, urgent: bool, *, alone: bool = False) -> Iterator[None]:
+        """Run work that cannot stop between frames. Only low priority keeps it out of the game's way.
+
+        With `alone` it does not share the one spare core: the player is waiting to hear words already written.
+        """
         start = perf_counter()
+        if alone := alone and self.spare_cores <= 1:
+            self.cells[window.ALONE_UNTIL] = start + _URGENT_LIMIT_S
         try:
             with self.urgent(urgent):
                 yield
         finally:
+            if alone:
+                self.cells[window.ALONE_UNTIL] = 0.0
             self._record(SLICE_KINDS.index(kind), start, perf_counter())
 
     @contextmanager

@@ -43,7 +43,7 @@ class Piper:
         for sentence in Clauses().sentences(task.inputs["text"], last=True):
             if task.background:
                 self._gate.wait(0.0, lambda: task.background, lambda: task.cancelled)
-            with self._gate.unsliced("speak", urgent=not task.background):
+            with self._gate.unsliced("speak", urgent=not task.background, alone=task.priority > 0):
                 part = self._speak(sentence, task.options)
             whole.extend(part)
             yield Result(State.PENDING, self._outputs(part)) if task.options.pieces else Pause.STEP
