@@ -15,7 +15,7 @@ def main(turns: int, clips: list[str]) -> None:
     with ep.Engine(asr="whisper-tiny", gpt="smollm2-135m") as ai:
         npc = ai.npc("Orrin", "A ferryman who says little.")
         for index in range(1, turns + 1):
-            turn = npc.tell(f"Is boat {index} free?") if index % 5 else npc.hear(clips[index // 5 % len(clips)])
+            turn = npc.tell(f"Who built boat {index}?") if index % 5 else npc.hear(clips[index // 5 % len(clips)])
             while not turn.done:
                 ai.begin_frame()
                 ai.end_frame()

@@ -3,7 +3,6 @@
 import dataclasses
 import json
 import sys
-import threading
 from time import perf_counter
 from typing import Any
 
@@ -17,7 +16,8 @@ _SETTLE_S = 0.6
 
 def play_turn(contender: contenders.Contender, work: games.Work, fps: float, file: str, release_s: float) -> Any:
     frames, pressed, released = games.Frames(), 0.0, 0.0
-    speaker = threading.Thread(target=lambda: room.play(file).wait())
+    # Started now and held at its input, because starting a process would add milliseconds to a measured frame.
+    speaker = room.cue(file)
     contender.pieces.clear()
     contender.sounds.clear()
     if contender.ai:
@@ -37,12 +37,12 @@ def play_turn(contender: contenders.Contender, work: games.Work, fps: float, fil
         elif not pressed and now >= start:
             pressed = now
             contender.press()
-            speaker.start()
+            room.go(speaker)
         return True
 
     stolen_s = _stolen_s()
     games.run(work, fps, update, frames, contender.ai)
-    speaker.join()
+    speaker.wait()
     contender.sleep()
     first = sum(began < pressed for began in frames.began) - 1
     return {

@@ -101,3 +101,15 @@ class Tape:
 def play(file: str | Path, room: str = "room") -> "subprocess.Popen[bytes]":
     """Start speaking in the room that the environment names."""
     return subprocess.Popen(["paplay", "--latency-msec=30", "-d", room, str(file)])
+
+
+def cue(file: str | Path) -> "subprocess.Popen[bytes]":
+    """Get ready to speak at `go`."""
+    return subprocess.Popen(
+        ["sh", "-c", 'read -r _; exec paplay --latency-msec=30 -d room "$0"', file], stdin=subprocess.PIPE
+    )
+
+
+def go(cued: "subprocess.Popen[bytes]") -> None:
+    assert cued.stdin
+    cued.stdin.close()
