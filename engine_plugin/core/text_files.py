@@ -11,7 +11,7 @@ MAX_TEXT_MB = 4
 
 
 def read_text(what: str, path: object) -> str:
-    """UTF-8, or the UTF-16 that Notepad and PowerShell write. Lines end in "\\n" and accents are composed."""
+    """UTF-8, or the UTF-16 that Notepad and PowerShell write. Line ends, accents and spaces are made uniform."""
     if not isinstance(path, str | os.PathLike):
         raise InputError(f"The {what} must be given as a path, not {type(path).__name__}.")
     file = Path(path).expanduser().absolute()
@@ -26,4 +26,4 @@ def read_text(what: str, path: object) -> str:
         text = "\0"
     if "\0" in text:
         raise InputError(f"The {what} {file} is not UTF-8 text. Save it as UTF-8.")
-    return unicodedata.normalize("NFC", text)
+    return unicodedata.normalize("NFC", text).replace("\N{NO-BREAK SPACE}", " ")
