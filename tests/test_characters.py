@@ -87,7 +87,7 @@ def test_an_action_runs_on_the_games_thread_and_its_result_shapes_the_reply(ai, 
     assert "shield of oak" in str(prompts)
     events.clear()
     assert "was stolen" in told(ai, brom, "Sell me a sword.", prompts)
-    assert (events[0].refused, events[1].text) == (True, "No. The last")
+    assert (events[0].refused, events[1].text) == (True, "No. The last sword")
 
 
 def test_an_action_that_raises_is_reported_and_counts_as_a_refusal(ai, brom):

@@ -117,6 +117,8 @@ class Mind:
 
     def write(self, planned: Plan, receive: OnResult, priority: int) -> Job:
         options = dataclasses.replace(self._reply, grammar=_ONE_CLAUSE if planned.brief else None)
+        if planned.opening:  # It is restating something, and chance or a penalty on repeats would change the figures.
+            options = dataclasses.replace(options, temperature=0, repeat_penalty=1.0)
         return self._submit(receive, {"text": planned.text, "assistant": planned.opening}, options, priority)
 
     def remember(self, heard: str, reply: str, dropped: int = 0) -> None:

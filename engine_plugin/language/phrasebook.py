@@ -48,6 +48,7 @@ class Phrasebook:
         self.plain, self.joiners, self.introducers, self.determiners = (
             frozenset(words.get(name, "").split()) for name in ("plain", "joiners", "introducers", "determiners")
         )
+        self.receivers = frozenset(words.get("receivers", "").split())
         stem = snowballstemmer.stemmer(data["stemmer"]).stemWord if data else str
         self.stem = functools.lru_cache(maxsize=8192)(stem)
         self.light_verbs = frozenset(verbs.get("light", "").split())

@@ -28,7 +28,7 @@ _TOLD_SHARE = 0.6
 _CONTEXT_CHARACTERS = 300
 _CONVERSED_FACTS = 300  # Each is read word by word, on the game's thread.
 _MOST_CHOICES = 6
-_LEADING_WORDS = 2
+_LEADING_WORDS = 3
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,7 @@ def unsaid(facts: Sequence[str], said: str, book: Phrasebook) -> list[str]:
 def _lead(sentence: str) -> str:
     """Its first words, to begin the reply with. Left to itself, a small model often says the opposite."""
     said = sentence.split()
-    return " ".join(said[: max(_LEADING_WORDS, len(said) // 3)])
+    return " ".join(said[: max(_LEADING_WORDS, len(said) // 2)])
 
 
 def _act(name: str, match: Match, book: Phrasebook) -> Plan:

@@ -114,7 +114,11 @@ def free_text(book: Phrasebook, raw: str, frame: Collection[str], before: Collec
         for start in range(len(said)):
             led = start > 0 and stems[start - 1] in before
             introduced = led or (start > 0 and (normal[start - 1] in book.introducers or framing[start - 1]))
-            if framing[start] or normal[start] in book.introducers or book.has("filler", normal[start]):
+            if (
+                framing[start]
+                or normal[start] in book.introducers | book.receivers
+                or book.has("filler", normal[start])
+            ):
                 continue
             if not led and (normal[start] in book.plain or (not introduced and normal[start] in book.verbs)):
                 continue
