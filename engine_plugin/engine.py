@@ -158,12 +158,13 @@ class Engine:
         """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
         self._check_open()
         checks.choice("feature", feature, FEATURES)
-        return self._pool.create(
+        worker = self._pool.start_worker(
             feature,
             (self._models.get(feature) or "auto") if model is None else checks.name_or_path("model", model),
             None if threads is None else checks.integer("threads", threads, 1, 256),
             check_device(feature, device),
         )
+        return self._pool.instance(FEATURES[feature], worker)
 
     def models(self, feature: str | None = None, *, vram_mb: float | None = None) -> list[ModelInfo]:
         """The known models, smallest first, or those that fit `vram_mb`. Loads and downloads nothing."""
@@ -176,7 +177,7 @@ class Engine:
     @property
     def ready(self) -> bool:
         """Whether every model so far has loaded, and the characters being prepared are so."""
-        loaded = all(supervisor.ready or supervisor.closed for supervisor in self._pool.supervisors)
+        loaded = all(runner.ready or runner.closed for runner in self._pool.runners)
         return loaded and not self._closed and self._cast.ready
 
     def wait_ready(self, timeout: float | None = None) -> bool:
@@ -184,9 +185,9 @@ class Engine:
         deadline = time.monotonic() + (math.inf if timeout is None else checks.number("timeout", timeout, 0))
         while not self.ready:
             self._check_open()
-            for supervisor in self._pool.supervisors:
-                if supervisor.error and not supervisor.closed:
-                    raise supervisor.error
+            for runner in self._pool.runners:
+                if runner.error and not runner.closed:
+                    raise runner.error
             if time.monotonic() >= deadline:
                 return False
             time.sleep(_READY_POLL_S)

@@ -67,7 +67,7 @@ def greedy(max_tokens, **more):
 
 
 def worker(instance):
-    return psutil.Process(eventually(lambda: instance._supervisor.pid))
+    return psutil.Process(eventually(lambda: instance._runner.pid))
 
 
 def gone(process):

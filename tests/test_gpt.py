@@ -83,11 +83,11 @@ def test_a_reply_cut_inside_a_character_leaves_it_out(gpt, limit):
     ],
 )
 def test_an_invalid_grammar_is_named_and_the_model_runs_on(gpt, grammar, cause):
-    pid = gpt.evaluate(text="Hi", options=greedy(1)) and gpt._supervisor.pid
+    pid = gpt.evaluate(text="Hi", options=greedy(1)) and gpt._runner.pid
     with pytest.raises(ep.InputError, match=f"(?s)grammar.*{cause}"):
         gpt.evaluate(text="Hi", options=greedy(4, grammar=grammar))
     assert gpt.evaluate(text="Hi", options=greedy(4, grammar='root ::= "yes"'))["text"] == "yes"
-    assert gpt._supervisor.pid == pid
+    assert gpt._runner.pid == pid
 
 
 def test_a_prompt_too_long_for_the_context_is_refused(gpt):

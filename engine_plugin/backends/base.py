@@ -3,7 +3,7 @@
 import enum
 import itertools
 from collections import deque
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
@@ -47,6 +47,8 @@ class Task:
     chunks: deque[Any] = field(default_factory=deque)
     ended: bool = False
     cancelled: bool = False
+    wake: Callable[[], None] = lambda: None
+    """For a backend's own thread to call after it has added to `chunks`."""
 
     @property
     def background(self) -> bool:
@@ -66,3 +68,9 @@ Steps = Generator[Result | Pause, None, Values]
 class Backend(Protocol):
     def run(self, task: Task) -> Steps:
         """Yield early results and pauses, and return the outputs. A cancelled task is closed at a yield."""
+
+
+class Recipe(Protocol):
+    """A backend that needs no model from a repository. It is pickled and sent to its worker."""
+
+    def load(self, gate: Gate, threads: int) -> Backend: ...

@@ -71,7 +71,7 @@ class Cast:
         if not self._stage:
             callbacks = self._pool.callbacks
             gpt = self._create("gpt")
-            gpt._supervisor.on_restart = lambda: callbacks.post(self._prepare)
+            gpt._runner.on_restart = lambda: callbacks.post(self._prepare)
             asr = self._create("asr") if self._hears else None
             if asr:
                 self._microphone._link.prepare()

@@ -149,7 +149,7 @@ class Delivery:
                     self._stage.report(result.error)
             self._advance()
 
-        if voice._tts and not self._mute and not voice._tts._supervisor.closed:
+        if voice._tts and not self._mute and not voice._tts._runner.closed:
             options = TtsOptions(speed=voice.speed, pieces=False)
             self._job = voice._tts._open(Job, receive, {"text": text}, options, self._priority)
         else:

@@ -228,7 +228,7 @@ class NPC:
 
     @property
     def _closed(self) -> bool:
-        return self._stage.gpt._supervisor.closed
+        return self._stage.gpt._runner.closed
 
     def _check_open(self) -> None:
         if self._closed:

@@ -13,7 +13,7 @@ from engine_plugin.gpu.placement import check_device
 from engine_plugin.runtime.callbacks import Callbacks
 from engine_plugin.runtime.job import BlockingJob, Job, Stream
 from engine_plugin.runtime.placer import Placement
-from engine_plugin.runtime.supervisor import Supervisor
+from engine_plugin.runtime.runner import Runner
 
 OnResult = Callable[[Result], object]
 _AnyJob = TypeVar("_AnyJob", bound=Job)
@@ -28,8 +28,8 @@ class Instance:
     also stands aside for other instances' speech recognition.
     """
 
-    def __init__(self, feature: Feature, supervisor: Supervisor, callbacks: Callbacks) -> None:
-        self._feature, self._supervisor, self._callbacks = feature, supervisor, callbacks
+    def __init__(self, feature: Feature, runner: Runner, callbacks: Callbacks) -> None:
+        self._feature, self._runner, self._callbacks = feature, runner, callbacks
 
     @property
     def feature(self) -> str:
@@ -46,25 +46,25 @@ class Instance:
     @property
     def model(self) -> str:
         """The model's name. For "auto" this is the one chosen, once it is ready."""
-        return self._supervisor.model
+        return self._runner.model
 
     @property
     def ready(self) -> bool:
-        return self._supervisor.ready
+        return self._runner.ready
 
     @property
     def placement(self) -> Placement | None:
         """Where the model runs and why, or None while it is not loaded."""
-        return self._supervisor.placement
+        return self._runner.placement
 
     def move(self, device: str) -> None:
         """Load the model again on another device, in the background. Jobs that have begun are cancelled."""
-        self._supervisor.move(check_device(self.feature, device))
+        self._runner.move(check_device(self.feature, device))
 
     def evaluate(self, *, options: object = None, **inputs: Any) -> Values:
         """Block until the outputs are there. For scripts and loading screens: no callback runs meanwhile."""
-        job = BlockingJob(self._supervisor, self._callbacks)
-        self._supervisor.submit(job, bind(self.inputs, inputs), *self._settings(options, 0), False)
+        job = BlockingJob(self._runner, self._callbacks)
+        self._runner.submit(job, bind(self.inputs, inputs), *self._settings(options, 0), False)
         result = job.wait()
         if result.state is State.DONE:
             return result.outputs
@@ -82,8 +82,8 @@ class Instance:
 
     def close(self) -> None:
         """Cancel its jobs and free the model. Closing again does nothing."""
-        self._supervisor.close()
-        self._supervisor.join(CLOSE_WAIT_S)
+        self._runner.close()
+        self._runner.join(CLOSE_WAIT_S)
 
     def __enter__(self) -> Self:
         return self
@@ -97,7 +97,7 @@ class Instance:
     @property
     def _usable(self) -> bool:
         """Not closed, and not waiting for a job to make it try loading again."""
-        return not self._supervisor.closed and not self._supervisor.error
+        return not self._runner.closed and not self._runner.error
 
     def _guard(self, on_result: OnResult) -> OnResult:
         checks.callback("on_result", on_result)
@@ -105,8 +105,8 @@ class Instance:
 
     def _open(self, kind: type[_AnyJob], receive: OnResult, inputs: Values, options: object, priority: int) -> _AnyJob:
         """Start a job for the plugin itself: nothing is checked or copied, and `receive` is not timed."""
-        job = kind(self._supervisor, self._callbacks, receive)
-        self._supervisor.submit(job, inputs, options, priority, kind is Stream)
+        job = kind(self._runner, self._callbacks, receive)
+        self._runner.submit(job, inputs, options, priority, kind is Stream)
         return job
 
     def _settings(self, options: object, priority: int) -> tuple[object, int]:

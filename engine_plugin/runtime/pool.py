@@ -5,8 +5,9 @@ from collections.abc import Callable
 from pathlib import Path
 
 from engine_plugin.audio import ring
+from engine_plugin.backends.base import Recipe
 from engine_plugin.core.errors import Error, ModelError
-from engine_plugin.core.features import FEATURES
+from engine_plugin.core.features import Feature
 from engine_plugin.frame.governor import Governor
 from engine_plugin.gpu.placement import CARD_FEATURES
 from engine_plugin.runtime.callbacks import Callbacks
@@ -14,6 +15,7 @@ from engine_plugin.runtime.events import Event, Handlers
 from engine_plugin.runtime.instance import CLOSE_WAIT_S, Instance
 from engine_plugin.runtime.placer import Placer
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
+from engine_plugin.runtime.runner import Runner
 from engine_plugin.runtime.supervisor import Supervisor
 from engine_plugin.system.memory import SharedMemory
 
@@ -25,6 +27,7 @@ class Pool:
         self.callbacks = Callbacks(self.report)
         self.handlers = Handlers(self.callbacks, ("progress", "error"))
         self.supervisors: list[Supervisor] = []
+        self.runners: list[Runner] = []
         self.on_trace: Callable[[str, bytes], None] | None = None
         self.unfinished: set[int] = set()
         self.core: int | None = None
@@ -41,13 +44,20 @@ class Pool:
         for supervisor in self.supervisors:
             supervisor.send_core()
 
-    def create(self, feature: str, model: str, threads: int | None = None, device: str = "auto") -> Instance:
+    def instance(self, feature: Feature, runner: Runner) -> Instance:
+        """From now on the engine's readiness waits for `runner`, and closing the engine closes it."""
+        self.runners = [*(other for other in self.runners if not other.closed), runner]
+        return Instance(feature, runner, self.callbacks)
+
+    def start_worker(
+        self, feature: str, model: str, threads: int | None = None, device: str = "auto", recipe: Recipe | None = None
+    ) -> Supervisor:
         self.placer.look()
         memory = self._governor.memory.key, self.sound.key
-        spec = WorkerSpec(feature, model, self.model_dirs, self._vram_mb, threads, *memory, device)
+        spec = WorkerSpec(feature, model, self.model_dirs, self._vram_mb, threads, *memory, device, recipe)
         supervisor = Supervisor(spec, self)
         self.supervisors = [*(other for other in self.supervisors if not other.closed), supervisor]
-        return Instance(FEATURES[feature], supervisor, self.callbacks)
+        return supervisor
 
     def keep_off_cards(self, off: bool) -> None:
         if off != self.off_cards:
@@ -58,10 +68,11 @@ class Pool:
                     supervisor.follow_unloading()
 
     def close(self) -> None:
-        for supervisor in self.supervisors:
-            supervisor.close()
-        for supervisor in self.supervisors:
-            supervisor.join(CLOSE_WAIT_S / len(self.supervisors))
+        runners = dict.fromkeys([*reversed(self.runners), *self.supervisors])  # Each goes before those that it uses.
+        for runner in runners:
+            runner.close()
+        for runner in runners:
+            runner.join(CLOSE_WAIT_S / len(runners))
 
     def report(self, error: Error) -> None:
         """On the game's thread. One error can fail many turns, and is told once."""

@@ -13,6 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from engine_plugin.backends.base import Recipe
 from engine_plugin.gpu.placement import Screen
 from engine_plugin.system.memory import MemoryKey
 
@@ -27,6 +28,7 @@ class WorkerSpec:
     window: MemoryKey
     sound: MemoryKey
     device: str = "auto"
+    recipe: Recipe | None = None
     screen: Screen = field(default_factory=Screen)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from engine_plugin.core.errors import ClosedError, Error, GpuError, WorkerError
-from engine_plugin.core.results import Result, State
+from engine_plugin.core.results import Result, State, Values
 from engine_plugin.gpu.placement import CARD_FEATURES, Card, Needs, Plan
 from engine_plugin.runtime import retreat
 from engine_plugin.runtime.job import Job
@@ -79,7 +79,7 @@ class Supervisor:
         child = self._child
         return child.pid if child else None
 
-    def submit(self, job: Job, *arguments: object) -> None:
+    def submit(self, job: Job, inputs: Values, options: object, priority: int, streaming: bool) -> None:
         with self._changed:
             if self.closed:
                 raise ClosedError(f"This {self.spec.feature} instance is closed. Make another with create().")
@@ -89,7 +89,7 @@ class Supervisor:
             self.jobs[job._id] = job
             self._observer.unfinished.add(job._id)
             self._unstarted[job._id] = []
-            self.send(job, "submit", *arguments)
+            self.send(job, "submit", inputs, options, priority, streaming)
             if self.error:  # The model did not load. Its file or the network may be back by now.
                 self.error = None
                 self._changed.notify()

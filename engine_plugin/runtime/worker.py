@@ -4,38 +4,26 @@ The main thread does all the work, at low priority. Two threads that nearly alwa
 priority: one reads packets, so that a cancel lands inside the running slice, and one is the watchdog.
 """
 
-import importlib
-import math
 import os
-import queue
 import threading
-import time
 import traceback
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 from engine_plugin.audio.ring import Ring
-from engine_plugin.backends.base import Backend, Pause, Setup, Steps, Task
-from engine_plugin.core.errors import Error, GpuError, ModelError, WorkerError
-from engine_plugin.core.features import FEATURES
+from engine_plugin.backends.base import Backend, Pause, Steps, Task
+from engine_plugin.core.errors import Error, WorkerError
 from engine_plugin.core.results import Result, State
 from engine_plugin.frame import policy, window
 from engine_plugin.frame.gate import Gate
-from engine_plugin.gpu import placement
-from engine_plugin.gpu.placement import Plan, Survey
-from engine_plugin.models.choose import choose
-from engine_plugin.models.repository import Repository
-from engine_plugin.runtime.devices import survey
 from engine_plugin.runtime.feed import Feed
+from engine_plugin.runtime.loading import Loader
 from engine_plugin.runtime.protocol import WorkerSpec
 from engine_plugin.runtime.watchdog import Watchdog
 from engine_plugin.system import priority
-from engine_plugin.system.cores import Steering
 from engine_plugin.system.machine import this_machine
 from engine_plugin.system.process import Packet, Parent
-
-_PROGRESS_EVERY_S = 0.1
 
 
 @dataclass
@@ -54,22 +42,20 @@ class _Running:
 class Worker:
     def __init__(self, parent: Parent, spec: WorkerSpec) -> None:
         self._parent, self._spec = parent, spec
-        self._machine = this_machine()
-        self._spare, self._threads = policy.threads_for(self._machine.cores)
-        self._gate = Gate(window.cells(spec.window.map()), self._spare)
+        machine = this_machine()
+        self._loader = Loader(parent, spec, machine)
+        self._gate = Gate(window.cells(spec.window.map()), policy.threads_for(machine.cores)[0])
         self._ring = Ring(spec.sound.map())
         self._jobs: dict[int, _Running] = {}
         self._wake = threading.Event()
         self._watchdog = Watchdog(self._gate, parent)
-        self._said = ("", 0.0)
-        self._plans: queue.SimpleQueue[Plan] = queue.SimpleQueue()
 
     def run(self, packets: Iterator[Packet]) -> None:
         threading.Thread(target=self._read, args=[packets], daemon=True).start()
         self._watchdog.start()
         priority.lower()
         try:
-            backend = self._load()
+            backend = self._loader.load(self._gate, self._watchdog)
         except Error as error:
             self._parent.send("failed", error)
             return
@@ -81,52 +67,6 @@ class Worker:
                 self._step(backend, job, running)
             else:
                 self._watchdog.rest(self._wake, jobless=not self._jobs)
-
-    def _load(self) -> Backend:
-        spec = self._spec
-        repository = Repository(spec.model_dirs)
-        found = self._cards()
-        card_mb = self._card_mb(found) if spec.feature == "gpt" else 0  # Whisper's passes may run on the CPU too.
-        choice = choose(repository, spec.feature, spec.model, self._machine, spec.vram_mb, self._progress, card_mb)
-        self._progress(f"Loading {choice.name}", None)
-        try:
-            module = importlib.import_module(FEATURES[spec.feature].backend)
-        except (ImportError, OSError, RuntimeError) as error:
-            raise ModelError(f"The {spec.feature} runtime cannot start: {error}. Reinstall engine-plugin.") from None
-        threads = spec.threads or max(1, self._spare), spec.threads or self._threads
-        steering = Steering()
-        plan = Plan()
-        if found.cards:
-            self._parent.send("place", choice.name, module.needs(choice.path), found.cards)
-            plan = self._plans.get()
-        setup = Setup(choice.path, self._gate, *threads, steering, plan)
-        backend: Backend = module.load(setup)
-        if threads[0] <= self._spare:
-            self._watchdog.steer_with(steering)
-        self._parent.send("ready", choice.name, choice.reason, found.missing, setup.measured_mb)
-        return backend
-
-    def _cards(self) -> Survey:
-        feature, device = self._spec.feature, self._spec.device
-        if device == "cpu":
-            return Survey(missing="device='cpu' was asked for")
-        found = placement.select(survey(feature), device)
-        if not found.cards and device != "auto":
-            raise GpuError(f"The {feature} model cannot run on {device!r}: {found.missing}. Or use device='auto'.")
-        return found
-
-    def _card_mb(self, found: Survey) -> float:
-        limit = math.inf if self._spec.vram_mb is None else self._spec.vram_mb
-        rooms = (
-            min(limit, placement.room_mb(card, self._spec.screen)) - placement.runtime_mb(card) for card in found.cards
-        )
-        return max(rooms, default=0)
-
-    def _progress(self, text: str, fraction: float | None) -> None:
-        now = time.perf_counter()
-        if text != self._said[0] or fraction == 1 or now - self._said[1] > _PROGRESS_EVERY_S:
-            self._said = text, now
-            self._parent.send("progress", text, fraction)
 
     def _step(self, backend: Backend, job: int, running: _Running) -> None:
         if running.task.cancelled:  # The game has already told the callback.
@@ -161,9 +101,10 @@ class Worker:
             if kind == "core":
                 self._watchdog.game_moved(subject)
             elif kind == "placed":
-                self._plans.put(subject)
+                self._loader.plans.put(subject)
             elif kind == "submit":
                 task = Task(*rest)
+                task.wake = self._wake.set
                 for other in self._jobs.copy().values():
                     other.task.holds_up |= other.task.priority < task.priority
                 self._jobs[subject] = _Running(task)
