@@ -2,18 +2,16 @@
 
 import os
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import numpy.typing as npt
 
-from engine_plugin.core import checks
-from engine_plugin.core.errors import InputError, unreadable
+from engine_plugin.core import checks, files, limits
+from engine_plugin.core.errors import InputError
 
 Samples = npt.NDArray[np.float32]
 
 SPEECH_RATE = 16_000
-MAX_FILE_MB = 1024
 _MAX_CHANNELS = 8
 
 
@@ -46,13 +44,8 @@ class AudioFile:
 
     @classmethod
     def read(cls, path: str | os.PathLike[str]) -> "AudioFile":
-        file = Path(path).expanduser().absolute()
-        try:
-            if file.stat().st_size > MAX_FILE_MB << 20:
-                raise InputError(f"{file} is larger than {MAX_FILE_MB} MB. Split it, or stream it in chunks.")
-            return cls(str(file), file.read_bytes())
-        except OSError as error:
-            raise InputError(unreadable("audio file", file, error)) from None
+        file = files.absolute(path)
+        return cls(str(file), files.read_bytes("audio file", file, limits.AUDIO_FILE_MB, pipes=True))
 
 
 def _mono(samples: npt.ArrayLike) -> Samples:

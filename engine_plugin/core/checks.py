@@ -1,13 +1,14 @@
 """Argument checks whose messages name the argument, the value and what is allowed."""
 
 import difflib
+import itertools
 import math
 import numbers
 import os
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
-from pathlib import Path
 
+from engine_plugin.core import files, limits
 from engine_plugin.core.errors import InputError
 
 
@@ -28,6 +29,7 @@ def integer(name: str, value: object, low: int, high: float = math.inf) -> int:
 def text(name: str, value: object, *, empty: bool = True) -> str:
     if not isinstance(value, str):
         raise InputError(f"{name} must be a str, not {type(value).__name__}.")
+    limits.TEXT_CHARACTERS.check(name, len(value))
     if not empty and not value.strip():
         raise InputError(f"{name} is empty. Give it some text.")
     # Some input methods hand over half of a surrogate pair, which no tokenizer accepts.
@@ -39,15 +41,17 @@ def texts(name: str, value: object) -> list[str]:
     items = [value] if isinstance(value, str) else value
     if not isinstance(items, Iterable) or isinstance(items, Mapping | bytes):
         raise InputError(f"{name} must be a list of str, not {type(value).__name__}.")
-    return [text(f"Each item of {name}", item) for item in items]
+    taken = list(itertools.islice(items, limits.LIST_ITEMS.most + 1))  # An iterator may never end.
+    limits.LIST_ITEMS.check(name, len(taken))
+    return [text(f"Each item of {name}", item) for item in taken]
 
 
 def name_or_path(name: str, value: object) -> str:
     """A path is made absolute now, in case the game changes its folder before the model loads."""
     if isinstance(value, os.PathLike):
-        return str(Path(value).expanduser().absolute())
+        return str(files.absolute(value))
     given = text(name, value, empty=False)
-    return str(Path(given).expanduser().absolute()) if "/" in given or os.sep in given else given
+    return str(files.absolute(given)) if "/" in given or os.sep in given else given
 
 
 def choice(name: str, value: object, allowed: Collection[str]) -> str:

@@ -11,6 +11,10 @@ class InputError(Error, ValueError):
     """An argument, slot, option or file that the caller gave cannot be used."""
 
 
+class LimitError(InputError):
+    """An input or a queue is past one of the limits in `core.limits`."""
+
+
 class ModelError(Error):
     """A model could not be found, downloaded or loaded."""
 

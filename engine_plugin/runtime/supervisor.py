@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Protocol
 
+from engine_plugin.core import limits
 from engine_plugin.core.errors import ClosedError, Error, GpuError, WorkerError
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.gpu.placement import CARD_FEATURES, Card, Needs, Plan
@@ -86,6 +87,7 @@ class Supervisor:
             if self._crashes >= MAX_CRASHES:
                 job._arrive(Result(State.FAILED, error=WorkerError(str(self.error))))
                 return
+            limits.QUEUED_JOBS.check(f"The {self.spec.feature} instance", len(self.jobs) + 1)
             self.jobs[job._id] = job
             self._observer.unfinished.add(job._id)
             self._unstarted[job._id] = []
