@@ -27,6 +27,14 @@ class Word(NamedTuple):
     start_s: float
 
 
+class HeardWord(NamedTuple):
+    text: str
+    """With the space before it, as for a `Word`."""
+    start_s: float
+    end_s: float
+    probability: float
+
+
 @dataclass(eq=False)
 class Clip:
     audio: Audio

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine_plugin.core.audio import Audio
-from engine_plugin.core.clip import Viseme, Word
+from engine_plugin.core.clip import HeardWord, Viseme, Word
 from engine_plugin.core.options import AsrOptions, EmbedOptions, GptOptions, TtsOptions
 from engine_plugin.core.slots import Slot
 
@@ -29,6 +29,8 @@ ASR = Feature(
         Slot("text", str),
         Slot("paused", bool, optional=True),
         Slot("speech_end_s", float, optional=True),
+        Slot("language", str, optional=True),
+        Slot("words", list[HeardWord], optional=True),
     ),
     options=AsrOptions,
     backend="engine_plugin.backends.whisper.backend",
@@ -43,7 +45,14 @@ GPT = Feature(
         Slot("history", list, optional=True),
         Slot("assistant", str, optional=True),
     ),
-    outputs=(Slot("text", str), Slot("tokens", int, optional=True), Slot("dropped", int, optional=True)),
+    outputs=(
+        Slot("text", str),
+        Slot("tokens", int, optional=True),
+        Slot("prompt_tokens", int, optional=True),
+        Slot("cached_tokens", int, optional=True),
+        Slot("dropped", int, optional=True),
+        Slot("finish_reason", str, optional=True),
+    ),
     options=GptOptions,
     backend="engine_plugin.backends.llama.backend",
 )
