@@ -25,11 +25,11 @@ from engine_plugin.frame import window
 from engine_plugin.frame.governor import Governor
 from engine_plugin.frame.stats import Stats, quantile
 from engine_plugin.gpu.pacer import Pacer
-from engine_plugin.gpu.placement import CARD_FEATURES, check_device, supports
 from engine_plugin.language.phrasebook import LANGUAGES
 from engine_plugin.models.repository import ModelInfo, Repository
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
+from engine_plugin.runtime.create import Factory, by_feature
 from engine_plugin.runtime.events import Event, Handler
 from engine_plugin.runtime.gpu import Gpu
 from engine_plugin.runtime.instance import Instance
@@ -62,9 +62,8 @@ class Engine:
         embed: PathLike = "auto",
         language: str = "en",
     ) -> None:
-        self._devices = dict.fromkeys(CARD_FEATURES, "auto") | _devices(device)
-        self._cast_instances: dict[str, Instance] = {}
-        self._models = {
+        devices = by_feature(device)
+        models = {
             "asr": None if asr is None else checks.name_or_path("asr", asr),
             "gpt": checks.name_or_path("gpt", gpt),
             "embed": checks.name_or_path("embed", embed),
@@ -81,8 +80,15 @@ class Engine:
         self._microphone = Microphone(self._pool.sound, self._callbacks.post, self._pool.report)
         # Looked at in every frame, where each lookup is a cache miss.
         self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
+        self._factory = Factory(self._pool, models)
         self._cast = Cast(
-            self._pool, self._create_for_cast, self._microphone, self._on_turn, hears=asr is not None, language=language
+            self._pool,
+            self._factory,
+            devices,
+            self._microphone,
+            self._on_turn,
+            hears=asr is not None,
+            language=language,
         )
         self._gpu = Gpu(self._pool, self._governor.cells)
         self._pacer = Pacer(self._governor.cells)
@@ -157,14 +163,7 @@ class Engine:
     ) -> Instance:
         """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
         self._check_open()
-        checks.choice("feature", feature, FEATURES)
-        worker = self._pool.start_worker(
-            feature,
-            (self._models.get(feature) or "auto") if model is None else checks.name_or_path("model", model),
-            None if threads is None else checks.integer("threads", threads, 1, 256),
-            check_device(feature, device),
-        )
-        return self._pool.instance(FEATURES[feature], worker)
+        return self._factory.create(feature, model, device=device, threads=threads)
 
     def models(self, feature: str | None = None, *, vram_mb: float | None = None) -> list[ModelInfo]:
         """The known models, smallest first, or those that fit `vram_mb`. Loads and downloads nothing."""
@@ -244,15 +243,12 @@ class Engine:
     @property
     def device(self) -> dict[str, str]:
         """What was asked for the characters' models, by feature. Setting it moves those whose device changes."""
-        return dict(self._devices)
+        return dict(self._cast.devices)
 
     @device.setter
     def device(self, value: str | Mapping[str, str]) -> None:
         self._check_open()
-        for feature, device in _devices(value).items():
-            if device != self._devices[feature] and (instance := self._cast_instances.get(feature)):
-                instance.move(device)
-            self._devices[feature] = device
+        self._cast.move(by_feature(value))
 
     @property
     def stats(self) -> Stats:
@@ -343,15 +339,3 @@ class Engine:
         if self._at_end:
             self._at_end()
         self._pacer.end_frame()
-
-    def _create_for_cast(self, feature: str, *arguments: Any, **named: Any) -> Instance:
-        instance = self.create(feature, *arguments, **{"device": self._devices.get(feature, "auto"), **named})
-        self._cast_instances[feature] = instance
-        return instance
-
-
-def _devices(value: str | Mapping[str, str]) -> dict[str, str]:
-    """One name is for both models, except that speech recognition has no use for Vulkan or Metal."""
-    if not isinstance(value, Mapping):
-        value = {"gpt": check_device("gpt", value), "asr": value if supports("asr", value) else "auto"}
-    return {checks.choice("feature", one, CARD_FEATURES): check_device(one, device) for one, device in value.items()}

@@ -1,6 +1,6 @@
 """An engine's characters, and the models that they share."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 
 from engine_plugin.audio.microphone import Microphone
 from engine_plugin.audio.speaker import Speaker
@@ -14,6 +14,7 @@ from engine_plugin.dialogue.primer import Primer
 from engine_plugin.dialogue.stage import Stage
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.language.phrasebook import phrasebook
+from engine_plugin.runtime.create import Factory
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.pool import Pool
 
@@ -25,15 +26,18 @@ class Cast:
     def __init__(
         self,
         pool: Pool,
-        create: Callable[..., Instance],
+        factory: Factory,
+        devices: Mapping[str, str],
         microphone: Microphone,
         on_turn: Callable[[str, Turn, float], None],
         *,
         hears: bool,
         language: str,
     ) -> None:
-        self._pool, self._create, self._microphone, self._on_turn = pool, create, microphone, on_turn
+        self._pool, self._factory, self._microphone, self._on_turn = pool, factory, microphone, on_turn
         self._hears, self._language = hears, language
+        self.devices = {"asr": "auto", "gpt": "auto", **devices}
+        self._instances: list[Instance] = []
         self._stage: Stage | None = None
         self.speaker = Speaker(microphone._link, pool.callbacks.post, pool.report)
         self.facts = Facts(on_new=self._prime)
@@ -59,6 +63,13 @@ class Cast:
     def ready(self) -> bool:
         return all(npc._mind.warm for npc in self._npcs) and (not self._stage or self._stage.primer.done)
 
+    def move(self, devices: Mapping[str, str]) -> None:
+        for feature, device in devices.items():
+            for instance in self._instances:
+                if instance.feature == feature and device != self.devices.get(feature, "auto"):
+                    instance.move(device)
+            self.devices[feature] = device
+
     def avoid(self, core: int) -> None:
         self._microphone._link.avoid(core)
 
@@ -66,6 +77,10 @@ class Cast:
         self._microphone._watch(None)
         for npc in self._npcs:
             npc.interrupt()
+
+    def _create(self, feature: str, model: str | None = None) -> Instance:
+        self._instances.append(self._factory.create(feature, model, device=self.devices.get(feature, "auto")))
+        return self._instances[-1]
 
     def _shared_stage(self) -> Stage:
         if not self._stage:
