@@ -31,6 +31,7 @@ class SharedMemory:
         if sys.platform == "win32":
             self.key = MemoryKey(size, tag=f"engine-plugin-{secrets.token_hex(16)}")
         else:
+            _fill_standard_streams()
             if sys.platform == "linux" and hasattr(os, "memfd_create"):
                 self._file = os.fdopen(os.memfd_create("engine-plugin"), "r+b")
             else:
@@ -43,3 +44,11 @@ class SharedMemory:
         """Stop offering it to children. The mapping lasts while anything refers to it."""
         if self._file:
             self._file.close()
+
+
+def _fill_standard_streams() -> None:
+    """A game started with no console may have 0, 1 or 2 closed. Our memory and pipes must not get those numbers:
+    a child's own streams would replace them, and whatever a library printed would land in them."""
+    while (descriptor := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(descriptor)

@@ -19,7 +19,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from engine_plugin.core.errors import WorkerError
-from engine_plugin.system import priority
+from engine_plugin.system import frozen, priority
 from engine_plugin.system.memory import MemoryKey
 
 Packet = tuple[Any, ...]
@@ -35,8 +35,8 @@ class Child:
     """
 
     def __init__(self, module: str, memory: Sequence[MemoryKey], environment: Mapping[str, str]) -> None:
-        if getattr(sys, "frozen", False):
-            raise WorkerError("Frozen games cannot start workers yet. Run the game with a Python interpreter.")
+        is_frozen = getattr(sys, "frozen", False)
+        command = frozen.child_command(module) if is_frozen else [sys.executable, "-P", "-m", module]
         priority.wait_for_turn()
         flags: dict[str, Any]
         if sys.platform == "win32":
@@ -48,7 +48,7 @@ class Child:
         self._log = tempfile.TemporaryFile()  # noqa: SIM115
         try:
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", module],
+                command,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,

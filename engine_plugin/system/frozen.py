@@ -1,0 +1,48 @@
+"""Children of a frozen game, where `sys.executable` is the game itself.
+
+Our PyInstaller hook runs before the game's script. Given `CHILD_FLAG`, it runs one of our modules in its place.
+"""
+
+import importlib.util
+import os
+import runpy
+import sys
+import traceback
+import types
+from pathlib import Path
+from typing import NoReturn
+
+from engine_plugin.core.errors import WorkerError
+
+CHILD_FLAG = "--engine-plugin-child"
+
+
+def hook_folders() -> list[str]:
+    """PyInstaller finds this through the pyinstaller40 entry point."""
+    return [str(Path(__file__).with_name("pyinstaller_hooks"))]
+
+
+def child_command(module: str) -> list[str]:
+    # Without the hook the command would open a second game, and that one a third.
+    if getattr(sys, "engine_plugin_child_flag", None) != CHILD_FLAG:
+        raise WorkerError(
+            "This frozen game cannot start workers, as it was built without engine-plugin's hook. "
+            "Build it with PyInstaller, in an environment where engine-plugin is installed with pip."
+        )
+    return [sys.executable, CHILD_FLAG, module]
+
+
+def run_child(module: str) -> NoReturn:
+    """It never raises: a windowed build would show the player a dialog box, and wait."""
+    try:
+        if sys.stderr is None:
+            sys.stdout = sys.stderr = os.fdopen(2, "w", 1, errors="backslashreplace", closefd=False)
+        if not module.startswith("engine_plugin."):
+            raise WorkerError(f"{module} is not one of engine-plugin's modules.")
+        if not importlib.util.find_spec("av"):
+            sys.modules["av"] = types.ModuleType("av")  # Left out by hook-faster_whisper.audio.py, which says why.
+        runpy.run_module(module, run_name="__main__")
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)

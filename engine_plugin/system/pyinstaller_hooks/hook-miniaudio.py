@@ -1,0 +1,3 @@
+"""Its compiled half imports this from C."""
+
+hiddenimports = ["_cffi_backend"]
