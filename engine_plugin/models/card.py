@@ -1,23 +1,38 @@
-"""A model card: a TOML file that says what a model is and where its weights are. See docs/models.md."""
+"""A model card: data that says what a model is and where its weights are. See docs/models.md.
 
+A card may come from anyone. Every path in it is held inside its own folder, and nothing in it is run.
+"""
+
+import dataclasses
+import json
 import re
-import tomllib
+import reprlib
 import unicodedata
 import uuid
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from engine_plugin.core import checks
-from engine_plugin.core.errors import InputError, ModelError, unreadable
+from engine_plugin.core.errors import InputError, ModelError
+from engine_plugin.core.options import GptSettings
+from engine_plugin.core.text_files import parse_toml, read_text
 
 CARD_FORMAT = 1
+MANIFEST = "manifest.json"
 SOURCE_FORMATS = {
     "asr": ("ctranslate2", "safetensors"),
     "gpt": ("gguf", "safetensors"),
     "tts": ("onnx",),
     "embed": ("onnx",),
 }
+
+Table = dict[str, Any]
+
+_MAX_NAME = 64
+_MAX_MB = 2**30
+_WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d) *(\..*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -28,6 +43,12 @@ class Source:
     revision: str | None = None
     pre_tokenizer: str | None = None
     """llama.cpp's name for the rules that split text before BPE. Needed to import a language model."""
+    sha256: dict[str, str] = field(default_factory=dict, hash=False)
+
+    @property
+    def pin(self) -> str:
+        """Changes when the card asks for other weights."""
+        return " ".join([self.repo, self.revision or "main", *sorted(self.files), *sorted(self.sha256.values())])
 
 
 @dataclass(frozen=True)
@@ -37,10 +58,33 @@ class Card:
     feature: str
     licence: str
     memory_mb: int
-    sources: tuple[Source, ...]
+    """0 for a model that is only in the cloud."""
+    folder: Path
+    sources: tuple[Source, ...] = ()
+    weights: Path | None = None
+    """The file or folder to load, if it comes with the card."""
+    languages: tuple[str, ...] = ()
     quality: int = 0
     """ "auto" prefers the highest, and never picks 0."""
     min_cores: int = 1
+    settings: GptSettings | None = None
+    url: str | None = None
+    request_body: Table = field(default_factory=dict, hash=False)
+
+    @property
+    def local(self) -> bool:
+        return self.memory_mb > 0
+
+    def table(self) -> Table:
+        """As `from_table` reads it, for a folder that holds the card's adapters and has its weights in a manifest."""
+        table = {"format": CARD_FORMAT, **dataclasses.asdict(self)}
+        del table["folder"], table["weights"]
+        table["sources"] = [{key: value for key, value in source.items() if value} for source in table["sources"]]
+        if self.settings:
+            table["settings"] = self.settings._given()
+            if self.settings._adapters:
+                table["settings"]["lora"] = {path.name: scale for path, scale in self.settings._adapters.items()}
+        return {key: value for key, value in table.items() if value or key == "licence"}
 
 
 def normal_guid(text: str) -> str | None:
@@ -51,66 +95,134 @@ def normal_guid(text: str) -> str | None:
         return None
 
 
-def read_card(path: Path) -> Card:
+def usable_name(text: str) -> str:
+    """The nearest to `text` that a card may be named."""
+    return re.sub(r"[^\w. -]+", "-", text)[:_MAX_NAME].strip(". -")
+
+
+def inside(what: str, name: object) -> PurePosixPath:
+    """A relative path that stays inside its folder on every system."""
+    text = checks.text(what, name, empty=False)
+    path = PurePosixPath(text)
+    # Windows drops the dots and spaces that end a name, so ".. " would be "..".
+    strays = any(part.endswith((".", " ")) or _WINDOWS_DEVICE.fullmatch(part) for part in path.parts)
+    if strays or path.is_absolute() or re.search(r"[\\:\0-\x1f]", text):
+        raise InputError(f"{what} must be a path inside its repository or folder, with '/', not {reprlib.repr(text)}.")
+    return path
+
+
+def read_card(path: Path, parse: Callable[[str], Table] = parse_toml) -> Card:
     try:
-        return _card(tomllib.loads(path.read_text(encoding="utf-8-sig")))
-    except OSError as error:
-        raise ModelError(unreadable("model card", path, error)) from None
-    except UnicodeDecodeError:
-        raise ModelError(f"The model card {path} is not UTF-8 text. Save it as UTF-8.") from None
-    except (tomllib.TOMLDecodeError, InputError) as error:
+        source = read_text("model card", path)
+    except InputError as error:
+        raise ModelError(str(error)) from None
+    try:
+        return from_table(parse(source), path.parent)
+    except InputError as error:
         raise ModelError(f"The model card {path} is invalid: {error}") from None
 
 
-def _card(table: dict[str, Any]) -> Card:
+def from_table(table: Table, folder: Path) -> Card:
+    if checks.integer("format", table.get("format", CARD_FORMAT), 1) > CARD_FORMAT:
+        raise InputError(f"its format, {table['format']}, is from a newer release. Upgrade engine-plugin.")
+    local_keys = "sources", "weights", "quality", "min_cores", "settings"
+    local = "url" not in table or any(key in table for key in local_keys)
     _check_keys(
         table,
-        ("format", "name", "guid", "feature", "licence", "memory_mb"),
-        ("sources", "quality", "min_cores"),
+        ("format", "name", "guid", "feature", "licence", *["memory_mb"] * local),
+        ("memory_mb", *local_keys, "languages", "url", "request_body"),
     )
-    if checks.integer("format", table["format"], 1) > CARD_FORMAT:
-        raise InputError(f"its format, {table['format']}, is from a newer release. Upgrade engine-plugin.")
     name = unicodedata.normalize("NFC", checks.text("name", table["name"]))
-    if not re.fullmatch(r"\w([\w. -]*\w)?", name):  # The name becomes a folder in the cache.
-        raise InputError(f"the name {name!r} may hold only letters, digits, spaces, '.', '_' and '-'.")
+    if not name or name != usable_name(name):  # The name becomes a folder in the cache.
+        raise InputError(
+            f"the name {reprlib.repr(name)} may hold only letters, digits, spaces, '.', '_' and '-', "
+            f"up to {_MAX_NAME} in all."
+        )
+    if name.casefold() == "auto" or _WINDOWS_DEVICE.fullmatch(name):
+        raise InputError(f"the name {name!r} is reserved. Choose another.")
     guid = normal_guid(checks.text("guid", table["guid"]))
     if guid is None:
-        raise InputError(f"{table['guid']!r} is not a GUID. Make one with: python -m uuid")
+        raise InputError(f"{reprlib.repr(table['guid'])} is not a GUID. Make one with: python -m uuid")
     feature = checks.choice("feature", table["feature"], SOURCE_FORMATS)
     sources = table.get("sources", [])
-    if not isinstance(sources, list) or not all(isinstance(source, dict) for source in sources):
+    if not isinstance(sources, list | tuple):
         raise InputError("write each source as a [[sources]] table.")
     return Card(
         name=name,
         guid=guid,
         feature=feature,
         licence=checks.text("licence", table["licence"]),
-        memory_mb=checks.integer("memory_mb", table["memory_mb"], 1),
-        sources=tuple(_source(source, feature) for source in sources),
+        memory_mb=checks.integer("memory_mb", table.get("memory_mb", 0), int(local), _MAX_MB),
+        folder=folder,
+        sources=tuple(_source(_table("Each of [[sources]]", source), feature) for source in sources),
+        weights=folder / inside("weights", table["weights"]) if "weights" in table else None,
+        languages=tuple(checks.texts("languages", table.get("languages", ()))),
         quality=checks.integer("quality", table.get("quality", 0), 0),
         min_cores=checks.integer("min_cores", table.get("min_cores", 1), 1),
+        settings=_settings(_table("settings", table["settings"]), feature, folder) if "settings" in table else None,
+        url=_url(table["url"]) if "url" in table else None,
+        request_body=_request_body(table),
     )
 
 
-def _source(table: dict[str, Any], feature: str) -> Source:
-    _check_keys(table, ("format", "repo", "files"), ("revision", "pre_tokenizer"))
+def _source(table: Table, feature: str) -> Source:
+    _check_keys(table, ("format", "repo", "files"), ("revision", "pre_tokenizer", "sha256"))
     files = table["files"]
-    if not isinstance(files, list) or not files:
+    if not isinstance(files, list | tuple) or not files:
         raise InputError('files must be a list of names, such as ["model.gguf"].')
-    for file in files:
-        parts = PurePosixPath(checks.text("A name in files", file, empty=False))
-        if parts.is_absolute() or ".." in parts.parts or re.search(r"[\\:]", file):
-            raise InputError(f"the file {file!r} must be a path inside its repository.")
-    texts = {key: checks.text(key, value, empty=False) for key, value in table.items() if key != "files"}
+    names = {inside("A name in files", file).name.casefold() for file in files}
+    if len(names - {"", MANIFEST}) < len(files):
+        raise InputError(f"the files go into one folder beside a {MANIFEST}, so each needs a name of its own.")
+    sha256 = _table("sha256", table.get("sha256", {}))
+    for file, digest in sha256.items():
+        checks.choice("file in sha256", file, files)
+        if not re.fullmatch("[0-9a-fA-F]{64}", checks.text(f"The sha256 of {file} (quote its name)", digest)):
+            raise InputError(f"the sha256 of {file} must be 64 hexadecimal digits.")
+    texts = {key: checks.text(key, table[key], empty=False) for key in table.keys() - {"files", "sha256"}}
     checks.choice("source format", texts["format"], SOURCE_FORMATS[feature])
+    if not re.fullmatch(r"(\w[\w.-]*/)?\w[\w.-]*", texts["repo"]):
+        raise InputError(f'repo must be as in "owner/name", not {reprlib.repr(texts["repo"])}.')
     if feature == "gpt" and texts["format"] == "safetensors" and "pre_tokenizer" not in texts:
         raise InputError('a safetensors source needs pre_tokenizer, such as "smollm" or "llama-bpe".')
-    return Source(files=tuple(files), **texts)
+    return Source(files=tuple(files), sha256={file: digest.lower() for file, digest in sha256.items()}, **texts)
 
 
-def _check_keys(table: dict[str, Any], required: tuple[str, ...], optional: tuple[str, ...]) -> None:
+def _settings(table: Table, feature: str, folder: Path) -> GptSettings:
+    if feature != "gpt":
+        raise InputError("only a gpt card has settings.")
+    _check_keys(table, (), tuple(vars(GptSettings())))
+    if "lora" in table:
+        scales = table["lora"].items() if isinstance(table["lora"], dict) else [(table["lora"], 1.0)]
+        table = {**table, "lora": {folder / inside("lora", name): scale for name, scale in scales}}
+    return GptSettings(**table)
+
+
+def _url(value: object) -> str:
+    url = checks.text("url", value)
+    if not re.fullmatch(r"https?://[^\s/@?#]+(/\S*)?", url):  # Not repeated in the message, as it may hold a key.
+        raise InputError('url must be as in "https://host/v1", with no user name or password.')
+    return url
+
+
+def _request_body(table: Table) -> Table:
+    if "request_body" in table and "url" not in table:
+        raise InputError("it has a request_body and no url to send it to.")
+    try:
+        body: Table = json.loads(json.dumps(_table("request_body", table.get("request_body", {})), allow_nan=False))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"request_body must be a table of JSON data: {error}") from None
+    return body
+
+
+def _table(name: str, value: object) -> Table:
+    if not isinstance(value, dict):
+        raise InputError(f"{name} must be a table, not {type(value).__name__}.")
+    return value
+
+
+def _check_keys(table: Table, required: tuple[str, ...], optional: tuple[str, ...]) -> None:
     for key in table:
-        checks.choice("key", key, required + optional)
+        checks.choice("key", key, dict.fromkeys(required + optional))
     for key in required:
         if key not in table:
             raise InputError(f"the key {key!r} is missing.")

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from engine_plugin.core.errors import ModelError
+from engine_plugin.core.files import absolute
+from engine_plugin.core.options import GptSettings
 from engine_plugin.models.card import Card
-from engine_plugin.models.download import Progress, pull
+from engine_plugin.models.download import pull
 from engine_plugin.models.repository import Repository
+from engine_plugin.models.store import Progress
 from engine_plugin.system.machine import Machine
 
 MEMORY_SHARE = 0.25
@@ -20,6 +23,8 @@ class Choice:
     name: str
     path: Path
     reason: str
+    settings: GptSettings | None = None
+    """Those in its card."""
 
 
 def ranked(cards: Sequence[Card], machine: Machine, vram_mb: float | None, card_mb: float = 0) -> list[Card]:
@@ -29,7 +34,7 @@ def ranked(cards: Sequence[Card], machine: Machine, vram_mb: float | None, card_
     suited = [
         card for card in offered if card.memory_mb <= max(card_mb, room if card.min_cores <= machine.cores else 0)
     ]
-    return suited or [min(offered, key=lambda card: card.memory_mb)]
+    return suited or sorted(offered, key=lambda card: card.memory_mb)[:1]
 
 
 def choose(
@@ -45,8 +50,9 @@ def choose(
         limits = f"{machine.cores} cores and {machine.memory_mb / 1024:.0f} GB"
         limits += f", with {card_mb:.0f} MB to spare on the graphics card" if card_mb > 0 else ""
         limits += f", within vram_mb={vram_mb:.0f}" if vram_mb else ""
-        return _auto(repository, ranked(repository.cards(feature), machine, vram_mb, card_mb), limits, progress)
-    path = Path(model).expanduser().absolute()
+        cards = repository.cards(feature)
+        return _auto(repository, cards, ranked(cards, machine, vram_mb, card_mb), limits, progress)
+    path = absolute(model)
     if "/" not in model and "\\" not in model and path.suffix.lower() != ".gguf":
         try:
             card = repository.find(model, feature)
@@ -54,7 +60,7 @@ def choose(
             if not path.exists():
                 raise
         else:
-            return Choice(card.name, pull(repository, card, progress), "chosen by name")
+            return Choice(card.name, pull(repository, card, progress), "chosen by name", card.settings)
     return Choice(path.name, path, "chosen by path")
 
 
@@ -69,26 +75,29 @@ def _note(repository: Repository, card: Card) -> Path:
     return repository.cache / f".{card.name}.unavailable"
 
 
-def _auto(repository: Repository, cards: list[Card], limits: str, progress: Progress) -> Choice:
-    here = [card for card in cards if repository.weights(card)]
+def _auto(repository: Repository, cards: list[Card], suited: list[Card], limits: str, progress: Progress) -> Choice:
+    here = [card for card in cards if card.quality and repository.weights(card)]
+    # A game may have shipped only a model that is heavy for this machine. That is better than none.
+    heavy = [card for card in here if card not in suited][:1]
     failures: dict[str, ModelError | None] = {}
-    for card in cards:
-        # Without this note, every offline launch would wait for the network before it used the cache.
+    for card in suited + heavy:
+        # Without this note, every launch with no network would wait for it before it used the cache.
         note = _note(repository, card)
-        if here and card not in here and note.exists():
+        if here and card not in here and (repository.offline or note.exists()):
             failures[card.name] = None
             continue
         try:
             path = pull(repository, card, progress)
         except ModelError as error:
             failures[card.name] = error
-            with contextlib.suppress(OSError):
-                note.touch()
+            if not repository.offline:
+                with contextlib.suppress(OSError):
+                    note.touch()
             continue
-        reason = f"the best for {limits}"
+        reason = f"the best for {limits}" if card in suited else f"heavy for {limits}, but the lightest"
         if failures:
-            reason += (
-                f" that can be had; {', '.join(failures)} could not be downloaded (retry: engine-plugin models pull)"
-            )
-        return Choice(card.name, path, reason)
-    raise next(error for error in failures.values() if error)
+            fix = "offline" if repository.offline else "retry: engine-plugin models pull"
+            reason += f" that can be had; {', '.join(failures)} could not be downloaded ({fix})"
+        return Choice(card.name, path, reason, card.settings)
+    nothing = ModelError('No card has a quality, so "auto" has nothing to choose from. Name a model.')
+    raise next((error for error in failures.values() if error), nothing)

@@ -1,119 +1,72 @@
-"""Put a card's weights in the cache. Runs in a worker or the command line, never in a game.
+"""Put a card's weights in the cache. Runs in a worker or the command line, never in a game."""
 
-A model is assembled in a staging folder and renamed into place under a lock, so a kill at any moment
-leaves either the whole model or none of it.
-"""
-
-import os
-import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import errno
 from pathlib import Path
 from typing import Any
 
-import filelock
-
 from engine_plugin.core.errors import ModelError
+from engine_plugin.models import manifest, store
 from engine_plugin.models.card import Card, Source
-from engine_plugin.models.repository import Repository, write_manifest
+from engine_plugin.models.convert import convert
+from engine_plugin.models.repository import Repository
+from engine_plugin.models.store import Progress
 
-Progress = Callable[[str, float | None], None]
-"""Takes what is being done, and how much of that is finished when this is known."""
+_DISK_FULL = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
 def pull(repository: Repository, card: Card, progress: Progress) -> Path:
     """The path to load, from the first of the card's sources that can be had."""
     if path := repository.weights(card):
         return path
-    with _locked(repository, card, progress):
+    _check_possible(repository, card)
+    folder, failures = repository.cache / card.name, []
+    with store.locked(repository.cache, card.name, progress):
         if path := repository.weights(card):
             return path
-        staging = _staging(repository, card)
-        failures = []
+        if (other := manifest.read(folder)) and other.card and other.guid != card.guid:
+            raise ModelError(f"{folder} holds an imported model with the same name as {card.name}. Rename the card.")
         for source in card.sources:
-            shutil.rmtree(staging, ignore_errors=True)
             try:
-                entry = _assemble(card, source, staging, progress)
-                folder = repository.cache / card.name
-                shutil.rmtree(folder, ignore_errors=True)
-                (staging / "model").rename(folder)
+                with store.staged(folder) as new:
+                    entry = _assemble(card, source, new, progress)
                 return folder / entry
             except Exception as error:  # The hub's client and the importers share no base class.
+                if isinstance(error, OSError) and error.errno in _DISK_FULL:
+                    raise
                 cause = error.__cause__ or error  # The client reports a refusal as a lost connection.
                 failures.append(f"{source.repo}: {(str(cause).strip().splitlines() or [repr(cause)])[0]}")
-            finally:
-                shutil.rmtree(staging, ignore_errors=True)
     raise ModelError(
-        f"{card.name} could not be downloaded ({'; '.join(failures) or 'its card lists no sources'}). "
+        f"{card.name} could not be downloaded ({'; '.join(failures)}). "
         f"Check the connection to huggingface.co and the free space in {repository.cache}, "
         f"then run: engine-plugin models pull {card.name}"
     )
 
 
-def remove(repository: Repository, card: Card, progress: Progress) -> bool:
-    """Delete the cached copy. False if there was none."""
-    with _locked(repository, card, progress):
-        shutil.rmtree(_staging(repository, card), ignore_errors=True)
-        folder = repository.cache / card.name
-        if not folder.exists():
-            return False
-        shutil.rmtree(folder)
-        return True
-
-
-def _staging(repository: Repository, card: Card) -> Path:
-    return repository.cache / f".{card.name}.partial"
-
-
-@contextmanager
-def _locked(repository: Repository, card: Card, progress: Progress) -> Iterator[None]:
-    lock = filelock.FileLock(repository.cache / f".{card.name}.lock")
-    try:
-        repository.cache.mkdir(parents=True, exist_ok=True)
-        try:
-            lock.acquire(timeout=0)
-        except filelock.Timeout:
-            progress(f"Waiting for another program that is downloading {card.name}", None)
-            lock.acquire()
-        yield
-    except OSError as error:
+def _check_possible(repository: Repository, card: Card) -> None:
+    if not card.local:
+        raise ModelError(f"{card.name} has no weights: it runs at {card.url}. Use device='cloud'.")
+    if not card.sources:
         raise ModelError(
-            f"The model cache {repository.cache} cannot be written ({error.strerror}). "
-            "Set ENGINE_PLUGIN_CACHE to a folder that can."
-        ) from None
-    finally:
-        lock.release()
-
-
-def _assemble(card: Card, source: Source, staging: Path, progress: Progress) -> str:
-    """Fill staging/model, and return what to load inside it."""
-    fetched, model = staging / "fetched", staging / "model"
-    model.mkdir(parents=True)
-    files = [_fetch(card, source, name, fetched, progress) for name in source.files]
-    if source.format != "safetensors":
-        for file in files:
-            file.rename(model / file.name)
-        entry = "." if source.format == "ctranslate2" else files[0].name
-    elif card.feature == "asr":
-        from engine_plugin.models.import_whisper import import_whisper
-
-        progress(f"Converting {card.name}", None)
-        import_whisper(files[0].parent, model)
-        entry = "."
-    else:
-        from engine_plugin.models.import_llama import import_llama
-
-        entry = "model.gguf"
-        import_llama(
-            files[0].parent,
-            model / entry,
-            str(source.pre_tokenizer),
-            lambda fraction: progress(f"Converting {card.name}", fraction),
+            f"The weights of {card.name} are missing or cut short, and its card has no sources to download. "
+            f"Put them in {card.weights or card.folder}."
         )
-    write_manifest(model, card, entry)
-    for file in model.iterdir():  # Otherwise a power cut could keep the rename and lose the contents.
-        with file.open("r+b") as stream:
-            os.fsync(stream.fileno())
+    if repository.offline:
+        raise ModelError(
+            f"There is no whole copy of {card.name} on this machine, and the offline switch forbids a download. "
+            f"Ship it in one of model_dirs, or while online run: engine-plugin models pull {card.name}"
+        )
+
+
+def _assemble(card: Card, source: Source, folder: Path, progress: Progress) -> str:
+    """Fill `folder`, and return what to load inside it."""
+    files = [_fetch(card, source, name, folder.with_name("fetched"), progress) for name in source.files]
+    if source.format == "safetensors":
+        entry = convert(card.name, card.feature, files[0].parent, folder, source.pre_tokenizer or "", progress)
+    else:
+        for file in files:
+            file.rename(folder / file.name)
+        entry = "." if source.format == "ctranslate2" else files[0].name
+    manifest.write(folder, card, entry, source.pin)
     return entry
 
 
@@ -129,4 +82,7 @@ def _fetch(card: Card, source: Source, name: str, folder: Path, progress: Progre
             self.n += n or 0
             progress(f"Downloading {card.name}: {name}", min(self.n / self.total, 1) if self.total else None)
 
-    return Path(hf_hub_download(source.repo, name, revision=source.revision, local_dir=folder, tqdm_class=Reporter))
+    file = Path(hf_hub_download(source.repo, name, revision=source.revision, local_dir=folder, tqdm_class=Reporter))
+    if name in source.sha256 and (found := manifest.sha256(file)) != source.sha256[name]:
+        raise ModelError(f"{name} is damaged or has changed: its sha256 is {found}, which is not the card's")
+    return file

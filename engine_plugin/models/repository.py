@@ -1,64 +1,62 @@
 """Which models exist, and which of them are on this disk. Never touches the network."""
 
-import json
+import contextlib
+import dataclasses
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass
+import unicodedata
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import platformdirs
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ModelError
-from engine_plugin.models.card import Card, normal_guid, read_card
-
-MANIFEST = "manifest.json"
-MANIFEST_FORMAT = 1
+from engine_plugin.core.files import absolute
+from engine_plugin.models import manifest, nvigi
+from engine_plugin.models.card import MANIFEST, Card, normal_guid, read_card
 
 _HERE = Path(__file__).parent
 # A wheel carries the cards inside the package; a checkout has them at its root.
 _OUR_CARDS = _HERE / "cards" if (_HERE / "cards").is_dir() else _HERE.parent.parent / "models"
+_OFFLINE_VARIABLES = "ENGINE_PLUGIN_OFFLINE", "HF_HUB_OFFLINE"
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True)
 class ModelInfo:
     name: str
     guid: str
     feature: str
     licence: str
     vram_mb: int
-    """The memory that it needs, wherever it runs."""
     needs_download: bool
 
 
 class Repository:
-    """The game's folders first, then our cards and the user's cache."""
+    """The game's folders first, then the user's cache and our cards. Each call reads the disk afresh."""
 
-    def __init__(self, model_dirs: Iterable[Path] = ()) -> None:
+    def __init__(self, model_dirs: Iterable[Path] = (), *, offline: bool = False) -> None:
         self.model_dirs = list(model_dirs)
         root = os.environ.get("ENGINE_PLUGIN_CACHE") or platformdirs.user_cache_dir("engine-plugin", False)
-        self.cache = Path(root).expanduser().absolute() / "models"
+        self.cache = absolute(root) / "models"
+        self.offline = offline or any(
+            os.environ.get(name, "").lower() in ("1", "true", "yes", "on") for name in _OFFLINE_VARIABLES
+        )
 
     def cards(self, feature: str | None = None) -> list[Card]:
-        found: dict[str, Card] = {}
-        for folder in [*self.model_dirs, _OUR_CARDS]:
-            if not folder.is_dir():
-                raise ModelError(f"The model folder {folder} does not exist. Check model_dirs.")
-            for card in map(read_card, sorted(folder.glob("*.toml"))):
-                found.setdefault(card.name.casefold(), card)
-        cards = [card for card in found.values() if feature in (None, card.feature)]
+        cards = [card for card in self._index().cards if feature in (None, card.feature)]
         return sorted(cards, key=lambda card: (card.feature, card.memory_mb))
 
     def find(self, key: str, feature: str | None = None) -> Card:
         """The card with this name or GUID."""
-        cards = self.cards()
-        for card in cards:
-            if key.casefold() == card.name.casefold() or normal_guid(key) == card.guid:
-                if feature not in (None, card.feature):
-                    raise ModelError(f"{card.name} is a model for {card.feature}. Choose one for {feature}.")
-                return card
-        names = [card.name for card in cards if feature in (None, card.feature)]
-        raise ModelError(f"No model is named {key!r}. {checks.suggest(key, names)}")
+        if card := self.look_up(key, feature):
+            return card
+        raise ModelError(f"No model is named {key!r}. {checks.suggest(key, [one.name for one in self.cards(feature)])}")
+
+    def look_up(self, key: str, feature: str | None = None) -> Card | None:
+        card = self._index().get(key)
+        if card and feature not in (None, card.feature):
+            raise ModelError(f"{card.name} is a model for {card.feature}. Choose one for {feature}.")
+        return card
 
     def describe(self, card: Card) -> ModelInfo:
         missing = self.weights(card) is None
@@ -66,24 +64,88 @@ class Repository:
 
     def weights(self, card: Card) -> Path | None:
         """The file or folder to load, or None if no complete copy is here."""
-        for root in [*self.model_dirs, self.cache]:
-            if path := _complete(root / card.name, card):
-                return path
+        if card.weights and card.weights.exists():
+            return card.weights
+        stored = self.stored(card)
+        return stored.entry if stored else None
+
+    def stored(self, card: Card) -> manifest.Manifest | None:
+        """A complete copy that was downloaded, imported or exported."""
+        folders = [card.folder, *(root / card.name for root in [*self.model_dirs, self.cache])]
+        return next((found for found in map(manifest.read, folders) if found and found.holds(card)), None)
+
+    def _index(self) -> "_Index":
+        index = _Index()
+        for found in self._scan():
+            index.add(found)
+        return index
+
+    def _scan(self) -> Iterator[Card | nvigi.Foreign]:
+        for folder in self.model_dirs:
+            if not folder.is_dir():
+                raise ModelError(f"The model folder {folder} does not exist. Check model_dirs.")
+            yield from _written(folder)
+            for path in sorted(folder.glob(f"*/{MANIFEST}")):
+                yield from _carried(path)
+            yield from nvigi.scan(folder)
+        for path in sorted(self.cache.glob(f"*/{MANIFEST}")):
+            with contextlib.suppress(ModelError):  # Another game, on a newer release, may share the cache.
+                yield from _carried(path)
+        yield from _written(_OUR_CARDS)
+
+
+def _written(folder: Path) -> Iterator[Card]:
+    # macOS and editors leave hidden files of their own beside a card.
+    return (read_card(path) for path in sorted(folder.glob("*.[tT][oO][mM][lL]")) if not path.name.startswith("."))
+
+
+def _carried(path: Path) -> Iterator[Card]:
+    if (found := manifest.read(path.parent)) and (card := found.own_card()):
+        yield card
+
+
+class _Index:
+    """The first card with a name hides later ones, except that a local and a cloud card for one model are joined."""
+
+    def __init__(self) -> None:
+        self.cards: list[Card] = []
+        self._places: dict[str, int] = {}
+        self._foreign: dict[str, nvigi.Foreign] = {}
+
+    def add(self, card: Card | nvigi.Foreign) -> None:
+        name = _key(card.name)
+        if isinstance(card, nvigi.Foreign):
+            self._foreign[name] = self._foreign[card.guid] = card
+            return
+        place = self._places.get(name, self._places.get(card.guid))
+        if place is not None and (both := _joined(self.cards[place], card)):
+            self.cards[place] = both
+        elif name in self._places:
+            return
+        else:
+            place = len(self.cards)
+            self.cards.append(card)
+        self._places.setdefault(name, place)
+        self._places.setdefault(card.guid, place)
+
+    def get(self, text: str) -> Card | None:
+        key = _key(text)
+        if key not in self._places and (foreign := self._foreign.get(key)):
+            key = _key(foreign.name)
+            if key not in self._places:
+                raise ModelError(
+                    f"{foreign.name}, in {foreign.folder}, is for a runtime that only NVIGI has. Its GGUF language "
+                    "models, cloud cards and Whisper models can be used. See: engine-plugin models list"
+                )
+        return self.cards[self._places[key]] if key in self._places else None
+
+
+def _key(text: str) -> str:
+    return normal_guid(text) or unicodedata.normalize("NFC", text).casefold()
+
+
+def _joined(first: Card, second: Card) -> Card | None:
+    local, cloud = (first, second) if first.local else (second, first)
+    if first.feature != second.feature or not local.local or local.url or cloud.local:
         return None
-
-
-def write_manifest(folder: Path, card: Card, entry: str) -> None:
-    sizes = {file.name: file.stat().st_size for file in folder.iterdir()}
-    manifest = {"format": MANIFEST_FORMAT, "guid": card.guid, "entry": entry, "sizes": sizes}
-    (folder / MANIFEST).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
-
-
-def _complete(folder: Path, card: Card) -> Path | None:
-    try:
-        manifest = json.loads((folder / MANIFEST).read_bytes())
-        if manifest["format"] > MANIFEST_FORMAT:
-            raise ModelError(f"{folder} was stored by a newer release. Upgrade engine-plugin.")
-        whole = all((folder / name).stat().st_size == size for name, size in manifest["sizes"].items())
-        return folder / str(manifest["entry"]) if whole and manifest["guid"] == card.guid else None
-    except (OSError, ValueError, KeyError, TypeError, AttributeError):
-        return None
+    return dataclasses.replace(local, url=cloud.url, request_body=cloud.request_body)
