@@ -1,16 +1,13 @@
 """Files and chunks of any rate to the 16 kHz mono that speech models take. Never runs in the game."""
 
-import io
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 
 import numpy as np
-import soundfile
 import soxr
 
+from engine_plugin.audio import decode
+from engine_plugin.audio.levels import Loudness, Offset
 from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile, Samples
-from engine_plugin.core.errors import InputError
-
-MAX_LINE_S = 300
 
 _NOTHING = np.zeros(0, np.float32)
 
@@ -18,17 +15,22 @@ _NOTHING = np.zeros(0, np.float32)
 class Converter:
     """Carries the resampler's state from chunk to chunk, so that their joins do not click."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, streaming: bool = True) -> None:
+        self._streaming = streaming
         self._rate = SPEECH_RATE
         self._resampler: soxr.ResampleStream | None = None
+        self._offset = Offset()
 
     def blocks(self, chunk: Audio | AudioFile) -> Iterator[Samples]:
-        """About a second at a time, so that a long file takes little memory and can be cancelled."""
-        for samples, rate in _blocks(chunk):
-            if rate != self._rate:
+        """About a second at a time. Some blocks are empty, as chances to cancel."""
+        # A stream's volume is left alone: until the player speaks, all there is to turn up is the room.
+        gain = 1.0 if self._streaming else (yield from _survey(chunk))
+        for block in decode.blocks(chunk):
+            if block.rate != self._rate:
                 yield self.flush()
-                self._rate = rate
+                self._rate = rate = block.rate
                 self._resampler = None if rate == SPEECH_RATE else soxr.ResampleStream(rate, SPEECH_RATE, 1)
+            samples = self._offset.remove(block.samples, block.rate) * np.float32(gain)
             yield self._resampler.resample_chunk(samples) if self._resampler else samples
 
     def flush(self) -> Samples:
@@ -36,34 +38,12 @@ class Converter:
         return resampler.resample_chunk(_NOTHING, last=True) if resampler else _NOTHING
 
 
-def whole(recording: Audio | AudioFile) -> Audio:
-    """All of a recorded line, at its own rate."""
-    parts, rate, length = [], SPEECH_RATE, 0
-    for samples, rate in _blocks(recording):
-        parts.append(samples)
-        length += len(samples)
-        if length > MAX_LINE_S * rate:
-            raise InputError(f"The recording is longer than {MAX_LINE_S} s. Split it into lines.")
-    if not length:
-        raise InputError("The recording holds no samples. Record it again.")
-    return Audio(np.concatenate(parts), rate)
-
-
-def _blocks(chunk: Audio | AudioFile) -> Iterator[tuple[Samples, int]]:
-    if isinstance(chunk, Audio):
-        for start in range(0, len(chunk.samples), chunk.rate):
-            yield chunk.samples[start : start + chunk.rate], chunk.rate
-        return
-    if not chunk.data:
-        raise InputError(f"The audio file {chunk.path} is empty. Record it again.")
-    try:
-        with soundfile.SoundFile(io.BytesIO(chunk.data)) as file:
-            while len(block := file.read(file.samplerate, dtype="float32")):
-                yield Audio(block, file.samplerate).samples, file.samplerate
-    except soundfile.LibsndfileError as error:
-        raise InputError(
-            f"The audio file {chunk.path} cannot be decoded ({error.error_string.strip()}) "
-            "Give a whole WAV, FLAC, Ogg or MP3 file."
-        ) from None
-    except InputError as error:
-        raise InputError(f"{chunk.path}: {error}") from None
+def _survey(recording: Audio | AudioFile) -> Generator[Samples, None, float]:
+    """Read it all for its gain. A fault at its end then shows before the model has spent any time on it."""
+    loudness, length = Loudness(), 0
+    for block in decode.blocks(recording):
+        loudness.add(block.samples, block.rate)
+        length += len(block.samples)
+        yield _NOTHING
+    decode.check_not_empty(length)
+    return loudness.gain

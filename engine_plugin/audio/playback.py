@@ -11,7 +11,7 @@ from typing import Any
 
 import miniaudio
 
-from engine_plugin.audio import convert, devices, lipsync
+from engine_plugin.audio import decode, devices, lipsync
 from engine_plugin.audio.echo import Echo
 from engine_plugin.audio.mixer import RATE, Mixer
 from engine_plugin.core.audio import Audio, AudioFile, Samples
@@ -78,7 +78,7 @@ class Playback:
         def work() -> None:
             priority.wait_for_turn()
             try:
-                self._send("analysed", number, lipsync.analyse(convert.whole(recording), text))
+                self._send("analysed", number, lipsync.analyse(decode.whole(recording), text))
             except InputError as error:
                 self._send("analysed", number, error)
 

@@ -12,7 +12,8 @@ from engine_plugin.core.errors import InputError
 Samples = npt.NDArray[np.float32]
 
 SPEECH_RATE = 16_000
-_MAX_CHANNELS = 8
+MAX_CHANNELS = 8
+_CANCELLED_BELOW = 1 / 8  # Of the strongest channel's power. With one of two channels dead, the mix has a quarter.
 
 
 class Audio:
@@ -24,8 +25,8 @@ class Audio:
     __slots__ = ("rate", "samples")
 
     def __init__(self, samples: npt.ArrayLike, rate: int) -> None:
-        self.rate: int = checks.integer("The sample rate", rate, 4_000, 384_000)
-        self.samples: Samples = _mono(samples)
+        self.rate: int = check_rate(rate)
+        self.samples: Samples = _mono(samples, self.rate)
 
     @property
     def seconds(self) -> float:
@@ -48,7 +49,11 @@ class AudioFile:
         return cls(str(file), files.read_bytes("audio file", file, limits.AUDIO_FILE_MB, pipes=True))
 
 
-def _mono(samples: npt.ArrayLike) -> Samples:
+def check_rate(rate: object) -> int:
+    return checks.integer("The sample rate", rate, 4_000, 384_000)
+
+
+def _mono(samples: npt.ArrayLike, rate: int) -> Samples:
     try:
         array = np.asarray(samples)
     except ValueError as error:
@@ -59,14 +64,26 @@ def _mono(samples: npt.ArrayLike) -> Samples:
             f"Audio samples must be floats or 8, 16 or 32-bit integers, not {array.dtype}. "
             "For raw 16-bit bytes use numpy.frombuffer(data, numpy.int16)."
         )
-    if array.ndim not in (1, 2) or (array.ndim == 2 and not 1 <= array.shape[1] <= _MAX_CHANNELS):
+    if array.ndim not in (1, 2) or (array.ndim == 2 and not 1 <= array.shape[1] <= MAX_CHANNELS):
         raise InputError(
             f"Audio samples must be shaped (frames,) or (frames, channels), not {array.shape}. "
             "If channels come first, pass samples.T."
         )
-    result = array.astype(np.float32)
-    if kind != "f":
-        result = result / np.float32(2 ** (bits - 1)) - np.float32(kind == "u")
-    elif not np.isfinite(result).all():
+    limits.RECORDING_S.check("The audio", len(array) / rate)
+    with np.errstate(all="ignore"):  # What overflows is refused below.
+        result = array.astype(np.float32)
+        if kind != "f":
+            result = result / np.float32(2 ** (bits - 1)) - np.float32(kind == "u")
+        mixed = result if result.ndim == 1 else _mix(result)
+    if kind == "f" and not np.isfinite(mixed).all():
         raise InputError("The audio holds NaN or infinite samples. Check the code that produced it.")
-    return result if result.ndim == 1 else result.mean(axis=1, dtype=np.float32)
+    return mixed
+
+
+def _mix(channels: Samples) -> Samples:
+    """A balanced microphone in a stereo socket gives opposite channels, whose mean is silence."""
+    mean: Samples = channels.mean(axis=1, dtype=np.float32)
+    step = len(mean) // 4096 + 1
+    if len(mean) and mean[::step].var() < _CANCELLED_BELOW * (powers := channels[::step].var(axis=0)).max():
+        return channels[:, powers.argmax()].copy()
+    return mean
