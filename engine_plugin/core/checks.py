@@ -1,5 +1,6 @@
 """Argument checks whose messages name the argument, the value and what is allowed."""
 
+import contextlib
 import difflib
 import itertools
 import math
@@ -14,16 +15,16 @@ from engine_plugin.core.errors import InputError
 
 def number(name: str, value: object, low: float, high: float = math.inf) -> float:
     if isinstance(value, numbers.Real) and not isinstance(value, bool):
-        result = float(value)
-        if math.isfinite(result) and low <= result <= high:
-            return result
-    raise InputError(f"{name} must be a number {_span(low, high)}, not {reprlib.repr(value)}.")
+        with contextlib.suppress(OverflowError):
+            if math.isfinite(result := float(value)) and low <= result <= high:
+                return result
+    raise InputError(f"{name} must be a number {_span(low, high)}, not {shown(value)}.")
 
 
 def integer(name: str, value: object, low: int, high: float = math.inf) -> int:
     if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= high:
         return int(value)
-    raise InputError(f"{name} must be a whole number {_span(low, high)}, not {reprlib.repr(value)}.")
+    raise InputError(f"{name} must be a whole number {_span(low, high)}, not {shown(value)}.")
 
 
 def text(name: str, value: object, *, empty: bool = True) -> str:
@@ -57,17 +58,27 @@ def name_or_path(name: str, value: object) -> str:
 def choice(name: str, value: object, allowed: Collection[str]) -> str:
     if isinstance(value, str) and value in allowed:
         return value
-    raise InputError(f"Unknown {name} {reprlib.repr(value)}. {suggest(str(value), allowed)}")
+    raise InputError(
+        f"Unknown {name} {shown(value)}. {suggest(value if isinstance(value, str) else shown(value), allowed)}"
+    )
 
 
 def callback(name: str, value: object) -> None:
     if not callable(value):
-        raise InputError(f"{name} must be a function that takes one argument, not {reprlib.repr(value)}.")
+        raise InputError(f"{name} must be a function that takes one argument, not {shown(value)}.")
 
 
 def suggest(word: str, allowed: Collection[str]) -> str:
-    close = difflib.get_close_matches(word, allowed, n=1)
+    close = difflib.get_close_matches(word[:100], allowed, n=1)
     return (f"Did you mean {close[0]!r}? " if close else "") + f"Choose from: {', '.join(allowed)}."
+
+
+def shown(value: object) -> str:
+    """Short enough for a message, whatever it is."""
+    try:
+        return reprlib.repr(value)
+    except ValueError:  # Python will not print an int with thousands of digits.
+        return f"a huge {type(value).__name__}"
 
 
 def _span(low: float, high: float) -> str:

@@ -2,7 +2,9 @@
 
 import codecs
 import io
+import math
 import os
+import re
 import tomllib
 import unicodedata
 from typing import Any
@@ -10,6 +12,9 @@ from typing import Any
 from engine_plugin.core import limits
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.files import absolute, read_bytes
+
+# tomllib's time and memory grow with the square of a dotted key's length.
+_DEEP_KEY = re.compile(rf"""(?:^|[{{,])[ \t\[]*+(?:[\w"'-]++[ \t]*+\.[ \t]*+){{{limits.NESTING.most}}}""", re.MULTILINE)
 
 
 def read_text(what: str, path: object) -> str:
@@ -31,6 +36,8 @@ def read_text(what: str, path: object) -> str:
 
 def parse_toml(source: str) -> dict[str, Any]:
     """Every fault is an InputError, with the parser's own words."""
+    if _DEEP_KEY.search(source):
+        limits.NESTING.check("a key", math.inf)
     try:
         return tomllib.loads(source)
     except RecursionError:

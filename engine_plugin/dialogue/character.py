@@ -2,19 +2,20 @@
 
 import os
 import re
-import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from engine_plugin.core import checks
+from engine_plugin.core import checks, files, limits
 from engine_plugin.core.errors import InputError
-from engine_plugin.core.text_files import read_text
+from engine_plugin.core.text_files import parse_toml, read_text
 from engine_plugin.dialogue.facts import passages
 from engine_plugin.language.phrasebook import LANGUAGES
 
 FORMAT = 1
+
+_KEY_SHOWN = 80
 
 
 @dataclass(frozen=True)
@@ -36,10 +37,10 @@ class Character:
 
 def read_character(path: str | os.PathLike[str]) -> Character:
     source = read_text("character file", path)
-    file = Path(path).expanduser().absolute()
+    file = files.absolute(path)
     try:
-        table = tomllib.loads(source)
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        table = parse_toml(source)
+    except InputError as error:
         raise InputError(f"{file}{_syntax(source, str(error))}") from None
     return _Reader(file, source).character(table)
 
@@ -48,7 +49,7 @@ def _syntax(source: str, message: str) -> str:
     found = re.fullmatch(r"(.*) \(at line (\d+), column \d+\)", message)
     lines = source.rstrip().split("\n")
     number = min(int(found[2]), len(lines)) if found else len(lines)
-    keys = re.findall(r"^\s*([\w-]+)\s*=", "\n".join(lines[:number]), re.MULTILINE)
+    keys = re.findall(r"^[ \t]*+([\w-]++)[ \t]*+=", "\n".join(lines[:number]), re.MULTILINE)
     hint = 'Text goes in straight "quotes", and a list\'s items are separated by commas.'
     key = f", key {keys[-1]!r}" if keys else ""
     return f", line {number}{key}: this is not valid TOML ({found[1] if found else message}). {hint}"
@@ -100,9 +101,9 @@ class _Reader:
     def _pairs(self, key: str, value: object, *keys: str) -> list[tuple[str, ...]]:
         if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
             raise InputError(f"Write each as a [[{key}]] section, with {' and '.join(keys)}.")
-        pairs, start = [], -1
+        pairs, start, headers = [], 0, self._lines_with(key, 0)
         for item in value:
-            start = self._find(key, start + 1, otherwise=max(0, start))
+            start = next(headers, start)
             fields = self._fields(item, dict.fromkeys(keys, _text), keys, start)
             pairs.append(tuple(fields[one] for one in keys))
         return pairs
@@ -113,20 +114,37 @@ class _Reader:
         return self._fields(value, dict.fromkeys(value, checks.texts), (), self._find(key, 0))
 
     def _lore(self, key: str, value: object) -> list[str]:
-        files = [self._file.parent / name.replace("\\", "/") for name in checks.texts(key, value)]
-        return [fact for file in files for fact in passages(read_text("lore file", file))]
+        """A character from a stranger must not be able to read the player's files, and tell them to a cloud model."""
+        folder, facts = Path(os.path.realpath(self._file.parent)), list[str]()
+        for name in dict.fromkeys(checks.texts(key, value)):
+            file = self._beside(name)
+            if not Path(os.path.realpath(file)).is_relative_to(folder):
+                raise InputError(f"{name!r} is outside {folder}. Move it there, or have the game call facts.read().")
+            for fact in passages(read_text("lore file", file)):
+                facts.append(fact)
+                limits.FACTS.check("The lore", len(facts))
+        return facts
 
     def _voice(self, key: str, value: object) -> str:
         name = _text(key, value)
-        return str(self._file.parent / name.replace("\\", "/")) if name.lower().endswith(".onnx") else name
+        is_path = name.lower().endswith(".onnx") or "/" in name or "\\" in name
+        return str(self._beside(name)) if is_path else name
 
-    def _find(self, key: str, start: int, otherwise: int | None = None) -> int:
-        pattern = re.compile(rf"""(^\s*\[*|[{{,])\s*["']?{re.escape(key)}["']?\s*[=\].]""")
-        found = (index for index in range(start, len(self._lines)) if pattern.search(self._lines[index]))
-        return next(found, start if otherwise is None else otherwise)
+    def _beside(self, name: str) -> Path:
+        # Windows signs in to any server that a path names, at the first look.
+        if re.search(r"^[/\\]{2}|\0", name):
+            raise InputError(f"{name!r} is not a path on this computer. Give it from this file's folder.")
+        return self._file.parent / name.replace("\\", "/")
+
+    def _find(self, key: str, start: int) -> int:
+        return next(self._lines_with(key, start), start)
+
+    def _lines_with(self, key: str, start: int) -> Iterator[int]:
+        pattern = re.compile(rf"""(^\s*+\[*+|[{{,])\s*+["']?{re.escape(key[:_KEY_SHOWN])}["']?\s*+[=\].]""")
+        return (index for index in range(start, len(self._lines)) if pattern.search(self._lines[index]))
 
     def _error(self, index: int, key: str, message: str) -> InputError:
-        return _Located(f"{self._file}, line {index + 1}, key {key!r}: {message}")
+        return _Located(f"{self._file}, line {index + 1}, key {key[:_KEY_SHOWN]!r}: {message}")
 
 
 class _Located(InputError):
@@ -139,11 +157,11 @@ def _text(key: str, value: object) -> str:
 
 def _switch(key: str, value: object) -> bool:
     if not isinstance(value, bool):
-        raise InputError(f"{key} must be true or false, without quotes, not {value!r}.")
+        raise InputError(f"{key} must be true or false, without quotes, not {checks.shown(value)}.")
     return value
 
 
 def _format(key: str, value: object) -> int:
     if (version := checks.integer(key, value, 1)) > FORMAT:
-        raise InputError(f"Format {version} is from a newer release. Upgrade engine-plugin.")
+        raise InputError(f"Format {checks.shown(version)} is from a newer release. Upgrade engine-plugin.")
     return version

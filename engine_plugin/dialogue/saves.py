@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from engine_plugin.core import checks
+from engine_plugin.core import checks, limits
 from engine_plugin.core.errors import InputError
 
 FORMAT = 1
@@ -24,16 +24,21 @@ def read_character(state: object, name: str) -> tuple[Exchanges, object]:
         if not (isinstance(pair, list | tuple) and len(pair) == 2 and all(isinstance(text, str) for text in pair)):
             raise _damaged(f"exchange {number} is not a pair of texts")
     fact_changes(data["facts"])
-    return [(checks.text("", heard), checks.text("", reply)) for heard, reply in data["exchanges"]], data["facts"]
+    return [(_text(heard), _text(reply)) for heard, reply in data["exchanges"]], data["facts"]
 
 
 def fact_changes(state: object) -> tuple[dict[str, str], set[str]]:
     data = _table(state, set=dict, removed=list)
+    limits.FACTS.check("The saved state", len(data["set"]))
     if not all(
         isinstance(text, str) and text.strip() for text in (*data["set"], *data["set"].values(), *data["removed"])
     ):
         raise _damaged("a fact or its key is not text")
-    return {key: checks.text("", text) for key, text in data["set"].items()}, set(data["removed"])
+    return {key: _text(text) for key, text in data["set"].items()}, set(data["removed"])
+
+
+def _text(value: str) -> str:
+    return checks.text("A text in the saved state", value)
 
 
 def _table(state: object, **kinds: type) -> dict[str, Any]:
@@ -44,7 +49,9 @@ def _table(state: object, **kinds: type) -> dict[str, Any]:
     if type(version) is not int or version < 1:
         raise _damaged('it has no "format" number')
     if version > FORMAT:
-        raise InputError(f"This state was saved in format {version} by a newer release. Upgrade engine-plugin.")
+        raise InputError(
+            f"This state was saved in format {checks.shown(version)} by a newer release. Upgrade engine-plugin."
+        )
     for key, kind in kinds.items():
         if not isinstance(state.get(key), kind):
             raise _damaged(f'its "{key}" is missing or is not a {kind.__name__}')
