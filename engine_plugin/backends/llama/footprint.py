@@ -9,6 +9,7 @@ from engine_plugin.backends.llama import ggml
 from engine_plugin.backends.llama.context import CONTEXT_TOKENS, MAX_BATCH
 from engine_plugin.backends.llama.model import check_file
 from engine_plugin.core.errors import ModelError
+from engine_plugin.core.options import GptSettings
 from engine_plugin.gpu.placement import Needs
 
 _UINT32, _INT32, _STRING, _ARRAY = 4, 5, 8, 9
@@ -16,7 +17,7 @@ _CACHE_BYTES, _FLOAT_BYTES = 2, 4
 _MB = 2**20
 
 
-def needs(path: Path) -> Needs:
+def needs(path: Path, settings: GptSettings | None = None) -> Needs:
     """The output layer comes last. The embedding table is left out, because llama.cpp keeps it on the CPU."""
     check_file(path)
     # The gguf package would parse the vocabulary in Python, which takes seconds.

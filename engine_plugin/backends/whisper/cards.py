@@ -6,6 +6,7 @@ import ctranslate2
 
 from engine_plugin.backends.whisper.recogniser import check_folder
 from engine_plugin.core.errors import GpuError
+from engine_plugin.core.options import GptSettings
 from engine_plugin.gpu import cuda
 from engine_plugin.gpu.placement import Needs, Survey
 from engine_plugin.system.cublas import load_cublas
@@ -24,7 +25,7 @@ def survey() -> Survey:
         return Survey(missing=str(error).rstrip("."))
 
 
-def needs(path: Path) -> Needs:
+def needs(path: Path, _: GptSettings | None = None) -> Needs:
     """The weights are held as 16-bit floats, which is at most twice their size in the file."""
     check_folder(path)
     return Needs((2 * (path / "model.bin").stat().st_size / 2**20,), _SCRATCH_MB)
