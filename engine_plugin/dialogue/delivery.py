@@ -2,7 +2,6 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
-from time import perf_counter
 from typing import Protocol
 
 import numpy as np
@@ -57,7 +56,7 @@ class Delivery:
     def feed(self, piece: str, *, last: bool) -> None:
         if self._voiced or self._filters:
             if not self._clauses.held:
-                self._held_since = perf_counter()
+                self._held_since = self._stage.now()
             for sentence in self._clauses.sentences(piece, last=last):
                 self._pass_on(self._filtered(sentence))
         else:
@@ -95,7 +94,7 @@ class Delivery:
 
     def _pass_on(self, text: str) -> None:
         if text and not self._ended:
-            self._any, self._held_since = True, perf_counter()
+            self._any, self._held_since = True, self._stage.now()
             if self._voiced:
                 self._unspoken.append(text)
             else:
@@ -127,19 +126,19 @@ class Delivery:
         clauses, left_s = self._clauses, self._performance.seconds_left
         if left_s > len(clauses.held) * self._npc._voice._seconds_per_character + _MARGIN_S:
             return ""
-        if (piece := clauses.clauses(_LEAST_WORDS)) or perf_counter() - self._held_since < _PATIENCE_S:
+        if (piece := clauses.clauses(_LEAST_WORDS)) or self._stage.now() - self._held_since < _PATIENCE_S:
             return piece
         return clauses.words(self._joiners, _LEAST_WORDS)
 
     def _synthesise(self, text: str) -> None:
-        voice, asked = self._npc._voice, perf_counter()
+        voice, asked = self._npc._voice, self._stage.now()
 
         def receive(result: Result) -> None:
             self._job = None
             if self._ended:
                 return
             if result.state is State.DONE:
-                cost, usual = (perf_counter() - asked) / len(text), voice._seconds_per_character
+                cost, usual = (self._stage.now() - asked) / len(text), voice._seconds_per_character
                 voice._seconds_per_character += (min(cost, 2 * usual) - usual) / 3
                 self._performance.add(Clip(**result.outputs))
             else:  # The line still reaches the player, as text.

@@ -3,7 +3,6 @@
 import dataclasses
 import itertools
 from collections.abc import Callable
-from time import perf_counter
 from typing import Protocol
 
 from engine_plugin.core.audio import Audio, AudioFile
@@ -42,7 +41,8 @@ class Exchange:
         self.priority = priority
         self.ended = self.cancelled = False
         self.error: Error | None = None
-        self.started = perf_counter()
+        self._now = owner._stage.now
+        self.started = self._now()
         """What the timings count from."""
         self.hearing: Hearing | None = None
         self.then: Callable[[Turn], None] | None = None
@@ -91,7 +91,7 @@ class Exchange:
         self._new_hearing().listen(since, again=again)
 
     def release(self, *, by_key: bool = True) -> None:
-        self.started = perf_counter()
+        self.started = self._now()
         if self.hearing:
             self.hearing.release(by_key=by_key)
 
@@ -115,7 +115,7 @@ class Exchange:
     def on_line(self, text: str, speech_end: float | None) -> None:
         if speech_end:
             self._mark("speech_end_ms", speech_end)
-        self._mark("transcript_ms", perf_counter())
+        self._mark("transcript_ms", self._now())
         self.tell(text)
         if text:
             self._emit("heard", text)
@@ -130,7 +130,7 @@ class Exchange:
         self._emit("text", text)
 
     def on_sound(self, clip: Clip) -> None:
-        self._mark("first_sound_ms", clip.start or perf_counter())
+        self._mark("first_sound_ms", clip.start or self._now())
         self._emit("speech", "".join(word.text for word in clip.words), audio=clip.audio, visemes=tuple(clip.visemes))
 
     def on_delivered(self) -> None:
@@ -193,7 +193,7 @@ class Exchange:
     def _write(self, piece: str, *, last: bool, opening: bool = False) -> None:
         assert self._delivery
         if said := self._speech.feed(piece, last=last):
-            self._mark("first_word_ms", perf_counter())
+            self._mark("first_word_ms", self._now())
         self._written = last or self._speech.ended
         if self._written:
             self._drop_draft()

@@ -4,7 +4,6 @@ import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Sequence
-from time import perf_counter
 
 from engine_plugin.core.options import EmbedOptions, GptOptions
 from engine_plugin.core.results import Result, State
@@ -77,13 +76,13 @@ class Mind:
             list(facts.values()),
             self.exchanges[-_RECALLED_EXCHANGES:],
             {name: action.intent for name, action in self.actions.items()},
-            self._pending if perf_counter() < self._pending_until else None,
+            self._pending if self._stage.now() < self._pending_until else None,
             self.character.improvises,
         )
 
     def await_answer(self, action: tuple[str, Match] | None) -> None:
         """The player's next line may give the argument that `action` lacks."""
-        self._pending, self._pending_until = action, perf_counter() + _ANSWER_WITHIN_S
+        self._pending, self._pending_until = action, self._stage.now() + _ANSWER_WITHIN_S
 
     def add_action(self, action: Action) -> None:
         self.actions[action.name] = action

@@ -3,7 +3,6 @@
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from time import perf_counter
 from typing import Any, TypeVar, overload
 
 from engine_plugin.core import checks
@@ -33,7 +32,7 @@ class NPC:
 
     def __init__(self, stage: Stage, character: Character, book: Phrasebook) -> None:
         self.name = character.name
-        self._voice, self._face = Voice(stage, character.voice, character.speed), Face()
+        self._voice, self._face = Voice(stage, character.voice, character.speed), Face(stage.now)
         self._stage = stage
         self._handlers = Handlers(stage.callbacks, ("heard", "text", "speech", "action", "done", "error"))
         self._mind = Mind(stage, character, book)
@@ -191,6 +190,11 @@ class NPC:
         return f"<NPC {self.name}>"
 
     @property
+    def _turn(self) -> Turn | None:
+        """The oldest that is unfinished."""
+        return self._exchanges[0].turn if self._exchanges else None
+
+    @property
     def _is_hands_free(self) -> bool:
         return self._hands_free is not None and self._stage.microphone._watcher is self._hands_free
 
@@ -235,6 +239,7 @@ class NPC:
             raise ClosedError(f"{self.name} belongs to an engine that is closed. Make a new Engine().")
 
     def _emit(self, event: Event) -> None:
+        event.turn._wake()
         if not self._handlers.emit(event) and event.error:
             self._stage.report(event.error)
 
@@ -245,6 +250,7 @@ class NPC:
         """With `later`, the game ended the turn from outside a frame, where no handler may run."""
         if exchange not in self._exchanges:  # Hands-free, and the player never spoke.
             exchange.turn.done = exchange.turn.cancelled = True
+            exchange.turn._wake()
             return
         self._exchanges.remove(exchange)
         if later:
@@ -255,7 +261,7 @@ class NPC:
     def _announce(self, exchange: Exchange) -> None:
         turn = exchange.turn
         turn.done, turn.cancelled, turn.error = True, exchange.cancelled, exchange.error
-        turn.timings["done_ms"] = (perf_counter() - exchange.started) * 1000
+        turn.timings["done_ms"] = (self._stage.now() - exchange.started) * 1000
         self._stage.on_turn(self.name, turn, exchange.started)
         if turn.error:
             self._emit(Event("error", str(turn.error), error=turn.error, turn=turn))

@@ -1,7 +1,6 @@
 """Plays a character's clips one after another, and shows each word as it is spoken. Runs on the game's thread."""
 
 from collections import deque
-from time import perf_counter
 from typing import Protocol
 
 from engine_plugin.core.clip import Clip, Word
@@ -30,11 +29,11 @@ class Performance:
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, self._free_at - perf_counter()) + sum(clip.audio.seconds for clip in self._clips)
+        return max(0.0, self._free_at - self._stage.now()) + sum(clip.audio.seconds for clip in self._clips)
 
     @property
     def finished(self) -> bool:
-        return not self._clips and not self._words and perf_counter() >= self._free_at
+        return not self._clips and not self._words and self._stage.now() >= self._free_at
 
     def add(self, clip: Clip) -> None:
         self._clips.append(clip)
@@ -43,7 +42,7 @@ class Performance:
 
     def advance(self) -> None:
         """Call it every frame."""
-        now = perf_counter()
+        now = self._stage.now()
         self._stage.speaker._link.avoid(current_core())  # The engine only follows it while a job runs.
         self._show(now)
         while self._clips and not self._stopped and (start := self._start_of(self._clips[0], now)) <= now:
@@ -61,9 +60,9 @@ class Performance:
         if self._plays and not self.finished:
             self._stage.speaker._hush(self._voice._channel)
         elif not self.finished:
-            self._stage.microphone._deafen(perf_counter())
+            self._stage.microphone._deafen(self._stage.now())
         if self._stage.aloud.until == self._free_at:
-            self._stage.aloud.until = min(self._free_at, perf_counter())
+            self._stage.aloud.until = min(self._free_at, self._stage.now())
         if self._began:
             self._face._clip = None
         self._stopped = True

@@ -34,3 +34,6 @@ class Stage:
     on_turn: Callable[[str, Turn, float], None]
     """Takes the character's name, a finished turn, and the time that its timings count from."""
     aloud: Aloud = field(default_factory=Aloud)
+
+    def now(self) -> float:
+        return self.callbacks.now()

@@ -2,8 +2,7 @@
 
 import bisect
 import itertools
-from collections.abc import Iterable
-from time import perf_counter
+from collections.abc import Callable, Iterable
 
 from engine_plugin.audio.speaker import Gains, Point, point
 from engine_plugin.core import checks
@@ -72,7 +71,8 @@ class Voice:
 class Face:
     """`npc.face`. Read it while drawing: it follows the clock of the sound, not the frames."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
         self._clip: Clip | None = None
 
     @property
@@ -94,4 +94,4 @@ class Face:
 
     def _now(self) -> tuple[Clip | None, float]:
         clip = self._clip
-        return clip, max(0.0, perf_counter() - clip.start) if clip and clip.start else 0.0
+        return clip, max(0.0, self._clock() - clip.start) if clip and clip.start else 0.0

@@ -24,6 +24,8 @@ class Callbacks:
         self.slow: dict[str, float] = {}
         """The worst time in milliseconds of each of the game's callbacks that has been slow."""
         self.thread = threading.get_ident()
+        self.now: Callable[[], float] = perf_counter
+        """The clock of all that runs on the game's thread. A scripted engine has a manual one."""
         self._report = report
         self._running = self._finishing = False
 
@@ -38,14 +40,14 @@ class Callbacks:
         if self._running:  # A callback called begin_frame() or close(). Going on would break the order.
             return
         self._running, self.thread = True, threading.get_ident()
-        deadline = perf_counter() + FRAME_LIMIT_S
+        deadline = self.now() + FRAME_LIMIT_S
         try:
             due = len(self.queue)
             while self.queue:
                 function, arguments = self.queue.popleft()
                 function(*arguments)
                 due -= 1
-                if not self._finishing and (not due or perf_counter() > deadline):
+                if not self._finishing and (not due or self.now() > deadline):
                     break
         finally:
             self._running = False
