@@ -1,0 +1,50 @@
+"""The socket, and uvicorn on it."""
+
+import asyncio
+import errno
+import os
+import socket
+
+import uvicorn
+from starlette.types import ASGIApp
+
+from engine_plugin.core.errors import InputError
+from engine_plugin.engine import Engine
+
+_LAST_WORDS_S = 0.3
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "The name is not known"
+        fix = "--port, or 0 for any free one" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--host"
+        raise InputError(f"Cannot listen on {host} port {port}: {cause}. Choose another {fix}.") from None
+
+
+def base_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{f'[{host}]' if ':' in host else host}:{port}/v1"
+
+
+class Server(uvicorn.Server):
+    """It closes the engine when it is told to stop, and does not wait for long replies to end."""
+
+    def __init__(self, app: ASGIApp, ai: Engine) -> None:
+        super().__init__(
+            uvicorn.Config(app, ws="none", lifespan="on", log_config=None, access_log=False, proxy_headers=False)
+        )
+        self._ai = ai
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._ai.close()
+        self._ai._callbacks.run()
+        asyncio.get_running_loop().call_later(_LAST_WORDS_S, self._hang_up)
+        await super().shutdown(sockets)
+
+    def _hang_up(self) -> None:
+        """On clients that are still sending, or are not reading."""
+        for connection in list(self.server_state.connections):
+            connection.transport.abort()
