@@ -28,6 +28,7 @@ class Gate:
         self.spare_cores = spare_cores
         self.waited_s = 0.0
         """Time spent standing aside by choice, as opposed to being starved."""
+        self.slices = 0
         self._rhythm = policy.Rhythm(cells[TARGET], 0.0)
         self._learnt_at = 0.0
         self._trace = array.array("d")
@@ -132,6 +133,7 @@ class Gate:
         self.waited_s += min(perf_counter() - start, 2 * seconds)  # Any more was spent waiting for a core.
 
     def _record(self, kind: int, start: float, end: float) -> None:
+        self.slices += 1
         if self.cells[window.TRACING]:
             self._trace.extend((kind, start, end))
 

@@ -6,7 +6,7 @@ To the worker:    a WorkerSpec first, then
                   ("stop", job, end), and ("core", the one that the game's thread is on), and ("placed", Plan)
 To the game:      ("progress", text, fraction), if it has cards ("place", model, Needs, cards), then
                   ("ready", model, reason, why it is on the CPU, measured_mb) or ("failed", error), then
-                  ("started", job), ("result", job, state, outputs, error), ("pulse", Pulse)
+                  ("started", job), ("result", job, state, outputs, error), ("pulse", Pulse), ("alive",)
 """
 
 from dataclasses import dataclass, field
