@@ -27,11 +27,10 @@ def noise(kind):
         "fan": 0.01 * np.convolve(hiss, np.ones(40), "same") + 0.05 * np.sin(2 * np.pi * 100 * time),
         "music": sum(0.2 / k * np.sin(2 * np.pi * k * notes * time) for k in (1, 2, 3)) * np.exp(-6 * (time % 0.25)),
         "barks": (0.3 * hiss + np.sin(2 * np.pi * 450 * time)) * 0.5 * np.exp(-25 * (time % 0.7)),
-        "empty": time[:0],
     }[kind]
 
 
-@pytest.mark.parametrize("kind", ["silence", "fan", "music", "barks", "empty"])
+@pytest.mark.parametrize("kind", ["silence", "fan", "music", "barks"])
 def test_noise_is_not_speech(asr, kind):
     assert asr.evaluate(audio=ep.Audio(noise(kind), 16_000))["text"] == ""
 

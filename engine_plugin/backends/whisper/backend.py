@@ -101,7 +101,7 @@ class _Transcription:
 
     def _read(self) -> Iterator[Samples | None]:
         """The input as it arrives, with None whenever there is no more for now."""
-        converter, task = Converter(), self._task
+        converter, task = Converter(streaming=self._task.streaming), self._task
         while not task.ended or task.chunks:
             if task.chunks:
                 yield from converter.blocks(task.chunks.popleft())
