@@ -13,7 +13,7 @@ from engine_plugin.core.errors import (
     SpeakerError,
     WorkerError,
 )
-from engine_plugin.core.options import AsrOptions, GptOptions, TtsOptions
+from engine_plugin.core.options import AsrOptions, GptOptions, GptSettings, TtsOptions
 from engine_plugin.core.results import Result, State
 from engine_plugin.dialogue.actions import Refused
 from engine_plugin.dialogue.npc import NPC
@@ -21,6 +21,7 @@ from engine_plugin.dialogue.turn import Turn
 from engine_plugin.engine import Engine
 from engine_plugin.frame.stats import Stats
 from engine_plugin.profiler.profile import Profile
+from engine_plugin.runtime.capabilities import ModelInfo
 from engine_plugin.runtime.events import Event
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.job import Job, Stream
@@ -35,6 +36,7 @@ __all__ = [
     "Error",
     "Event",
     "GptOptions",
+    "GptSettings",
     "GpuError",
     "InputError",
     "Instance",
@@ -42,6 +44,7 @@ __all__ = [
     "Microphone",
     "MicrophoneError",
     "ModelError",
+    "ModelInfo",
     "Profile",
     "Refused",
     "Result",

@@ -14,7 +14,6 @@ from engine_plugin.audio.microphone import Microphone
 from engine_plugin.audio.speaker import Speaker
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
-from engine_plugin.core.features import FEATURES
 from engine_plugin.dialogue.cast import Cast
 from engine_plugin.dialogue.character import Character, read_character
 from engine_plugin.dialogue.conversation import Conversation
@@ -26,9 +25,10 @@ from engine_plugin.frame.governor import Governor
 from engine_plugin.frame.stats import Stats, quantile
 from engine_plugin.gpu.pacer import Pacer
 from engine_plugin.language.phrasebook import LANGUAGES
-from engine_plugin.models.repository import ModelInfo, Repository
+from engine_plugin.models.repository import Repository
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
+from engine_plugin.runtime.capabilities import ModelInfo, query
 from engine_plugin.runtime.create import Factory, by_feature
 from engine_plugin.runtime.events import Event, Handler
 from engine_plugin.runtime.gpu import Gpu
@@ -61,6 +61,7 @@ class Engine:
         *,
         embed: PathLike = "auto",
         language: str = "en",
+        offline: bool = False,
     ) -> None:
         devices = by_feature(device)
         models = {
@@ -75,7 +76,7 @@ class Engine:
         limit_mb = None if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
         checks.choice("language", language, LANGUAGES)
         self._governor = Governor(fps, mode, budget_ms)
-        self._pool = Pool(self._governor, paths, limit_mb)
+        self._pool = Pool(self._governor, Repository(paths, offline=offline), limit_mb)
         self._callbacks = self._pool.callbacks
         self._microphone = Microphone(self._pool.sound, self._callbacks.post, self._pool.report)
         # Looked at in every frame, where each lookup is a cache miss.
@@ -165,13 +166,17 @@ class Engine:
         self._check_open()
         return self._factory.create(feature, model, device=device, threads=threads)
 
-    def models(self, feature: str | None = None, *, vram_mb: float | None = None) -> list[ModelInfo]:
-        """The known models, smallest first, or those that fit `vram_mb`. Loads and downloads nothing."""
-        if feature is not None:
-            checks.choice("feature", feature, FEATURES)
-        room = math.inf if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
-        repository = Repository(self._pool.model_dirs)
-        return [repository.describe(card) for card in repository.cards(feature) if card.memory_mb <= room]
+    def models(
+        self,
+        feature: str | None = None,
+        *,
+        model: str | None = None,
+        vram_mb: float | None = None,
+        location: str | None = None,
+        language: str | None = None,
+    ) -> list[ModelInfo]:
+        """The known models, smallest first. Each argument narrows the list. Loads and downloads nothing."""
+        return query(self._pool.repository, feature, model, vram_mb, location, language)
 
     @property
     def ready(self) -> bool:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from engine_plugin.core.options import GptSettings
 from engine_plugin.core.results import Result, Values
 from engine_plugin.frame.gate import Gate
 from engine_plugin.gpu.placement import Plan
@@ -28,6 +29,7 @@ class Setup:
     """Threads that only run between frames are to be started inside its `exempt()`."""
     plan: Plan = field(default_factory=Plan)
     """What goes on which graphics card. With no shares, all runs on the CPU."""
+    settings: GptSettings = field(default_factory=GptSettings)
     measured_mb: dict[tuple[str, str], float] = field(default_factory=dict)
     """For the backend to fill: the video memory that its runtime reports, by (device, part)."""
 

@@ -21,16 +21,6 @@ _OUR_CARDS = _HERE / "cards" if (_HERE / "cards").is_dir() else _HERE.parent.par
 _OFFLINE_VARIABLES = "ENGINE_PLUGIN_OFFLINE", "HF_HUB_OFFLINE"
 
 
-@dataclasses.dataclass(frozen=True)
-class ModelInfo:
-    name: str
-    guid: str
-    feature: str
-    licence: str
-    vram_mb: int
-    needs_download: bool
-
-
 class Repository:
     """The game's folders first, then the user's cache and our cards. Each call reads the disk afresh."""
 
@@ -57,10 +47,6 @@ class Repository:
         if card and feature not in (None, card.feature):
             raise ModelError(f"{card.name} is a model for {card.feature}. Choose one for {feature}.")
         return card
-
-    def describe(self, card: Card) -> ModelInfo:
-        missing = self.weights(card) is None
-        return ModelInfo(card.name, card.guid, card.feature, card.licence, card.memory_mb, missing)
 
     def weights(self, card: Card) -> Path | None:
         """The file or folder to load, or None if no complete copy is here."""

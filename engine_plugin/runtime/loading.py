@@ -8,12 +8,12 @@ import time
 from engine_plugin.backends.base import Backend, Setup
 from engine_plugin.core.errors import GpuError, ModelError
 from engine_plugin.core.features import FEATURES
+from engine_plugin.core.options import GptSettings
 from engine_plugin.frame import policy
 from engine_plugin.frame.gate import Gate
 from engine_plugin.gpu import placement
 from engine_plugin.gpu.placement import Plan, Survey
 from engine_plugin.models.choose import choose
-from engine_plugin.models.repository import Repository
 from engine_plugin.runtime.devices import survey
 from engine_plugin.runtime.protocol import WorkerSpec
 from engine_plugin.runtime.watchdog import Watchdog
@@ -50,20 +50,19 @@ class Loader:
         self, gate: Gate, threads: tuple[int, int], steering: Steering
     ) -> tuple[Backend, tuple[object, ...]]:
         spec = self._spec
-        repository = Repository(spec.model_dirs)
         found = self._cards()
         card_mb = self._card_mb(found) if spec.feature == "gpt" else 0  # Whisper's passes may run on the CPU too.
-        choice = choose(repository, spec.feature, spec.model, self._machine, spec.vram_mb, self._progress, card_mb)
+        choice = choose(spec.repository, spec.feature, spec.model, self._machine, spec.vram_mb, self._progress, card_mb)
         self._progress(f"Loading {choice.name}", None)
         try:
             module = importlib.import_module(FEATURES[spec.feature].backend)
         except (ImportError, OSError, RuntimeError) as error:
             raise ModelError(f"The {spec.feature} runtime cannot start: {error}. Reinstall engine-plugin.") from None
-        plan = Plan()
+        plan, settings = Plan(), _merged(choice.settings, spec.settings)
         if found.cards:
-            self._parent.send("place", choice.name, module.needs(choice.path), found.cards)
+            self._parent.send("place", choice.name, module.needs(choice.path, settings), found.cards)
             plan = self.plans.get()
-        setup = Setup(choice.path, gate, *threads, steering, plan)
+        setup = Setup(choice.path, gate, *threads, steering, plan, settings)
         return module.load(setup), (choice.name, choice.reason, found.missing, setup.measured_mb)
 
     def _cards(self) -> Survey:
@@ -87,3 +86,8 @@ class Loader:
         if text != self._said[0] or fraction == 1 or now - self._said[1] > _PROGRESS_EVERY_S:
             self._said = text, now
             self._parent.send("progress", text, fraction)
+
+
+def _merged(*layers: GptSettings | None) -> GptSettings:
+    """A later layer wins, setting by setting."""
+    return GptSettings(**{name: value for layer in layers if layer for name, value in layer._given().items()})

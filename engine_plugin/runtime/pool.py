@@ -2,14 +2,15 @@
 
 import logging
 from collections.abc import Callable
-from pathlib import Path
 
 from engine_plugin.audio import ring
 from engine_plugin.backends.base import Recipe
-from engine_plugin.core.errors import Error, ModelError
+from engine_plugin.core.errors import Error
 from engine_plugin.core.features import Feature
+from engine_plugin.core.options import GptSettings
 from engine_plugin.frame.governor import Governor
 from engine_plugin.gpu.placement import CARD_FEATURES
+from engine_plugin.models.repository import Repository
 from engine_plugin.runtime.callbacks import Callbacks
 from engine_plugin.runtime.events import Event, Handlers
 from engine_plugin.runtime.instance import CLOSE_WAIT_S, Instance
@@ -23,7 +24,7 @@ logger = logging.getLogger("engine_plugin")
 
 
 class Pool:
-    def __init__(self, governor: Governor, model_dirs: tuple[Path, ...], vram_mb: float | None) -> None:
+    def __init__(self, governor: Governor, repository: Repository, vram_mb: float | None) -> None:
         self.callbacks = Callbacks(self.report)
         self.handlers = Handlers(self.callbacks, ("progress", "error"))
         self.supervisors: list[Supervisor] = []
@@ -33,10 +34,9 @@ class Pool:
         self.core: int | None = None
         self.sound = SharedMemory(ring.SIZE)
         """The microphone's ring, which workers read for themselves."""
-        self.model_dirs = model_dirs
+        self.repository = repository
         self.placer = Placer(vram_mb)
         self.off_cards = False
-        self._last_model_error = ""
         self._governor, self._vram_mb = governor, vram_mb
 
     def avoid(self, core: int) -> None:
@@ -50,11 +50,17 @@ class Pool:
         return Instance(feature, runner, self.callbacks)
 
     def start_worker(
-        self, feature: str, model: str, threads: int | None = None, device: str = "auto", recipe: Recipe | None = None
+        self,
+        feature: str,
+        model: str,
+        threads: int | None = None,
+        device: str = "auto",
+        recipe: Recipe | None = None,
+        settings: GptSettings | None = None,
     ) -> Supervisor:
         self.placer.look()
         memory = self._governor.memory.key, self.sound.key
-        spec = WorkerSpec(feature, model, self.model_dirs, self._vram_mb, threads, *memory, device, recipe)
+        spec = WorkerSpec(feature, model, self.repository, self._vram_mb, threads, *memory, device, recipe, settings)
         supervisor = Supervisor(spec, self)
         self.supervisors = [*(other for other in self.supervisors if not other.closed), supervisor]
         return supervisor
@@ -76,10 +82,7 @@ class Pool:
 
     def report(self, error: Error) -> None:
         """On the game's thread. One error can fail many turns, and is told once."""
-        # A model that cannot load is tried again by each job, and fails in the same words.
-        repeated = isinstance(error, ModelError) and str(error) == self._last_model_error
-        self._last_model_error = str(error) if isinstance(error, ModelError) else self._last_model_error
-        if not error._reported and not repeated:
+        if not error._reported:
             error._reported = True
             if not self.handlers.emit(Event("error", str(error), error=error)):
                 logger.error("%s", error)

@@ -10,11 +10,12 @@ To the game:      ("progress", text, fraction), if it has cards ("place", model,
 """
 
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 
 from engine_plugin.backends.base import Recipe
+from engine_plugin.core.options import GptSettings
 from engine_plugin.gpu.placement import Screen
+from engine_plugin.models.repository import Repository
 from engine_plugin.system.memory import MemoryKey
 
 
@@ -22,13 +23,14 @@ from engine_plugin.system.memory import MemoryKey
 class WorkerSpec:
     feature: str
     model: str
-    model_dirs: tuple[Path, ...]
+    repository: Repository
     vram_mb: float | None
     threads: int | None
     window: MemoryKey
     sound: MemoryKey
     device: str = "auto"
     recipe: Recipe | None = None
+    settings: GptSettings | None = None
     screen: Screen = field(default_factory=Screen)
 
 

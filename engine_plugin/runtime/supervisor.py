@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from engine_plugin.core import limits
-from engine_plugin.core.errors import ClosedError, Error, GpuError, WorkerError
+from engine_plugin.core.errors import ClosedError, Error, GpuError, ModelError, WorkerError
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.gpu.placement import CARD_FEATURES, Card, Needs, Plan
 from engine_plugin.runtime import retreat
@@ -66,6 +66,7 @@ class Supervisor:
         """Why "auto" has given up on the cards."""
         self._replaced = False
         self._load_error: Error | None = None
+        self._last_refusal = ""
         self._observer = observer
         self._child: Child | None = None
         self._unstarted: dict[int, list[Packet]] = {}
@@ -230,6 +231,9 @@ class Supervisor:
         self._observer.on_progress(self.spec.feature, text, fraction)
 
     def _on_failed(self, error: Error) -> None:
+        # Each job tries the load again, and one turn has several jobs. Until it works, the same words are no news.
+        if isinstance(error, ModelError):
+            error._reported, self._last_refusal = str(error) == self._last_refusal, str(error)
         self._load_error = error
 
     def _on_place(self, model: str, needs: Needs, cards: tuple[Card, ...]) -> None:
@@ -250,7 +254,7 @@ class Supervisor:
         why = (plan.reason or self._retreat or unloaded or no_card).rstrip(".")
         self._on_progress(f"Using {model} for {feature}: {reason}. It runs on {plan.device}: {why}.", 1.0)
         with self._changed:
-            self.model = model
+            self.model, self._last_refusal = model, ""
             if self.spec.model == "auto":  # A restart must not change the model under a conversation.
                 self.spec = dataclasses.replace(self.spec, model=model)
             if not self.closed and not self._replaced:
