@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 from engine_plugin.core.results import Result, State
 from engine_plugin.dialogue.mind import Mind
-from engine_plugin.language import plan
 from engine_plugin.language.plan import Plan, Situation
 from engine_plugin.language.similarity import Scores
 from engine_plugin.runtime.job import Job
@@ -23,7 +22,7 @@ class Draft:
         self._mind, self._priority = mind, priority
         self._early: list[Step] = []
         self._receive: Callable[[Step], None] = self._early.append
-        self._planning = plan.plan(heard, self.situation)
+        self._planning = mind.planner.plan(heard, self.situation)
         self._job: Job | None = None
         self._cancelled = False
 

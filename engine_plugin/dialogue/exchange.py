@@ -18,7 +18,7 @@ from engine_plugin.dialogue.speech import Speech
 from engine_plugin.dialogue.stage import TURN_PRIORITY
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.language.intent import Match
-from engine_plugin.language.plan import Plan, after_action, unsaid
+from engine_plugin.language.plan import Plan, unsaid
 from engine_plugin.runtime.events import Event
 
 
@@ -188,7 +188,7 @@ class Exchange:
         result, refused = self._mind.actions[name].run(match.arguments, self._owner._stage.callbacks)
         self._emit("action", result, name=name, arguments=match.arguments, refused=refused)
         if self._draft:  # Gone if the action or a handler ended the turn.
-            self._draft.start(after_action(self.turn.heard, result, refused, self._draft.situation))
+            self._draft.start(self._mind.planner.after_action(self.turn.heard, result, refused, self._draft.situation))
 
     def _write(self, piece: str, *, last: bool, opening: bool = False) -> None:
         assert self._delivery

@@ -4,6 +4,7 @@ import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Sequence
+from typing import Protocol
 
 from engine_plugin.core.options import EmbedOptions, GptOptions
 from engine_plugin.core.results import Result, State
@@ -19,7 +20,7 @@ from engine_plugin.language.evidence import proper_names
 from engine_plugin.language.intent import Match
 from engine_plugin.language.phrasebook import Phrasebook
 from engine_plugin.language.plan import Plan, Situation
-from engine_plugin.language.similarity import Compare
+from engine_plugin.language.similarity import Asking, Compare
 from engine_plugin.runtime.instance import OnResult
 from engine_plugin.runtime.job import Job
 
@@ -34,6 +35,14 @@ _ANSWER_WITHIN_S = 60
 _sessions = itertools.count()
 
 
+class Planner(Protocol):
+    """The module `language.plan`, or a test's script in front of it."""
+
+    def plan(self, text: str, situation: Situation) -> Asking[Plan]: ...
+
+    def after_action(self, text: str, result: str, refused: bool, situation: Situation) -> Plan: ...
+
+
 class Mind:
     def __init__(self, stage: Stage, character: Character, book: Phrasebook) -> None:
         self.character, self.book = character, book
@@ -41,6 +50,7 @@ class Mind:
         self.facts = Facts(character.knows, self._prime)
         for text, flag in character.secrets:
             self.facts.add(text, when=flag)
+        self.planner: Planner = plan
         self.actions: dict[str, Action] = {}
         self.exchanges: Exchanges = []
         self._pending: tuple[str, Match] | None = None
