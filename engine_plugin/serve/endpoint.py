@@ -84,7 +84,7 @@ class Endpoint:
                 response = await self.answer(call)
             except Error as error:
                 response = refuse(error)
-            with contextlib.suppress(TimeoutError):
+            with contextlib.suppress(TimeoutError, Error):  # Too late for a status. The reply is cut off.
                 await response(scope, asyncio.Future, send_in_time)  # It hears nothing: `_unless_gone` listens.
         finally:
             call.end()

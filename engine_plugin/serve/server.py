@@ -4,6 +4,7 @@ import asyncio
 import errno
 import os
 import socket
+from types import FrameType
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -16,11 +17,14 @@ _LAST_WORDS_S = 0.3
 
 def listen(host: str, port: int) -> socket.socket:
     try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         cause = os.strerror(error.errno) if error.errno and error.errno > 0 else "The name is not known"
         fix = "--port, or 0 for any free one" if error.errno in (errno.EADDRINUSE, errno.EACCES) else "--host"
         raise InputError(f"Cannot listen on {host} port {port}: {cause}. Choose another {fix}.") from None
+    # Connections inherit this. asyncio sets it only on its own sockets, and without it a reply's body waits 40 ms.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def base_url(listener: socket.socket) -> str:
@@ -37,6 +41,10 @@ class Server(uvicorn.Server):
             uvicorn.Config(app, ws="none", lifespan="on", log_config=None, access_log=False, proxy_headers=False)
         )
         self._ai = ai
+
+    def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+        if not self.should_exit:  # A second Ctrl-C would cut the short shutdown off, with a traceback.
+            super().handle_exit(sig, frame)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._ai.close()
