@@ -23,6 +23,8 @@ class Phrase:
     samples: Samples
     end: int
     """The frame of the stream at which its speech ends. Phrases with the same end hold the same speech."""
+    start: int
+    """The frame at which its samples begin."""
 
     @property
     def seconds(self) -> float:
@@ -86,4 +88,6 @@ class Phrases:
         del frames[:cut]
 
     def _phrase(self, length: int, end: int) -> Phrase:
-        return Phrase(np.concatenate([frame for frame, _ in self._frames[:length]]), end)
+        return Phrase(
+            np.concatenate([frame for frame, _ in self._frames[:length]]), end, self.position - len(self._frames)
+        )

@@ -82,6 +82,7 @@ class Callbacks:
 
 
 def _name(function: object) -> str:
+    function = getattr(function, "__wrapped__", function)
     name = getattr(function, "__qualname__", type(function).__qualname__)
     code = getattr(function, "__code__", None)
     return f"{name} ({code.co_filename}:{code.co_firstlineno})" if code else name
