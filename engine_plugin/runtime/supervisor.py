@@ -2,21 +2,26 @@
 
 import dataclasses
 import threading
+import time
 from collections.abc import Callable
 from typing import Protocol
 
 from engine_plugin.core import limits
 from engine_plugin.core.errors import ClosedError, Error, GpuError, ModelError, WorkerError
+from engine_plugin.core.log import logger
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.gpu.placement import CARD_FEATURES, Card, Needs, Plan
 from engine_plugin.runtime import retreat
 from engine_plugin.runtime.job import Job
 from engine_plugin.runtime.placer import Placement, Placer
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
+from engine_plugin.runtime.sentry import Sentry
 from engine_plugin.system.process import Child, Packet
 
 MAX_CRASHES = 3
 """A worker that dies this many times in a row, with no job done in between, is given up on."""
+HEALTHY_AFTER_S = 60.0
+"""One that dies with no job begun, after it has been ready for this long, starts that count afresh."""
 
 _WORKER_ENVIRONMENT = {
     # OpenMP threads that spin for long would take the game's core. Not spinning at all makes each of a
@@ -69,6 +74,8 @@ class Supervisor:
         self._last_refusal = ""
         self._observer = observer
         self._child: Child | None = None
+        self._sentry: Sentry | None = None
+        self._ready_at = 0.0
         self._unstarted: dict[int, list[Packet]] = {}
         """The packets of jobs that no worker has begun. A new worker gets them again."""
         self._crashes = 0
@@ -93,6 +100,8 @@ class Supervisor:
             self._observer.unfinished.add(job._id)
             self._unstarted[job._id] = []
             self.send(job, "submit", inputs, options, priority, streaming)
+            if self._sentry:
+                self._sentry.rouse()
             if self.error:  # The model did not load. Its file or the network may be back by now.
                 self.error = None
                 self._changed.notify()
@@ -128,6 +137,8 @@ class Supervisor:
     def follow_unloading(self) -> None:
         """A model that never left the CPU has nothing to bring back."""
         with self._changed:
+            if self.spec.device == "cloud":
+                return
             if self._observer.off_cards or self._device == "cpu" != self.spec.device:
                 self.move(self.spec.device)
 
@@ -145,7 +156,7 @@ class Supervisor:
         self._thread.join(timeout_s)
 
     def _wanted(self) -> str:
-        unloaded = self._observer.off_cards and self.spec.feature in CARD_FEATURES
+        unloaded = self._observer.off_cards and self.spec.feature in CARD_FEATURES and self.spec.device != "cloud"
         return "cpu" if self._retreat or unloaded else self.spec.device
 
     def _replace(self) -> None:
@@ -170,6 +181,8 @@ class Supervisor:
                 error, lasting = self._serve()
             except WorkerError as refusal:
                 error, lasting = refusal, True
+            except OSError as fault:  # No file handle or temporary space is left.
+                error, lasting = WorkerError(f"The {self.spec.feature} worker could not be started: {fault}."), True
             self._on_pulse(Pulse())
             with self._changed:
                 if self.closed:
@@ -189,8 +202,10 @@ class Supervisor:
     def _serve(self) -> tuple[Error | None, bool]:
         """Run one worker to its end. Returns any fault that ended it, and whether another would end the same way."""
         child = Child("engine_plugin.runtime.worker", [self.spec.window, self.spec.sound], _WORKER_ENVIRONMENT)
+        logger.debug("Started the %s worker for %s as process %d.", self.spec.feature, self.model, child.pid)
+        sentry = Sentry(child.pid, lambda: bool(self.jobs) or not self.ready, child.kill)
         with self._changed:
-            self._child = child
+            self._child, self._sentry = child, sentry
             self._device, self._load_error, self._replaced = self._wanted(), None, False
             child.send(dataclasses.replace(self.spec, device=self._device, screen=self._observer.placer.screen))
             child.send("core", self._observer.core)
@@ -199,14 +214,15 @@ class Supervisor:
                     child.send(*packet)
             if self.closed:
                 child.kill()
-        surveyed = False
-        for kind, *rest in child.packets():
-            surveyed = surveyed or kind != "pulse"  # Pulses come from another thread, from the start.
-            getattr(self, f"_on_{kind}")(*rest)
+        surveyed, fault = self._listen(child, sentry)
         with self._changed:
             loaded, plan = self.ready, self.plan
             self._child, self.ready, self.placement, self.plan = None, False, None, Plan()
-        ending = child.reap()
+            idle = loaded and len(self._unstarted) == len(self.jobs)
+            if idle and time.monotonic() > self._ready_at + HEALTHY_AFTER_S:
+                self._crashes = 0
+        ending = f"{fault}, and {child.reap()}" if fault else child.reap()
+        logger.debug("The %s worker for %s %s", self.spec.feature, self.model, ending)
         self._observer.placer.release(self)
         with self._changed:
             if self._replaced:
@@ -226,6 +242,23 @@ class Supervisor:
             if lasting:
                 self.error = error
         return error, lasting
+
+    def _listen(self, child: Child, sentry: Sentry) -> tuple[bool, str | None]:
+        """Until the worker ends. Returns whether it got past looking at the cards, and why it was killed, if it was."""
+        surveyed = False
+        try:
+            for kind, *rest in child.packets():
+                if kind != "pulse":  # Pulses go on while the main thread is stuck.
+                    sentry.heard()
+                if kind != "alive":
+                    surveyed = surveyed or kind != "pulse"  # Both come from another thread, from the start.
+                    getattr(self, f"_on_{kind}")(*rest)
+        except Exception as error:  # If this thread ended, every job would wait for ever.
+            child.kill()
+            return surveyed, f"sent something that the game could not read ({error!r})"
+        finally:
+            sentry.stop()
+        return surveyed, sentry.verdict and f"hung: it {sentry.verdict}"
 
     def _on_progress(self, text: str, fraction: float | None) -> None:
         self._observer.on_progress(self.spec.feature, text, fraction)
@@ -252,14 +285,15 @@ class Supervisor:
         vram_mb = self._observer.placer.settle(self, f"{feature} {model}", plan, measured_mb)
         unloaded = "it was unloaded from the graphics card" if self._device != self.spec.device else ""
         why = (plan.reason or self._retreat or unloaded or no_card).rstrip(".")
-        self._on_progress(f"Using {model} for {feature}: {reason}. It runs on {plan.device}: {why}.", 1.0)
+        device, why = ("cloud", "its endpoint was asked for") if self._device == "cloud" else (plan.device, why)
+        self._on_progress(f"Using {model} for {feature}: {reason}. It runs on {device}: {why}.", 1.0)
         with self._changed:
             self.model, self._last_refusal = model, ""
             if self.spec.model == "auto":  # A restart must not change the model under a conversation.
                 self.spec = dataclasses.replace(self.spec, model=model)
             if not self.closed and not self._replaced:
-                self.placement = Placement(feature, model, plan.device, plan.layers, plan.total_layers, vram_mb, why)
-                self.ready = True
+                self.placement = Placement(feature, model, device, plan.layers, plan.total_layers, vram_mb, why)
+                self.ready, self._ready_at = True, time.monotonic()
 
     def _on_started(self, job: int) -> None:
         with self._changed:

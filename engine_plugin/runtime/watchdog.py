@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 
 from engine_plugin.frame.gate import Gate
 from engine_plugin.frame.policy import Floor
@@ -14,12 +15,15 @@ from engine_plugin.system.process import Parent
 _INTERVAL_S = 0.25
 _CROWDED = 0.25  # The share of the time it wanted, below which a worker is crowded out.
 _ROAM_S = 3.0
+_ALIVE_EVERY_S = 0.7
 
 
 class Watchdog(threading.Thread):
-    def __init__(self, gate: Gate, parent: Parent) -> None:
+    def __init__(self, gate: Gate, parent: Parent, progress: Callable[[], object]) -> None:
         super().__init__(daemon=True)
-        self._gate, self._parent = gate, parent
+        self._gate, self._parent, self._progress = gate, parent, progress
+        self._vouched_for: object = None
+        self._vouched_at = 0.0
         self._resting_until: threading.Event | None = None
         self._rests = 0
         self._jobless = False
@@ -91,6 +95,14 @@ class Watchdog(threading.Thread):
             elif held > 0.25:
                 limited_by = "budget" if self._gate.budget_s else "game"
             self._report(Pulse(round(used / seconds, 2), floor.give_up, limited_by))
+            self._vouch()
+
+    def _vouch(self) -> None:
+        """Tell the game's sentry that the main thread is not stuck."""
+        now, progress = time.perf_counter(), self._progress()
+        if now - self._vouched_at > _ALIVE_EVERY_S and (progress is None or progress != self._vouched_for):
+            self._vouched_for, self._vouched_at = progress, now
+            self._parent.send("alive")
 
     @property
     def _resting(self) -> bool:

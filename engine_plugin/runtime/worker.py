@@ -8,15 +8,15 @@ import os
 import threading
 import traceback
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from engine_plugin.audio.ring import Ring
-from engine_plugin.backends.base import Backend, Pause, Steps, Task
+from engine_plugin.backends.base import Backend, Pause, Task
 from engine_plugin.core.errors import Error, WorkerError
 from engine_plugin.core.results import Result, State
 from engine_plugin.frame import policy, window
 from engine_plugin.frame.gate import Gate
+from engine_plugin.runtime.agenda import Agenda, Entry
 from engine_plugin.runtime.feed import Feed
 from engine_plugin.runtime.loading import Loader
 from engine_plugin.runtime.protocol import WorkerSpec
@@ -26,19 +26,6 @@ from engine_plugin.system.machine import this_machine
 from engine_plugin.system.process import Packet, Parent
 
 
-@dataclass
-class _Running:
-    task: Task
-    steps: Steps | None = None
-    needs_input: bool = False
-    feed: Feed | None = None
-
-    @property
-    def runnable(self) -> bool:
-        task = self.task
-        return not self.needs_input or bool(task.chunks) or task.ended or task.cancelled
-
-
 class Worker:
     def __init__(self, parent: Parent, spec: WorkerSpec) -> None:
         self._parent, self._spec = parent, spec
@@ -46,9 +33,10 @@ class Worker:
         self._loader = Loader(parent, spec, machine)
         self._gate = Gate(window.cells(spec.window.map()), policy.threads_for(machine.cores)[0])
         self._ring = Ring(spec.sound.map())
-        self._jobs: dict[int, _Running] = {}
+        self._agenda = Agenda()
+        self._steps = 0
         self._wake = threading.Event()
-        self._watchdog = Watchdog(self._gate, parent)
+        self._watchdog = Watchdog(self._gate, parent, self._progress)
 
     def run(self, packets: Iterator[Packet]) -> None:
         threading.Thread(target=self._read, args=[packets], daemon=True).start()
@@ -61,23 +49,30 @@ class Worker:
             return
         while True:
             self._wake.clear()
-            runnable = [(job, running) for job, running in self._jobs.copy().items() if running.runnable]
-            if runnable:
-                job, running = max(runnable, key=lambda pair: (pair[1].task.cancelled, pair[1].task.priority))
-                self._step(backend, job, running)
+            if running := self._agenda.take():
+                self._steps += 1
+                self._step(backend, running)
             else:
-                self._watchdog.rest(self._wake, jobless=not self._jobs)
+                self._watchdog.rest(self._wake, jobless=not self._agenda.entries)
 
-    def _step(self, backend: Backend, job: int, running: _Running) -> None:
+    def _progress(self) -> object:
+        """Changes while the current step gets anywhere. None if there is no telling how long it may take."""
+        running = self._agenda.current
+        # A game's own stage may rightly sleep or wait for a server, for as long as its result is wanted.
+        if not running or (self._spec.recipe and not running.task.cancelled):
+            return None
+        return self._steps, self._gate.slices, self._gate.waited_s
+
+    def _step(self, backend: Backend, running: Entry) -> None:
+        job = running.job
         if running.task.cancelled:  # The game has already told the callback.
             if running.steps:
                 running.steps.close()
-            del self._jobs[job]
+            self._agenda.remove(running)
             return
         if running.steps is None:
             self._parent.send("started", job)
             running.steps = backend.run(running.task)
-        running.task.holds_up = False
         try:
             step = next(running.steps)
         except StopIteration as stop:
@@ -90,7 +85,7 @@ class Worker:
         running.needs_input = step is Pause.INPUT
         if isinstance(step, Result):
             if step.state.terminal:
-                del self._jobs[job]
+                self._agenda.remove(running)
                 running.task.ended = True
                 self._watchdog.flush()
             self._parent.send("result", job, step.state.value, step.outputs, step.error)
@@ -105,21 +100,19 @@ class Worker:
             elif kind == "submit":
                 task = Task(*rest)
                 task.wake = self._wake.set
-                for other in self._jobs.copy().values():
-                    other.task.holds_up |= other.task.priority < task.priority
-                self._jobs[subject] = _Running(task)
-            elif running := self._jobs.get(subject):
+                self._agenda.add(subject, task)
+            elif running := self._agenda.entries.get(subject):
                 self._update(running, kind, *rest)
             self._wake.set()
             self._watchdog.rouse()
 
-    def _update(self, running: _Running, kind: str, value: Any = None) -> None:
+    def _update(self, running: Entry, kind: str, value: Any = None) -> None:
         if kind == "push":
             running.task.chunks.append(value)
         elif kind == "follow":
             running.feed = Feed(self._ring, value, running.task, self._wake)
         elif kind == "cancel":
-            running.task.cancelled = True
+            self._agenda.cancel(running)
         elif running.feed:
             running.feed.stop(value)
         else:

@@ -1,0 +1,26 @@
+"""Whether another process is getting the processor, or is asking for it."""
+
+import sys
+from typing import NamedTuple
+
+
+class Activity(NamedTuple):
+    cpu_s: float
+    wants_to_run: bool
+    """One of its threads waits for a core or for the disk. Only Linux tells, and only there can a thread be starved
+    outright: Windows lifts a starved thread every few seconds, and macOS gives each a share."""
+
+
+def activity(pid: int) -> Activity | None:
+    """None if the process has gone."""
+    import psutil  # Takes longer to import than Engine() may.
+
+    try:
+        process = psutil.Process(pid)
+        launched = process.children() if sys.platform == "win32" else []  # A virtual environment's is a launcher.
+        cpu_s = sum(sum(one.cpu_times()[:2]) for one in (process, *launched))
+        threads = process.threads() if sys.platform == "linux" else []
+        states = {psutil.Process(thread.id).status() for thread in threads}
+    except psutil.Error:
+        return None
+    return Activity(cpu_s, not states.isdisjoint((psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)))
