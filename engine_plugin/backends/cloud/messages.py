@@ -1,0 +1,97 @@
+"""From a GPT job's inputs to chat messages, and back from a reply that may repeat its opening. Pure."""
+
+import itertools
+
+from engine_plugin.core.results import Values
+from engine_plugin.core.slots import Message
+
+_BYTES_PER_TOKEN = 4  # The endpoint's tokenizer is unknown.
+_PREAMBLE = 24  # Characters, as in "Well, traveller, ", that a model may put before the opening.
+
+
+def conversation(inputs: Values, history_tokens: int | None, *, continues: bool) -> tuple[list[Message], int]:
+    """The messages, and how many of the history were left out.
+
+    The protocol cannot begin a reply for the model. Unless the server `continues` one, the model is asked to.
+    """
+    history, text, dropped = inputs.get("history", []), inputs["text"], 0
+    if history_tokens:
+        text, dropped = _fit(history, text, history_tokens * _BYTES_PER_TOKEN)
+    system = [{"role": "system", "content": inputs["system"]}] if inputs.get("system") else []
+    last = [{"role": "user", "content": text}]
+    if (opening := inputs.get("assistant")) and continues:
+        last.append({"role": "assistant", "content": opening})
+    elif opening:
+        last[0]["content"] += f"\n\nBegin your reply with exactly these words, and go on from there: {opening}"
+    return [*system, *inputs.get("examples", []), *history[dropped:], *last], dropped
+
+
+def _fit(history: list[Message], text: str, room: int) -> tuple[str, int]:
+    """As for a local model, a third of the room is freed at once, which spares the server's prompt cache."""
+    limit, data = room * 2 // 3, text.encode()
+    if len(data) > limit:
+        text = (data[: limit // 2] + " … ".encode() + data[-limit // 2 :]).decode(errors="ignore")
+    sizes = (len(message["content"].encode()) for message in reversed(history))
+    after = [*itertools.accumulate(sizes, initial=len(text.encode()))][::-1]
+    if after[0] <= room:
+        return text, 0
+    starts = (index for index, message in enumerate(history) if message["role"] == "user" and after[index] <= limit)
+    return text, next(starts, len(history))
+
+
+class Sequel:
+    """Passes on only what follows the opening, holding text back until it is clear whether that is being repeated."""
+
+    def __init__(self, opening: str, *, continues: bool) -> None:
+        self._opening, self._continues = opening, continues
+        self._wanted = "".join(letter.lower()[0] for letter in opening if letter.isalnum())
+        self._held = ""
+        self._passing = not opening
+
+    def feed(self, piece: str, *, last: bool = False) -> str:
+        if self._passing:
+            return piece
+        self._held += piece
+        rest = self._exact(last) if self._continues or not self._wanted else self._loose(last)
+        self._passing = rest is not None
+        return rest or ""
+
+    def _exact(self, last: bool) -> str | None:
+        """Some servers send the opening back before its sequel, and some do not."""
+        if self._held.startswith(self._opening):
+            return self._held[len(self._opening) :]
+        return None if self._opening.startswith(self._held) and not last else self._held
+
+    def _loose(self, last: bool) -> str | None:
+        """A model keeps the words more surely than their case and punctuation."""
+        held, wanted = self._held, self._wanted
+        places = [index for index, letter in enumerate(held) if letter.isalnum()]
+        letters = "".join(held[index].lower()[0] for index in places)
+        for start, place in enumerate(places):
+            if place > _PREAMBLE:
+                break
+            if place and held[place - 1].isalnum():
+                continue
+            if letters.startswith(wanted, start):
+                return self._after(held[places[start + len(wanted) - 1] + 1 :], last)
+            if wanted.startswith(letters[start:]) and not (last and start):
+                return "" if last else None
+        if len(held) <= _PREAMBLE and not last:
+            return None
+        return self._joined(held.lstrip())
+
+    def _after(self, rest: str, last: bool) -> str | None:
+        """The marks and spaces that end the opening have been said too."""
+        ending = "".join(itertools.takewhile(lambda letter: not letter.isalnum(), reversed(self._opening)))[::-1]
+        if ending.startswith(rest):
+            return "" if last or rest == ending else None
+        if rest.startswith(ending):
+            return rest[len(ending) :]
+        rest = rest.lstrip(".,;:!?")
+        return rest.lstrip() if ending[-1].isspace() else rest
+
+    def _joined(self, reply: str) -> str:
+        """The model went its own way. A new sentence after half of one reads as the speaker starting again."""
+        if not reply[:1].isalnum() or self._opening[-1].isspace():
+            return reply
+        return ("… " if reply[0].isupper() and self._opening[-1].isalnum() else " ") + reply

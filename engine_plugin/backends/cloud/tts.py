@@ -1,0 +1,40 @@
+"""A TTS job as a request for each sentence. The protocol has no timings, so those come from the sound."""
+
+import functools
+
+import numpy as np
+
+from engine_plugin.audio import clips, decode, lipsync
+from engine_plugin.backends.cloud.base import Call, CloudBackend
+from engine_plugin.backends.cloud.reply import Reply
+from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile
+from engine_plugin.core.clauses import Clauses
+from engine_plugin.core.clip import Clip
+from engine_plugin.core.options import TtsOptions
+from engine_plugin.core.results import State, Values
+
+
+class Speech(CloudBackend):
+    async def answer(self, call: Call) -> Values:
+        options: TtsOptions = call.options
+        asked = self.extensions(options) | ({"speed": options.speed} if options.speed != 1 else {})
+        spoken = []
+        for sentence in Clauses().sentences(call.inputs["text"], last=True):
+            if any(map(str.isalnum, sentence)):
+                usual = {"response_format": "wav", "voice": "alloy"}
+                voice = {"voice": self.endpoint.voice} if self.endpoint.voice else {}
+                body = self.body(usual, {**asked, **voice, "input": sentence.strip()})
+                clip = await self.client.post("/audio/speech", functools.partial(_read, sentence), json=body)
+            else:  # Servers refuse a text with nothing to say.
+                clip = lipsync.analyse(Audio(np.zeros(SPEECH_RATE // 10), SPEECH_RATE), sentence)
+            spoken.append(clip)
+            if options.pieces:
+                call.emit(State.PENDING, clips.outputs(clip))
+        return clips.outputs(clips.joined(spoken))
+
+
+async def _read(sentence: str, reply: Reply) -> Clip:
+    return lipsync.analyse(decode.whole(AudioFile("that it sent", await reply.whole())), sentence)
+
+
+load = Speech
