@@ -1,0 +1,83 @@
+"""One place where an instance may run, and the worker that it has there."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from engine_plugin.backends.cloud.recipe import CloudRecipe
+from engine_plugin.core.errors import Error, GpuError
+from engine_plugin.core.options import GptSettings
+from engine_plugin.runtime.pool import Pool
+from engine_plugin.runtime.supervisor import Supervisor
+
+
+@dataclasses.dataclass(frozen=True)
+class Site:
+    """All that it takes to start the worker."""
+
+    feature: str
+    model: str
+    device: str
+    threads: int | None = None
+    settings: GptSettings | None = None
+    recipe: CloudRecipe | None = None
+
+    def start(self, pool: Pool, observer: Any = None) -> Supervisor:
+        return pool.start_worker(
+            self.feature, self.model, self.threads, self.device, self.recipe, self.settings, observer=observer
+        )
+
+    @property
+    def metered(self) -> bool:
+        """Whether work that may not be wanted would be paid for."""
+        return bool(self.recipe and not self.recipe.endpoint.work_ahead)
+
+    @property
+    def needs_card(self) -> bool:
+        return not self.recipe and self.device not in ("auto", "cpu")
+
+    def __str__(self) -> str:
+        return self.recipe.endpoint._address if self.recipe else self.device
+
+
+class Post:
+    """A site of a hybrid instance. It stands between the worker and the pool, and is for one thread."""
+
+    def __init__(self, site: Site, pool: Pool, on_restart: Callable[[], None]) -> None:
+        self.site, self._pool, self._on_restart = site, pool, on_restart
+        self.worker: Supervisor | None = None
+        self.retired: list[Supervisor] = []
+        self._shortage = ""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._pool, name)
+
+    def on_failure(self, error: Error) -> None:
+        """A card that is missing or full is no error while another place is listed. The move gives the reason."""
+        if not isinstance(error, GpuError):
+            self._pool.on_failure(error)
+
+    def open(self) -> Supervisor:
+        if not self.worker:
+            self.worker = self.site.start(self._pool, self)
+            self.worker.on_restart, self._shortage = self._on_restart, ""
+        return self.worker
+
+    def shut(self) -> None:
+        if worker := self.worker:
+            self.worker, self.retired = None, [*self.retired[-1:], worker]
+            worker.close()
+
+    @property
+    def loaded(self) -> bool:
+        return bool(self.worker and self.worker.ready)
+
+    def new_shortage(self) -> str:
+        """Why the model is not all on the card that was named for it. Each reason is given once."""
+        before, placed = self._shortage, self.worker and self.worker.placement
+        if self.worker and self.site.needs_card:
+            if self._pool.off_cards:
+                self._shortage = "the game has asked for its video memory back"
+            elif placed:
+                self._shortage = placed.reason if placed.layers < placed.total_layers else ""
+        return self._shortage if self._shortage != before else ""
