@@ -5,6 +5,7 @@ from engine_plugin.core.audio import Audio
 from engine_plugin.core.errors import (
     CallbackError,
     ClosedError,
+    CloudError,
     Error,
     GpuError,
     InputError,
@@ -14,6 +15,7 @@ from engine_plugin.core.errors import (
     WorkerError,
 )
 from engine_plugin.core.options import AsrOptions, GptOptions, GptSettings, TtsOptions
+from engine_plugin.core.places import Endpoint, Hybrid
 from engine_plugin.core.results import Result, State
 from engine_plugin.dialogue.actions import Refused
 from engine_plugin.dialogue.npc import NPC
@@ -32,12 +34,15 @@ __all__ = [
     "Audio",
     "CallbackError",
     "ClosedError",
+    "CloudError",
+    "Endpoint",
     "Engine",
     "Error",
     "Event",
     "GptOptions",
     "GptSettings",
     "GpuError",
+    "Hybrid",
     "InputError",
     "Instance",
     "Job",

@@ -14,6 +14,8 @@ from engine_plugin.audio.microphone import Microphone
 from engine_plugin.audio.speaker import Speaker
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
+from engine_plugin.core.options import GptSettings
+from engine_plugin.core.places import Device
 from engine_plugin.dialogue.cast import Cast
 from engine_plugin.dialogue.character import Character, read_character
 from engine_plugin.dialogue.conversation import Conversation
@@ -29,7 +31,8 @@ from engine_plugin.models.repository import Repository
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
 from engine_plugin.runtime.capabilities import ModelInfo, query
-from engine_plugin.runtime.create import Factory, by_feature
+from engine_plugin.runtime.create import Factory
+from engine_plugin.runtime.create_sites import by_feature
 from engine_plugin.runtime.events import Event, Handler
 from engine_plugin.runtime.gpu import Gpu
 from engine_plugin.runtime.instance import Instance
@@ -57,7 +60,7 @@ class Engine:
         asr: PathLike | None = "auto",
         gpt: PathLike = "auto",
         model_dirs: Iterable[PathLike] = (),
-        device: str | Mapping[str, str] = "auto",
+        device: Device | Mapping[str, Device] = "auto",
         *,
         embed: PathLike = "auto",
         language: str = "en",
@@ -160,11 +163,21 @@ class Engine:
         return self._cast.converse(npcs, topic, lines)
 
     def create(
-        self, feature: str, model: PathLike | None = None, *, device: str = "auto", threads: int | None = None
+        self,
+        feature: str,
+        model: PathLike | None = None,
+        *,
+        device: Device = "auto",
+        threads: int | None = None,
+        settings: GptSettings | None = None,
+        url: str | None = None,
+        api_key: str | None = None,
     ) -> Instance:
         """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
         self._check_open()
-        return self._factory.create(feature, model, device=device, threads=threads)
+        return self._factory.create(
+            feature, model, device=device, threads=threads, settings=settings, url=url, api_key=api_key
+        )
 
     def models(
         self,
@@ -204,7 +217,7 @@ class Engine:
     def on(self, event: str, fn: Handler) -> Handler: ...
 
     def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
-        """Call `fn` for each "progress" or "error". Errors that nothing handles are logged."""
+        """Call `fn` for each "progress", "error" or "placement". Errors that nothing handles are logged."""
         return self._pool.handlers.on(event, fn)
 
     def profile(self, path: PathLike) -> Profile:
@@ -246,12 +259,12 @@ class Engine:
         return self._gpu
 
     @property
-    def device(self) -> dict[str, str]:
+    def device(self) -> dict[str, Device]:
         """What was asked for the characters' models, by feature. Setting it moves those whose device changes."""
         return dict(self._cast.devices)
 
     @device.setter
-    def device(self, value: str | Mapping[str, str]) -> None:
+    def device(self, value: Device | Mapping[str, Device]) -> None:
         self._check_open()
         self._cast.move(by_feature(value))
 

@@ -3,11 +3,13 @@
 import contextlib
 import difflib
 import itertools
+import json
 import math
 import numbers
 import os
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
+from typing import Any
 
 from engine_plugin.core import files, limits
 from engine_plugin.core.errors import InputError
@@ -61,6 +63,21 @@ def choice(name: str, value: object, allowed: Collection[str]) -> str:
     raise InputError(
         f"Unknown {name} {shown(value)}. {suggest(value if isinstance(value, str) else shown(value), allowed)}"
     )
+
+
+def switch(name: str, value: object) -> None:
+    if not isinstance(value, bool):
+        raise InputError(f"{name} must be True or False, not {reprlib.repr(value)}.")
+
+
+def json_object(name: str, value: object) -> dict[str, Any]:
+    """A deep copy."""
+    if not isinstance(value, Mapping):
+        raise InputError(f"{name} must be a dict, not {type(value).__name__}.")
+    try:
+        return dict(json.loads(json.dumps(dict(value), allow_nan=False)))
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"{name} must hold only JSON data: {error}.") from None
 
 
 def callback(name: str, value: object) -> None:

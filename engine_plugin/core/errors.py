@@ -15,6 +15,18 @@ class LimitError(InputError):
     """An input or a queue is past one of the limits in `core.limits`."""
 
 
+class UnsupportedError(InputError):
+    """An endpoint cannot honour an option. Another place may."""
+
+
+class CloudError(Error):
+    """An endpoint could not be reached, refused a request or sent a bad reply."""
+
+    status: int | None = None
+    """The HTTP status, if it refused."""
+    retry_after_s: float | None = None
+
+
 class ModelError(Error):
     """A model could not be found, downloaded or loaded."""
 

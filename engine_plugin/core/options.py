@@ -1,7 +1,6 @@
 """Options for one job, and settings for loading a model. All are checked when they are made."""
 
 import dataclasses
-import json
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -116,7 +115,7 @@ class GptOptions:
         if self.grammar is not None:
             _store(self, grammar=checks.text("grammar", self.grammar, empty=False))
         if self.json_schema is not None:
-            _store(self, json_schema=_schema(self.json_schema))
+            _store(self, json_schema=checks.json_object("json_schema", self.json_schema))
             if self.grammar is not None:
                 raise InputError("A reply can follow a grammar or a json_schema, not both. Leave one out.")
         if self.tokens_per_s is not None:
@@ -202,18 +201,8 @@ def _store(options: object, **values: object) -> None:
 
 def _switches(options: object, *names: str) -> None:
     for name in names:
-        if not isinstance(value := getattr(options, name), bool):
-            raise InputError(f"{name} must be True or False, not {value!r}.")
+        checks.switch(name, getattr(options, name))
 
 
 def _absolute(name: str, path: object) -> Path:
     return Path(checks.name_or_path(name, path)).absolute()
-
-
-def _schema(schema: object) -> Any:
-    if not isinstance(schema, Mapping):
-        raise InputError(f'json_schema must be a dict such as {{"type": "object"}}, not {type(schema).__name__}.')
-    try:
-        return json.loads(json.dumps(dict(schema), allow_nan=False))
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"json_schema must hold only JSON data: {error}.") from None

@@ -14,7 +14,8 @@ from engine_plugin.dialogue.primer import Primer
 from engine_plugin.dialogue.stage import Stage
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.language.phrasebook import phrasebook
-from engine_plugin.runtime.create import Factory
+from engine_plugin.runtime.create import Factory, ModelInstance
+from engine_plugin.runtime.create_sites import Where
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.pool import Pool
 
@@ -27,7 +28,7 @@ class Cast:
         self,
         pool: Pool,
         factory: Factory,
-        devices: Mapping[str, str],
+        devices: Mapping[str, Where],
         microphone: Microphone,
         on_turn: Callable[[str, Turn, float], None],
         *,
@@ -36,14 +37,14 @@ class Cast:
     ) -> None:
         self._pool, self._factory, self._microphone, self._on_turn = pool, factory, microphone, on_turn
         self._hears, self._language = hears, language
-        self.devices = {"asr": "auto", "gpt": "auto", **devices}
-        self._instances: list[Instance] = []
+        self.devices: dict[str, Where] = {"asr": "auto", "gpt": "auto", **devices}
+        self._instances: dict[tuple[str, str | None], ModelInstance] = {}
+        """By feature and, for a voice, by model."""
         self._stage: Stage | None = None
         self.speaker = Speaker(microphone._link, pool.callbacks.post, pool.report)
         self.facts = Facts(on_new=self._prime)
         self.flags: set[str] = set()
         self._npcs: list[NPC] = []
-        self._voices: dict[str, Instance] = {}
 
     def add(self, character: Character) -> NPC:
         book = phrasebook(character.language or self._language)
@@ -63,12 +64,13 @@ class Cast:
     def ready(self) -> bool:
         return all(npc._mind.warm for npc in self._npcs) and (not self._stage or self._stage.primer.done)
 
-    def move(self, devices: Mapping[str, str]) -> None:
-        for feature, device in devices.items():
-            for instance in self._instances:
-                if instance.feature == feature and device != self.devices.get(feature, "auto"):
-                    instance.move(device)
-            self.devices[feature] = device
+    def move(self, devices: Mapping[str, Where]) -> None:
+        """All are checked before any moves."""
+        changed = {one: where for one, where in devices.items() if where != self.devices.get(one, "auto")}
+        moving = [(one, changed[one.feature]) for one in self._instances.values() if one.feature in changed]
+        for instance, where, sites in [(one, where, one._sites_for(where)) for one, where in moving]:
+            instance._move(where, sites)
+        self.devices |= devices
 
     def avoid(self, core: int) -> None:
         self._microphone._link.avoid(core)
@@ -78,19 +80,21 @@ class Cast:
         for npc in self._npcs:
             npc.interrupt()
 
-    def _create(self, feature: str, model: str | None = None) -> Instance:
-        self._instances.append(self._factory.create(feature, model, device=self.devices.get(feature, "auto")))
-        return self._instances[-1]
+    def _instance(self, feature: str, model: str | None = None) -> ModelInstance:
+        if (feature, model) not in self._instances:
+            device = self.devices.get(feature, "auto")
+            self._instances[feature, model] = self._factory.create(feature, model, device=device, for_cast=True)
+        return self._instances[feature, model]
 
     def _shared_stage(self) -> Stage:
         if not self._stage:
             callbacks = self._pool.callbacks
-            gpt = self._create("gpt")
+            gpt = self._instance("gpt")
             gpt._runner.on_restart = lambda: callbacks.post(self._prepare)
-            asr = self._create("asr") if self._hears else None
+            asr = self._instance("asr") if self._hears else None
             if asr:
                 self._microphone._link.prepare()
-            embed = self._create("embed")
+            embed = self._instance("embed")
             self._stage = Stage(
                 asr=asr,
                 gpt=gpt,
@@ -104,6 +108,7 @@ class Cast:
                 callbacks=callbacks,
                 report=self._pool.report,
                 on_turn=self._on_turn,
+                metered=lambda: gpt._metered,
             )
         return self._stage
 
@@ -112,10 +117,8 @@ class Cast:
             self._stage.primer.add(texts)
 
     def _voice(self, model: str) -> Instance:
-        if model not in self._voices:
-            self._voices[model] = self._create("tts", model)
-            self._microphone._link.prepare()
-        return self._voices[model]
+        self._microphone._link.prepare()
+        return self._instance("tts", model)
 
     def _prepare(self) -> None:
         for npc in self._npcs[:PREPARED_AT_ONCE]:

@@ -148,7 +148,7 @@ class Exchange:
 
     def _work_ahead(self, text: str, paused: bool) -> None:
         """Use the time while the key is still down. None of this is shown unless the line stands."""
-        if not self._owner._is_next(self) or not self._mind.available:
+        if not self._owner._is_next(self) or not self._mind.available or self._owner._stage.metered():
             return
         if paused and text:
             self._draft_for(text)

@@ -33,6 +33,8 @@ class Stage:
     report: Callable[[Error], None]
     on_turn: Callable[[str, Turn, float], None]
     """Takes the character's name, a finished turn, and the time that its timings count from."""
+    metered: Callable[[], bool]
+    """Whether a reply that turns out not to be wanted would be paid for."""
     aloud: Aloud = field(default_factory=Aloud)
 
     def now(self) -> float:

@@ -96,11 +96,9 @@ class Plan:
 
 
 def check_device(feature: str, device: object) -> str:
-    if device == "cloud":
-        raise InputError("This version runs models on this machine, not on 'cloud'. Use device='auto'.")
     if not isinstance(device, str) or not _DEVICE.fullmatch(device):
         raise InputError(
-            f"Unknown device {device!r}. Choose from: auto, cpu, gpu, cuda, vulkan, metal, "
+            f"Unknown device {device!r}. Choose from: auto, cpu, gpu, cuda, vulkan, metal, cloud, "
             "or name cards as in 'cuda:1' or 'cuda:0,1'."
         )
     if not supports(feature, device):

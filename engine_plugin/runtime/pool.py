@@ -17,7 +17,7 @@ from engine_plugin.runtime.instance import CLOSE_WAIT_S, Instance
 from engine_plugin.runtime.placer import Placer
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
 from engine_plugin.runtime.runner import Runner
-from engine_plugin.runtime.supervisor import Supervisor
+from engine_plugin.runtime.supervisor import Observer, Supervisor
 from engine_plugin.system.memory import SharedMemory
 
 logger = logging.getLogger("engine_plugin")
@@ -26,7 +26,7 @@ logger = logging.getLogger("engine_plugin")
 class Pool:
     def __init__(self, governor: Governor, repository: Repository, vram_mb: float | None) -> None:
         self.callbacks = Callbacks(self.report)
-        self.handlers = Handlers(self.callbacks, ("progress", "error"))
+        self.handlers = Handlers(self.callbacks, ("progress", "error", "placement"))
         self.supervisors: list[Supervisor] = []
         self.runners: list[Runner] = []
         self.on_trace: Callable[[str, bytes], None] | None = None
@@ -44,10 +44,13 @@ class Pool:
         for supervisor in self.supervisors:
             supervisor.send_core()
 
-    def instance(self, feature: Feature, runner: Runner) -> Instance:
+    def add(self, runner: Runner) -> Runner:
         """From now on the engine's readiness waits for `runner`, and closing the engine closes it."""
         self.runners = [*(other for other in self.runners if not other.closed), runner]
-        return Instance(feature, runner, self.callbacks)
+        return runner
+
+    def instance(self, feature: Feature, runner: Runner) -> Instance:
+        return Instance(feature, self.add(runner), self.callbacks)
 
     def start_worker(
         self,
@@ -57,11 +60,12 @@ class Pool:
         device: str = "auto",
         recipe: Recipe | None = None,
         settings: GptSettings | None = None,
+        observer: Observer | None = None,
     ) -> Supervisor:
         self.placer.look()
         memory = self._governor.memory.key, self.sound.key
         spec = WorkerSpec(feature, model, self.repository, self._vram_mb, threads, *memory, device, recipe, settings)
-        supervisor = Supervisor(spec, self)
+        supervisor = Supervisor(spec, observer or self)
         self.supervisors = [*(other for other in self.supervisors if not other.closed), supervisor]
         return supervisor
 
