@@ -1,10 +1,11 @@
+import json
 import shutil
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
-from support import ASR, command, pump, pump_for, words
+from support import ASR, VOICE, command, pump, pump_for, words
 
 import engine_plugin as ep
 from engine_plugin.backends.whisper import hints
@@ -125,3 +126,53 @@ def test_only_hotwords_that_were_nearly_said_are_tried():
     terms = "Brom, password, Kayleth, silver heron."
     assert hints.nearly_said("What is the past word, Caleb?", terms) == "password, Kayleth."
     assert hints.nearly_said("A silver heron came from the east.", terms) == hints.nearly_said("", terms) == ""
+
+
+def heard(asr, audio, **options):
+    return asr.evaluate(audio=audio, options=ep.AsrOptions(**options))
+
+
+def test_a_prompt_sets_the_spelling(asr, speak):
+    line = speak("I met Kaylith by the gate.")
+    assert "Qaelith" in heard(asr, line, prompt="Qaelith is a knight. Qaelith rides.")["text"]
+
+
+def test_german_is_written_as_spoken_or_translated(asr, weights):
+    from piper import PiperVoice, SynthesisConfig
+
+    voice = PiperVoice.load(weights[VOICE])
+    voice.config.espeak_voice = "de"
+    (chunk,) = voice.synthesize("Guten Morgen, mein Name ist Anna.", SynthesisConfig(noise_scale=0, noise_w_scale=0))
+    audio = ep.Audio(chunk.audio_float_array, chunk.sample_rate)
+    spoken, english = (heard(asr, audio, language="de", translate=translate) for translate in (False, True))
+    assert "mein name" in words(spoken["text"])
+    assert "my name" in words(english["text"])
+    assert spoken["language"] == english["language"] == "de"
+
+
+def test_words_are_timed_from_the_start_of_the_recording(asr, speak):
+    samples, rate = soundfile.read(speak(LINE))
+    outputs = heard(asr, ep.Audio(np.pad(samples, (3 * rate, rate)), rate), word_times=True, language=None)
+    timed = outputs["words"]
+    assert ("".join(word.text for word in timed), len(timed), outputs["language"]) == (outputs["text"], 6, "en")
+    edges = [edge for word in timed for edge in (word.start_s, word.end_s)]
+    assert edges == sorted(edges)
+    assert 3 < timed[0].end_s < 3.5
+    assert timed[-1].end_s == pytest.approx(3 + len(samples) / rate, abs=0.3)
+
+
+def test_a_temperature_draws_at_random_and_best_of_keeps_the_likeliest(asr, speak):
+    assert words(heard(asr, speak(LINE), temperature=2, full_window=True)["text"]) != words(LINE)
+    assert words(heard(asr, speak(LINE), temperature=1, best_of=32)["text"]) == words(LINE)
+
+
+@pytest.mark.parametrize("strict", [{"speech_threshold": 1}, {"no_speech_threshold": 0, "log_prob_threshold": 0}])
+def test_strict_thresholds_drop_speech(asr, speak, strict):
+    assert heard(asr, speak(LINE), **strict)["text"] == ""
+
+
+def test_text_past_the_compression_threshold_is_tried_again(ai, asr, speak, tmp_path):
+    with ai.profile(tmp_path / "profile.json") as profile:
+        heard(asr, speak(LINE))
+        heard(asr, speak(LINE), compression_threshold=0.1)
+    assert json.loads(profile.path.read_text())["slices"]["kind"].count("encode") == 1 + 2

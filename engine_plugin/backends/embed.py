@@ -34,36 +34,38 @@ class Embedder:
         self._session = onnx.session(str(model), setup.frame_threads, model)
         self._inputs = [one.name for one in self._session.get_inputs()]
         self._gate = setup.gate
-        self._cache: OrderedDict[str, Vector] = OrderedDict()
+        self._cache: OrderedDict[str, tuple[Vector, int]] = OrderedDict()
         try:
-            self._width = len(self._embed("Hello"))
+            self._width = len(self._embed("Hello")[0])
         except Exception as error:
             raise ModelError(f"{model} is not a text embedding model ({error}). Try another.") from None
 
     def run(self, task: Task) -> Steps:
         texts, queries = task.inputs["texts"], task.inputs.get("queries")
         vectors = np.zeros((len(texts) + len(queries or ()), self._width), np.float32)
+        tokens = 0
         for row, text in enumerate([*texts, *(queries or ())]):
-            if (vector := self._cache.pop(text, None)) is None:
+            if (known := self._cache.pop(text, None)) is None:
                 if task.background:
                     self._gate.wait(_USUAL_COST_S, lambda: task.background, lambda: task.cancelled)
                 with self._gate.unsliced("embed", urgent=False):
-                    vector = self._embed(text)
+                    known = self._embed(text)
                 yield Pause.STEP
-            vectors[row] = self._cache[text] = vector
+            vectors[row], count = self._cache[text] = known
+            tokens += count
             if len(self._cache) > _CACHED_TEXTS:
                 self._cache.popitem(last=False)
         if queries is None:
-            return {"vectors": vectors}
-        return {"scores": vectors[len(texts) :] @ vectors[: len(texts)].T}
+            return {"vectors": vectors, "tokens": tokens}
+        return {"scores": vectors[len(texts) :] @ vectors[: len(texts)].T, "tokens": tokens}
 
-    def _embed(self, text: str) -> Vector:
-        """One at a time: a quantised model's result would otherwise depend on the rest of the batch."""
+    def _embed(self, text: str) -> tuple[Vector, int]:
+        """With its number of tokens. One at a time: a quantised model's result depends on the rest of a batch."""
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         states = self._session.run(None, {name: given[name] for name in self._inputs})[0]
         vector: Vector = states.reshape(-1, states.shape[-1]).mean(axis=0)
-        return vector / np.float32(np.linalg.norm(vector) or 1)
+        return vector / np.float32(np.linalg.norm(vector) or 1), ids.size
 
 
 load = Embedder

@@ -66,7 +66,11 @@ TTS = Feature(
 EMBED = Feature(
     "embed",
     inputs=(Slot("texts", list[str]), Slot("queries", list[str], optional=True)),
-    outputs=(Slot("vectors", np.ndarray, optional=True), Slot("scores", np.ndarray, optional=True)),
+    outputs=(
+        Slot("vectors", np.ndarray, optional=True),
+        Slot("scores", np.ndarray, optional=True),
+        Slot("tokens", int, optional=True),
+    ),
     options=EmbedOptions,
     backend="engine_plugin.backends.embed",
 )

@@ -4,7 +4,7 @@ import ctypes
 import dataclasses
 from collections import OrderedDict
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import llama_cpp as lib
 import numpy as np
@@ -12,23 +12,44 @@ import numpy as np
 from engine_plugin.backends.base import Task
 from engine_plugin.backends.llama.model import Model, errors
 from engine_plugin.backends.llama.prompt import common_prefix
+from engine_plugin.backends.llama.session_file import Snapshot
 from engine_plugin.backends.llama.slicer import Slicer
 from engine_plugin.core.errors import GpuError, ModelError, WorkerError
+from engine_plugin.core.options import GptSettings
 
-CONTEXT_TOKENS = 4096
+
+class KvStorage(NamedTuple):
+    ggml: int
+    bytes_per_value: float
+
+
+KV_TYPES = {
+    "f16": KvStorage(lib.GGML_TYPE_F16, 2),
+    "q8_0": KvStorage(lib.GGML_TYPE_Q8_0, 34 / 32),
+    "q4_0": KvStorage(lib.GGML_TYPE_Q4_0, 18 / 32),
+}
+DEFAULT_KV_TYPE = "f16"
 MAX_BATCH = 32
 
+_DEFAULT_TOKENS = 4096
 _PARKED_SESSIONS, _PARKED_BYTES = 6, 256 << 20
 _ABORTED = 2
 _WORTH_SHIFTING = 24  # Tokens.
 
 
+def context_tokens(settings: GptSettings, trained: int) -> int:
+    wanted = settings.context_tokens or _DEFAULT_TOKENS
+    return min(wanted, trained or wanted)
+
+
 class Context:
     """One session is live. The last few others are parked in memory, which takes milliseconds to undo."""
 
-    def __init__(self, model: Model, slicer: Slicer, threads: int) -> None:
+    def __init__(self, model: Model, slicer: Slicer, threads: int, settings: GptSettings) -> None:
         params = lib.llama_context_default_params()
-        params.n_ctx = self.size = min(CONTEXT_TOKENS, lib.llama_model_n_ctx_train(model.handle) or CONTEXT_TOKENS)
+        params.n_ctx = self.size = context_tokens(settings, lib.llama_model_n_ctx_train(model.handle))
+        self.kv_type = settings.kv_type or DEFAULT_KV_TYPE
+        params.type_k = params.type_v = KV_TYPES[self.kv_type].ggml
         params.n_batch = params.n_ubatch = MAX_BATCH
         params.n_threads = params.n_threads_batch = threads
         params.cb_eval = slicer.callback
@@ -40,7 +61,11 @@ class Context:
         if not handle and model.device != "cpu":
             raise GpuError(f"llama.cpp could not start on {model.device} ({'; '.join(errors)}). Lower vram_mb.")
         if not handle or not memory:
-            raise ModelError(f"{model.path} cannot be run as a chat model ({'; '.join(errors)}). Try another.")
+            fix = "Try another, or other GptSettings" if settings._given() else "Try another"
+            raise ModelError(f"{model.path} cannot be run as a chat model ({'; '.join(errors)}). {fix}.")
+        if scales := settings._adapters:
+            adapters = (lib.llama_adapter_lora_p_ctypes * len(scales))(*map(model.adapter, scales))
+            lib.llama_set_adapters_lora(handle, adapters, len(scales), (ctypes.c_float * len(scales))(*scales.values()))
         self._model, self._slicer, self._handle, self._memory = model, slicer, handle, memory
         self._batch: Any = lib.llama_batch_ext_init(handle)
         slicer.context = handle
@@ -85,6 +110,19 @@ class Context:
             return None
         return np.ctypeslib.as_array(lib.llama_get_logits_ith(self._handle, -1), (self._model.size,))
 
+    def snapshot(self, session: str) -> Snapshot:
+        if session != self._session:
+            self._swap(session)
+        return list(self._tokens), bytes(self._state())
+
+    def restore(self, session: str, snapshot: Snapshot) -> None:
+        """One that is too long for this context is left out."""
+        tokens, state = snapshot
+        if 0 < len(tokens) <= self.size:
+            if session != self._session:
+                self._swap(session)
+            self._fill(tokens, (ctypes.c_uint8 * len(state)).from_buffer_copy(state))
+
     def _truncate(self, length: int) -> None:
         if not lib.llama_memory_seq_rm(self._memory, 0, length, -1):
             lib.llama_memory_seq_rm(self._memory, 0, -1, -1)  # A recurrent model's state has no parts.
@@ -111,14 +149,19 @@ class Context:
     def _swap(self, session: str) -> None:
         restored = self._parked.pop(session, None)
         if self._tokens:
-            state = (ctypes.c_uint8 * lib.llama_state_seq_get_size(self._handle, 0))()
-            lib.llama_state_seq_get_data(self._handle, state, len(state), 0)
-            self._parked[self._session] = self._tokens, state
+            self._parked[self._session] = self._tokens, self._state()
         while len(self._parked) > _PARKED_SESSIONS or (
             len(self._parked) > 1 and sum(len(state) for _, state in self._parked.values()) > _PARKED_BYTES
         ):
             self._parked.popitem(last=False)
+        self._session = session
+        self._fill(*restored or ([], None))
+
+    def _state(self) -> Any:
+        state = (ctypes.c_uint8 * lib.llama_state_seq_get_size(self._handle, 0))()
+        lib.llama_state_seq_get_data(self._handle, state, len(state), 0)
+        return state
+
+    def _fill(self, tokens: list[int], state: Any) -> None:
         lib.llama_memory_seq_rm(self._memory, 0, -1, -1)
-        self._session, self._tokens = session, []
-        if restored and lib.llama_state_seq_set_data(self._handle, restored[1], len(restored[1]), 0):
-            self._tokens = restored[0]
+        self._tokens = tokens if tokens and lib.llama_state_seq_set_data(self._handle, state, len(state), 0) else []

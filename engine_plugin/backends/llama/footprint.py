@@ -6,14 +6,14 @@ from collections import Counter
 from pathlib import Path
 
 from engine_plugin.backends.llama import ggml
-from engine_plugin.backends.llama.context import CONTEXT_TOKENS, MAX_BATCH
+from engine_plugin.backends.llama.context import DEFAULT_KV_TYPE, KV_TYPES, MAX_BATCH, context_tokens
 from engine_plugin.backends.llama.model import check_file
 from engine_plugin.core.errors import ModelError
 from engine_plugin.core.options import GptSettings
 from engine_plugin.gpu.placement import Needs
 
 _UINT32, _INT32, _STRING, _ARRAY = 4, 5, 8, 9
-_CACHE_BYTES, _FLOAT_BYTES = 2, 4
+_FLOAT_BYTES = 4
 _MB = 2**20
 
 
@@ -25,12 +25,12 @@ def needs(path: Path, settings: GptSettings | None = None) -> Needs:
     if not header:
         raise ModelError(f"The GGUF file {path} is cut short or damaged. Download it again.")
     try:
-        return _needs(header)
+        return _needs(header, settings or GptSettings())
     finally:
         ggml.call("gguf_free", header)
 
 
-def _needs(header: int) -> Needs:
+def _needs(header: int, settings: GptSettings) -> Needs:
     layers: Counter[int] = Counter()
     others: dict[str, int] = {}
     for index in range(ggml.call("gguf_get_n_tensors", header)):
@@ -53,14 +53,14 @@ def _needs(header: int) -> Needs:
         values = _integers(header, f"{architecture}.{name}")
         return values[min(layer, len(values) - 1)] if values else 0
 
-    tokens = min(CONTEXT_TOKENS, setting("context_length") or CONTEXT_TOKENS)
+    tokens = context_tokens(settings, setting("context_length"))
     width, heads = setting("embedding_length"), setting("attention.head_count")
 
-    def cache(layer: int) -> int:
+    def cache(layer: int) -> float:
         shared = _integers(header, f"{architecture}.attention.head_count_kv")
         count = setting("attention.head_count_kv", layer) if shared else heads
         sizes = (setting(f"attention.{part}_length") or width // max(1, heads) for part in ("key", "value"))
-        return tokens * count * sum(sizes) * _CACHE_BYTES
+        return tokens * count * sum(sizes) * KV_TYPES[settings.kv_type or DEFAULT_KV_TYPE].bytes_per_value
 
     key = ggml.call("gguf_find_key", header, b"tokenizer.ggml.tokens")
     listed = key >= 0 and ggml.call("gguf_get_kv_type", header, key) == _ARRAY
@@ -68,7 +68,9 @@ def _needs(header: int) -> Needs:
     # The largest values that a batch holds at once: logits, attention scores and the feed-forward layer's.
     per_token = vocabulary + (heads + 1) * tokens + 3 * setting("feed_forward_length") + 4 * width
     sizes = [layers[layer] + cache(layer) for layer in range(setting("block_count"))]
-    return Needs(tuple(size / _MB for size in (*sizes, output)), MAX_BATCH * per_token * _FLOAT_BYTES / _MB)
+    adapters = sum(path.stat().st_size for path in settings._adapters if path.is_file())
+    scratch = MAX_BATCH * per_token * _FLOAT_BYTES + adapters
+    return Needs(tuple(size / _MB for size in (*sizes, output)), scratch / _MB)
 
 
 def _integers(header: int, name: str) -> list[int]:

@@ -1,10 +1,12 @@
 """A loaded GGUF: its weights, vocabulary and chat template."""
 
 import ctypes
+import functools
 import re
 import sys
 from collections import deque
 from pathlib import Path
+from typing import Any
 
 import llama_cpp as lib
 
@@ -63,18 +65,27 @@ class Model:
             )
         vocab = lib.llama_model_get_vocab(handle)
         template = lib.llama_model_chat_template(handle, None)
-        if not template or not vocab:
-            raise ModelError(
-                f"The GGUF file {path} has no chat template. Use the model's instruction-tuned "
-                "(Instruct or Chat) version."
-            )
+        if not vocab:
+            raise ModelError(f"The GGUF file {path} has no vocabulary. Give a language model.")
         self.path, self.handle, self.vocab = path, handle, vocab
-        self.template = template.decode(errors="replace")
+        self.template = template.decode(errors="replace") if template else ""
         self.size = lib.llama_vocab_n_tokens(vocab)
         self.bos = lib.llama_vocab_bos(vocab)
         self.eos = lib.llama_vocab_eos(vocab)
         self.wants_bos = lib.llama_vocab_get_add_bos(vocab)
         self._buffer = ctypes.create_string_buffer(256)
+
+    def adapter(self, path: Path) -> Any:
+        check_file(path, "LoRA file")
+        errors.clear()
+        if handle := lib.llama_adapter_lora_init(self.handle, str(path).encode(errors="surrogateescape")):
+            return handle
+        raise ModelError(f"{path} is not a LoRA for {self.path} ({'; '.join(errors)}). Use one trained on that model.")
+
+    @functools.cached_property
+    def markers(self) -> list[int]:
+        """The tokens that end a reply, though a grammar takes them for text."""
+        return [t for t in range(self.size) if self.ends_reply(t) and not lib.llama_vocab_is_eog(self.vocab, t)]
 
     def special_texts(self) -> list[str]:
         """The spellings that the tokenizer would turn into control tokens."""
@@ -103,11 +114,11 @@ class Model:
         return bool(control) or lib.llama_vocab_is_eog(self.vocab, token)
 
 
-def check_file(path: Path) -> None:
+def check_file(path: Path, what: str = "model file") -> None:
     try:
         with path.open("rb") as file:
             magic = file.read(4)
     except OSError as error:
-        raise ModelError(unreadable("model file", path, error)) from None
+        raise ModelError(unreadable(what, path, error)) from None
     if magic != b"GGUF":
-        raise ModelError(f"{path} is not a GGUF file: it starts with {magic!r}. Give a .gguf model.")
+        raise ModelError(f"{path} is not a GGUF file: it starts with {magic!r}. Give a .gguf file.")

@@ -9,26 +9,34 @@ import llama_cpp as lib
 import numpy as np
 
 from engine_plugin.backends.llama.model import Model, errors
+from engine_plugin.backends.llama.schema import to_grammar
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.options import GptOptions
 
 _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32)])
-_TOP_K, _TOP_P, _MIN_P, _PENALTY_WINDOW = 40, 0.95, 0.05, 64
 
 
 class Sampler:
     def __init__(self, model: Model, options: GptOptions) -> None:
-        self._grammar = _grammar(model, options.grammar) if options.grammar else None
+        grammar = options.grammar if options.json_schema is None else to_grammar(options.json_schema)
+        self._grammar = _grammar(model, grammar) if grammar else None
+        self._banned = model.markers if grammar else []
         self._ids = np.arange(model.size, dtype=np.int32)
         self._candidates = np.zeros(model.size, _CANDIDATE)
         steps = [
-            lib.llama_sampler_init_top_k(_TOP_K),
-            lib.llama_sampler_init_penalties(model.size, _PENALTY_WINDOW, options.repeat_penalty, 0.0, 0.0),
+            lib.llama_sampler_init_top_k(options.top_k),
+            lib.llama_sampler_init_penalties(
+                model.size,
+                options.penalty_tokens,
+                options.repeat_penalty,
+                options.frequency_penalty,
+                options.presence_penalty,
+            ),
         ]
         if options.temperature:
             steps += [
-                lib.llama_sampler_init_top_p(_TOP_P, 1),
-                lib.llama_sampler_init_min_p(_MIN_P, 1),
+                lib.llama_sampler_init_top_p(options.top_p, 1),
+                lib.llama_sampler_init_min_p(options.min_p, 1),
                 lib.llama_sampler_init_temp(options.temperature),
                 lib.llama_sampler_init_dist(lib.LLAMA_DEFAULT_SEED if options.seed is None else options.seed),
             ]
@@ -57,6 +65,8 @@ class Sampler:
 
     def _choose(self, logits: Any, *samplers: Any) -> int:
         self._candidates["id"], self._candidates["logit"] = self._ids, logits
+        if self._banned:
+            self._candidates["logit"][self._banned] = -np.inf
         result = _apply(self._candidates, *samplers)
         chosen = result.data[result.selected]
         if not np.isfinite(chosen.logit):  # Accepting it would abort the process.

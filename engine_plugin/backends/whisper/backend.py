@@ -1,6 +1,7 @@
 """An ASR job: find the phrases, and transcribe each as early as it can be."""
 
-from collections import deque
+import dataclasses
+from collections import Counter, deque
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from time import perf_counter
@@ -9,14 +10,15 @@ import numpy as np
 
 from engine_plugin.audio.convert import Converter
 from engine_plugin.audio.detector import Detector
-from engine_plugin.audio.phrases import FRAME, FRAME_S, Phrase, Phrases
+from engine_plugin.audio.phrases import FRAME, FRAME_S, STARTS_AT, Phrase, Phrases
 from engine_plugin.backends.base import Pause, Setup, Steps, Task
 from engine_plugin.backends.whisper import cards
 from engine_plugin.backends.whisper.recogniser import WINDOW_S, Guess, Recogniser
 from engine_plugin.backends.whisper.router import Router
 from engine_plugin.core.audio import Samples
+from engine_plugin.core.clip import HeardWord
 from engine_plugin.core.options import AsrOptions
-from engine_plugin.core.results import Result, State
+from engine_plugin.core.results import Result, State, Values
 from engine_plugin.frame.policy import COMPUTE
 
 _PADDING_S = 3.0
@@ -75,6 +77,9 @@ class _Transcription:
         self._blocks = self._read()
         self._exhausted = False
         self._committed: list[str] = []
+        self._words: list[HeardWord] = []
+        self._languages: Counter[str] = Counter()
+        """How many tokens were written in each."""
         self._at_pause: tuple[int, Guess] | None = None
         """The last pause's guess, and the frame at which its speech ended."""
         self._shown = ("", False)
@@ -87,7 +92,7 @@ class _Transcription:
             if phrases.closed:
                 yield from self._commit(phrases.closed.popleft())
             elif self._exhausted:
-                return {"text": "".join(self._committed), "speech_end_s": phrases.speech_end * FRAME_S}
+                return self._outputs()
             elif not caught_up:
                 yield Pause.STEP
             elif phrases.paused and not self._guess_for(phrases.speech_end):
@@ -98,6 +103,12 @@ class _Transcription:
                 yield from self._partial(phrases.current())
             else:
                 yield Pause.INPUT
+
+    def _outputs(self) -> Values:
+        outputs: Values = {"text": "".join(self._committed), "speech_end_s": self._phrases.speech_end * FRAME_S}
+        if self._languages:
+            outputs["language"] = self._languages.most_common()[0][0]
+        return outputs | ({"words": self._words} if self._options.word_times else {})
 
     def _read(self) -> Iterator[Samples | None]:
         """The input as it arrives, with None whenever there is no more for now."""
@@ -115,7 +126,7 @@ class _Transcription:
             if block is None:
                 return True
             for frame, chance in self._detector.frames(block):
-                self._phrases.add(frame, chance)
+                self._phrases.add(frame, chance * STARTS_AT / self._options.speech_threshold)
             if self._phrases.closed or self._task.cancelled:
                 return False
         if not self._exhausted:
@@ -131,11 +142,17 @@ class _Transcription:
             guess = yield from self._pass(phrase, WINDOW_S)
         assert guess
         piece = self._spaced(guess.text)
+        words = list(guess.words)
+        if words and not self._committed:
+            words[0] = words[0]._replace(text=words[0].text.lstrip())
         if piece:
             self._committed.append(piece)
+            self._words += words
+            self._languages[guess.language] += len(guess.tokens)
         if piece or self._shown[0]:
             self._shown = "", not self._phrases.has_speech
-            yield Result(State.PENDING, {"text": piece, "paused": self._shown[1]})
+            outputs = {"text": piece, "paused": self._shown[1], "speech_end_s": phrase.end * FRAME_S}
+            yield Result(State.PENDING, outputs | ({"words": words} if self._options.word_times else {}))
 
     def _on_pause(self, phrase: Phrase) -> Generator[Result | Pause, None, None]:
         """The player may have finished, so do now what the end of the stream would ask for.
@@ -170,7 +187,11 @@ class _Transcription:
             if resumed if unless == "resumed" else not self._phrases.speaking:
                 return None
         with self._whisper.stage("decode", phrase.seconds, self._task) as recogniser:
-            return recogniser.decode(encoding, phrase.seconds, self._options)
+            guess = recogniser.decode(encoding, phrase.seconds, self._options)
+            if not self._options.word_times or not guess.text or unless == "paused":  # A partial is never committed.
+                return guess
+            words = recogniser.align(encoding, phrase, guess, self._options)
+        return dataclasses.replace(guess, words=words)
 
     def _guess_for(self, end: int) -> Guess | None:
         return self._at_pause[1] if self._at_pause and self._at_pause[0] == end else None

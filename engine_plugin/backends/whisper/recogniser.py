@@ -9,18 +9,21 @@ of silence that is made once. A doubtful result is done again in full.
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import ctranslate2
 import numpy as np
 import numpy.typing as npt
 from faster_whisper import WhisperModel
 from faster_whisper.tokenizer import Tokenizer
-from faster_whisper.transcribe import get_suppressed_tokens
+from faster_whisper.transcribe import get_suppressed_tokens, merge_punctuations
 
+from engine_plugin.audio.phrases import FRAME_S, Phrase
 from engine_plugin.backends.whisper import hints
 from engine_plugin.core import checks
 from engine_plugin.core.audio import SPEECH_RATE, Samples
-from engine_plugin.core.errors import GpuError, ModelError, unreadable
+from engine_plugin.core.clip import HeardWord
+from engine_plugin.core.errors import GpuError, InputError, ModelError, unreadable
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.gpu.placement import Card
 
@@ -30,9 +33,7 @@ _SAMPLES_PER_POSITION = 320
 _TOKENS_PER_S = 15  # More than anyone speaks in any language, so reaching it means a loop.
 _MAX_LENGTH = 448
 _DOUBTFUL_LOG_PROBABILITY = -0.5
-# The two limits that Whisper's authors use.
-_LOOP_COMPRESSION = 2.4
-_NO_SPEECH_PROBABILITY, _NO_SPEECH_LOG_PROBABILITY = 0.6, -1.0
+_OPENING_MARKS, _CLOSING_MARKS = "\"'“¿¡([{-", "\"'.。,，!！?？:：”)]}、"  # noqa: RUF001
 
 Encoding = npt.NDArray[np.float32]
 
@@ -41,6 +42,9 @@ Encoding = npt.NDArray[np.float32]
 class Guess:
     text: str
     doubtful: bool
+    language: str
+    tokens: list[int]
+    words: tuple[HeardWord, ...] = ()
 
 
 class Recogniser:
@@ -63,6 +67,8 @@ class Recogniser:
     def check(self, options: AsrOptions) -> None:
         if options.language is not None:
             checks.choice("language", options.language, self._whisper.supported_languages)
+        if options.translate and not self._whisper.model.is_multilingual:
+            raise InputError("This Whisper model knows only English, so it cannot translate. Use a multilingual one.")
 
     def encode(self, samples: Samples, padding_s: float) -> Encoding:
         start = self._encode(samples, min(WINDOW_S, len(samples) / SPEECH_RATE + padding_s))
@@ -77,31 +83,59 @@ class Recogniser:
 
     def _decode(self, encoding: Encoding, seconds: float, options: AsrOptions, hotwords: str) -> Guess:
         whisper, encoded = self._whisper, ctranslate2.StorageView.from_array(encoding)
-        multilingual, language = whisper.model.is_multilingual, options.language
-        if language is None and multilingual:
+        language = options.language or "en"
+        if options.language is None and whisper.model.is_multilingual:
             language = whisper.model.detect_language(encoded)[0][0][0].strip("<|>")
-        tokenizer = Tokenizer(whisper.hf_tokenizer, multilingual, "transcribe", language)
-        prompt = whisper.get_prompt(tokenizer, [], without_timestamps=True, hotwords=hotwords)
+        tokenizer = self._tokenizer(language, options)
+        before = "".join(f" {text.strip()}" for text in (options.prompt, hotwords) if text.strip())
+        prompt = whisper.get_prompt(tokenizer, tokenizer.encode(before) if before else [], without_timestamps=True)
         limit = min(_MAX_LENGTH // 2, int(seconds * _TOKENS_PER_S) + 10)
         (result,) = whisper.model.generate(
             encoded,
             [prompt],
             beam_size=options.beam_size,
+            num_hypotheses=options.best_of,
+            sampling_topk=0 if options.temperature else 1,
+            sampling_temperature=options.temperature or 1,
             # CTranslate2 writes at most half of max_length, and counts the prompt toward all of it.
             max_length=min(_MAX_LENGTH, max(2 * limit, limit + len(prompt))),
             return_scores=True,
             return_no_speech_prob=True,
             suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
         )
-        tokens = result.sequences_ids[0]
-        score = result.scores[0] * len(tokens) / (len(tokens) + 1)  # Per token, with the end token counted.
+        best, tokens = max(zip(result.scores, result.sequences_ids, strict=True))
+        score = best * len(tokens) / (len(tokens) + 1)  # Per token, with the end token counted.
         text = tokenizer.decode(tokens).replace("\ufffd", "").strip()
-        looped = len(tokens) >= limit or len(text.encode()) > _LOOP_COMPRESSION * len(zlib.compress(text.encode()))
+        compression = len(text.encode()) / len(zlib.compress(text.encode()))
+        looped = len(tokens) >= limit or compression > options.compression_threshold
         # Without the end token here: what Whisper makes of noise is a single word, whose score it would halve.
-        silent = result.no_speech_prob > _NO_SPEECH_PROBABILITY and result.scores[0] < _NO_SPEECH_LOG_PROBABILITY
+        silent = result.no_speech_prob > options.no_speech_threshold and best < options.log_prob_threshold
         if silent or not any(map(str.isalnum, text)):
-            return Guess("", doubtful=True)
-        return Guess(text, looped or score < _DOUBTFUL_LOG_PROBABILITY)
+            return Guess("", True, language, [])
+        return Guess(text, looped or score < _DOUBTFUL_LOG_PROBABILITY, language, tokens)
+
+    def align(self, encoding: Encoding, phrase: Phrase, guess: Guess, options: AsrOptions) -> tuple[HeardWord, ...]:
+        """When each word was said, from where the decoder looked while it wrote it."""
+        encoded = ctranslate2.StorageView.from_array(encoding)
+        frames, offset_s = int(phrase.seconds * self._whisper.frames_per_second), phrase.start * FRAME_S
+        tokenizer = self._tokenizer(guess.language, options)
+        tokens = [token for token in guess.tokens if token < tokenizer.eot]
+        (words,) = self._whisper.find_alignment(tokenizer, [tokens], encoded, frames)
+        merge_punctuations(words, _OPENING_MARKS, _CLOSING_MARKS)
+        return tuple(
+            HeardWord(
+                word["word"],
+                round(offset_s + float(word["start"]), 3),
+                round(offset_s + float(word["end"]), 3),
+                float(word["probability"]),
+            )
+            for word in words
+            if word["word"]
+        )
+
+    def _tokenizer(self, language: str, options: AsrOptions) -> Any:
+        task = "translate" if options.translate else "transcribe"
+        return Tokenizer(self._whisper.hf_tokenizer, self._whisper.model.is_multilingual, task, language)
 
     def _encode(self, samples: Samples, seconds: float) -> Encoding:
         size = int(seconds * SPEECH_RATE) // _SAMPLES_PER_POSITION * _SAMPLES_PER_POSITION
