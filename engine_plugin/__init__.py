@@ -24,6 +24,7 @@ from engine_plugin.engine import Engine
 from engine_plugin.frame.stats import Stats
 from engine_plugin.profiler.profile import Profile
 from engine_plugin.runtime.capabilities import ModelInfo
+from engine_plugin.runtime.chat import Chat
 from engine_plugin.runtime.events import Event
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.job import Job, Stream
@@ -33,6 +34,7 @@ __all__ = [
     "AsrOptions",
     "Audio",
     "CallbackError",
+    "Chat",
     "ClosedError",
     "CloudError",
     "Endpoint",
