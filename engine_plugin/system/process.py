@@ -107,6 +107,10 @@ class Parent:
         os.dup2(2, 1)
         # On Windows, a library that looks at stdin as it loads would wait behind our blocked read.
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+        if sys.platform != "win32":
+            import resource
+
+            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would put the player's voice on the disk.
         if sys.platform == "linux":
             # The end of the pipe is the usual sign, but a process that the game forked can hold it open.
             ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)

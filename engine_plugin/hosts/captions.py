@@ -1,0 +1,84 @@
+"""What a dialogue box has to say, and how it fits. Nothing here draws."""
+
+import functools
+from collections.abc import Callable, Iterable
+from typing import Literal, NamedTuple
+
+from engine_plugin.dialogue.npc import NPC
+from engine_plugin.dialogue.turn import Turn
+from engine_plugin.engine import Engine
+from engine_plugin.runtime.events import Event
+
+_LINGER_S, _READING_S_PER_CHARACTER = 4.0, 0.04
+
+
+class Caption(NamedTuple):
+    role: Literal["player", "npc", "note", "error"]
+    text: str
+
+
+class Captions:
+    """Follows the latest turn of any of `npcs`, and keeps it for as long as it takes to read."""
+
+    def __init__(self, ai: Engine, npcs: Iterable[NPC]) -> None:
+        self._ai, self._npcs = ai, tuple(npcs)
+        self._shown: tuple[NPC, Turn] | None = None
+        self._until = 0.0
+        self._progress = ""
+        ai.on("progress", self._on_progress)
+        for npc in self._npcs:
+            for kind in ("heard", "text", "done"):  # A handler for "error" would keep errors from the game's own.
+                npc.on(kind, functools.partial(self._on_event, npc))
+
+    @property
+    def listening(self) -> bool:
+        return any(npc.listening for npc in self._npcs)
+
+    def now(self) -> list[Caption]:
+        if self._progress and self._ai.ready:
+            self._progress = ""
+        return [*self._turn_captions(), *([Caption("note", self._progress)] if self._progress else [])]
+
+    def _turn_captions(self) -> list[Caption]:
+        if not self._shown or self._shown[1].done:
+            # A line that was typed, or is still being spoken, has had no event yet.
+            self._shown = next(((npc, turn) for npc in self._npcs if (turn := npc._turn)), self._shown)
+        if not self._shown or (self._shown[1].done and self._ai._callbacks.now() > self._until):
+            return [Caption("note", "Listening...")] if self.listening else []
+        npc, turn = self._shown
+        captions = [Caption("player", f"You: {turn.heard}")] if turn.heard else []
+        if turn.reply:
+            captions.append(Caption("npc", f"{npc.name}: {turn.reply.strip()}"))
+        if turn.error:
+            captions.append(Caption("error", str(turn.error).partition("\n")[0]))
+        elif not turn.reply and not turn.done:
+            captions.append(Caption("note", "Listening..." if npc.listening else "..."))
+        elif not captions and not turn.cancelled:
+            captions.append(Caption("note", "Nothing was heard."))
+        return captions
+
+    def _on_event(self, npc: NPC, event: Event) -> None:
+        if not (event.turn.cancelled and self._shown and self._shown[1] is not event.turn):
+            self._shown = npc, event.turn
+            self._until = self._ai._callbacks.now() + _LINGER_S + _READING_S_PER_CHARACTER * len(event.turn.reply)
+
+    def _on_progress(self, event: Event) -> None:
+        self._progress = event.text if event.fraction is None else f"{event.text} {event.fraction:.0%}"
+
+
+def wrap(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Break between words, or inside one that is too long, as in Chinese. Plain pygame's fonts cannot wrap."""
+    rows: list[str] = []
+    for word in text.split():
+        if rows and fits(joined := f"{rows[-1]} {word}"):
+            rows[-1] = joined
+        elif fits(word):
+            rows.append(word)
+        else:
+            rows.append(word[0])
+            for letter in word[1:]:
+                if fits(rows[-1] + letter):
+                    rows[-1] += letter
+                else:
+                    rows.append(letter)
+    return rows

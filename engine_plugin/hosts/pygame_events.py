@@ -1,0 +1,70 @@
+"""pygame's events, both ways: a talk key for the characters, and the characters' events for the game."""
+
+import dataclasses
+import functools
+from typing import TYPE_CHECKING
+
+from engine_plugin.core import checks
+from engine_plugin.core.errors import InputError
+from engine_plugin.dialogue.npc import NPC
+from engine_plugin.engine import Engine
+from engine_plugin.runtime.events import Event
+
+if TYPE_CHECKING:
+    import pygame
+
+_SPACE = 32
+
+
+class PushToTalk:
+    """Give it every event. `npc` may be changed at any time, and is None when nobody is near."""
+
+    def __init__(self, npc: NPC | None, key: int = _SPACE) -> None:
+        self.npc = npc if npc is None else character(npc)
+        self.key = checks.integer("key, such as pygame.K_v,", key, 0)
+        self._listener: NPC | None = None
+
+    def process_event(self, event: "pygame.event.Event") -> bool:
+        """Returns whether the event was the talk key's, so that the game can leave it alone."""
+        import pygame
+
+        if event.type == pygame.KEYDOWN and event.key == self.key:
+            if self.npc and not self._listener:  # With key repeat on, it comes many times.
+                self.npc.listen()
+                self._listener = self.npc
+            return self._listener is not None
+        released = event.type == pygame.KEYUP and event.key == self.key
+        if self._listener and (released or event.type == pygame.WINDOWFOCUSLOST):
+            listener, self._listener = self._listener, None
+            listener.stop_listening()
+            return released
+        return False
+
+
+def post_events(*sources: NPC | Engine) -> int:
+    """Post these characters' and engines' events to pygame's queue, under the new event type that is returned.
+
+    Each has the fields of an `Event`, and `npc`, which is None for an engine's.
+    """
+    import pygame
+
+    npcs = [None if isinstance(source, Engine) else character(source) for source in sources]
+    if not sources:
+        raise InputError("post_events() needs a character or an engine, as in post_events(brom, mira).")
+    event_type: int = pygame.event.custom_type()
+    names = [field.name for field in dataclasses.fields(Event)]
+
+    def post(npc: NPC | None, event: Event) -> None:
+        if pygame.display.get_init():  # The last events come when the engine closes, which may be after pygame.quit().
+            pygame.event.post(pygame.event.Event(event_type, {name: getattr(event, name) for name in names}, npc=npc))
+
+    for source, npc in zip(sources, npcs, strict=True):
+        for kind in ("heard", "text", "speech", "action", "done", "error") if npc else ("progress", "error"):
+            source.on(kind, functools.partial(post, npc))
+    return event_type
+
+
+def character(value: object) -> NPC:
+    if not isinstance(value, NPC):
+        raise InputError(f"Expected a character from ai.npc(), not {type(value).__name__}.")
+    return value
