@@ -1,0 +1,137 @@
+"""The checks that load native code. Each has a process, as a bad driver or build may crash or hang."""
+
+import importlib
+import importlib.util
+import re
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from engine_plugin.cli.doctor.finding import Finding
+from engine_plugin.core.errors import Error, GpuError
+from engine_plugin.core.features import FEATURES
+from engine_plugin.runtime.devices import survey
+from engine_plugin.system.process import Child
+
+_WITHIN_S = 60
+_DRIVER = "Install or update the graphics driver. On Debian: sudo apt-get install libgl1 libegl1 libgl1-mesa-dri"
+_REBUILD = "Build it for this processor: pip uninstall llama-cpp-python, then install engine-plugin with --no-cache-dir"
+_SOFTWARE = re.compile("llvmpipe|softpipe|swiftshader|software|basic render|gdi generic", re.IGNORECASE)
+
+
+def check(name: str) -> Finding:
+    child = Child(f"{__package__}.child", [], {})
+    child.send(name)
+    deadline = time.monotonic() + _WITHIN_S
+    timer = threading.Timer(_WITHIN_S, child.kill)
+    timer.daemon = True
+    timer.start()
+    answers: list[Finding] = [finding for (finding,) in child.packets()]
+    hung = time.monotonic() >= deadline
+    timer.cancel()
+    ending = child.reap()
+    if answers:
+        return answers[0]
+    how = f"did not answer in {_WITHIN_S} s." if hung else " ".join(ending.split())
+    return Finding(name, "problem", f"The check {how}", CHECKS[name][1])
+
+
+def judge_llama(build: str, cards: list[str], has_nvidia: bool) -> Finding:
+    """`build` is llama.cpp's own summary, such as "CPU : SSE3 = 1 | AVX2 = 1 | "."""
+    features = re.findall(r"(\w+) = 1\b", build)
+    data = {"features": features, "cards": cards}
+    detail = f"Built with {', '.join(features) or 'no extensions'}. It runs on {', '.join(cards) or 'the CPU only'}."
+    if not cards and not {"AVX2", "NEON"} & set(features):
+        return Finding("llama.cpp", "warning", f"{detail} Without AVX2 or NEON, replies are slow.", _REBUILD, data)
+    if has_nvidia and not cards:
+        fix = "Install its CUDA or Vulkan build: https://github.com/abetlen/llama-cpp-python#installation"
+        return Finding("llama.cpp", "warning", f"{detail} The NVIDIA card goes unused.", fix, data)
+    return Finding("llama.cpp", "ok", detail, data=data)
+
+
+def _has_nvidia() -> bool:
+    return shutil.which("nvidia-smi") is not None
+
+
+def _load(feature: str) -> None:
+    importlib.import_module(FEATURES[feature].backend)
+
+
+def _llama() -> Finding:
+    import llama_cpp
+
+    _load("gpt")
+    cards = [f"{card.description} ({card.name})" for card in survey("gpt").cards]
+    return judge_llama(llama_cpp.llama_print_system_info().decode(), cards, _has_nvidia())
+
+
+def _whisper() -> Finding:
+    _load("asr")
+    _load("embed")
+    found = survey("asr")
+    cards = [f"{card.description} ({card.name})" for card in found.cards]
+    if _has_nvidia() and not cards:
+        cause, _, fix = found.missing.partition("; ")
+        return Finding("whisper", "warning", f"It runs on the CPU only: {cause}.", fix or _DRIVER, {"cards": cards})
+    return Finding("whisper", "ok", f"It runs on {', '.join(cards) or 'the CPU only'}.", data={"cards": cards})
+
+
+def _voice() -> Finding:
+    try:
+        _load("tts")
+    except Error as error:
+        return Finding.from_error("voice", error, "warning")
+    return Finding("voice", "ok", "Piper is installed.")
+
+
+def _opengl() -> Finding:
+    if not importlib.util.find_spec("moderngl"):
+        detail = "Not checked, as moderngl is not installed. Only the sample needs it."
+        return Finding("opengl", "warning", detail, "Run: pip install moderngl")
+    import moderngl
+
+    # By default moderngl asks for unversioned library names, which only development packages install.
+    glx = {"libgl": "libGL.so.1", "libx11": "libX11.so.6"}
+    egl = {"backend": "egl", "libgl": "libGL.so.1", "libegl": "libEGL.so.1"}
+    ways: list[dict[str, Any]] = [glx, egl] if sys.platform == "linux" else [{}]
+    failures = []
+    for way in ways:
+        try:
+            info = moderngl.create_context(330, standalone=True, **way).info
+        except Exception as error:  # moderngl raises nothing more specific.
+            failures.append(str(error))
+            continue
+        data = {"renderer": info["GL_RENDERER"], "version": info["GL_VERSION"]}
+        detail = "{renderer}, OpenGL {version}.".format(**data)
+        if _SOFTWARE.search(data["renderer"]):
+            detail += " This draws on the cores that inference needs."
+            return Finding("opengl", "warning", detail, "Install the graphics card's own driver.", data)
+        return Finding("opengl", "ok", detail, data=data)
+    return Finding("opengl", "warning", f"OpenGL 3.3 is not available ({'; '.join(failures)}).", _DRIVER)
+
+
+def _cuda() -> Finding:
+    from engine_plugin.gpu import cuda
+
+    try:
+        cards = cuda.cards()
+    except GpuError as error:
+        if _has_nvidia():
+            return Finding.from_error("cuda", error, "warning", cards=[])
+        return Finding("cuda", "ok", "There is no NVIDIA driver, and none is needed.", data={"cards": []})
+    listed = [{"name": card.description, "free_mb": card.free_mb, "total_mb": card.total_mb} for card in cards]
+    detail = "; ".join(f"{card.description}, {card.free_mb:.0f} MB of {card.total_mb:.0f} MB free" for card in cards)
+    return Finding("cuda", "ok", f"{detail}.", data={"cards": listed})
+
+
+# Each with the fix for when it crashes.
+CHECKS: dict[str, tuple[Callable[[], Finding], str]] = {
+    "llama.cpp": (_llama, _REBUILD),
+    "whisper": (_whisper, "Run: pip install --force-reinstall --no-deps faster-whisper ctranslate2 onnxruntime"),
+    "voice": (_voice, "Run: pip install --force-reinstall --no-deps piper-tts onnx"),
+    "opengl": (_opengl, _DRIVER),
+    "cuda": (_cuda, "Install or update the NVIDIA driver."),
+}
