@@ -12,9 +12,11 @@ class Hub(http.server.ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Handler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.files = {}
-        """Contents by "owner/repo/name"."""
+        """Contents by "owner/repo/name", or "owner/repo/revision/name"."""
         self.requests = []
         self.stall = False
+        self.cut = False
+        """Drop the connection in mid-file, and refuse that file from then on."""
         self.stalled, self.resume = threading.Event(), threading.Event()
         threading.Thread(target=self.serve_forever, daemon=True).start()
 
@@ -24,7 +26,7 @@ class Hub(http.server.ThreadingHTTPServer):
 
 class _Handler(http.server.BaseHTTPRequestHandler):
     def do_HEAD(self):
-        name = self.path.strip("/").replace("/resolve/main", "")
+        name = self.path.strip("/").replace("/resolve/main", "").replace("/resolve", "")
         self.server.requests.append((self.command, name))
         data = self.server.files.get(name, b"")
         self.send_response(200 if data else 403)
@@ -37,6 +39,9 @@ class _Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         data = self.do_HEAD()
         self.wfile.write(data[: len(data) // 2])
+        if self.server.cut:
+            self.server.files.clear()
+            return
         if self.server.stall:
             self.server.stalled.set()
             self.server.resume.wait()
