@@ -29,6 +29,8 @@ class _Place:
     next_trial: float = -math.inf
     latency_s: float | None = None
     """Known while it misses the target."""
+    fault: str = ""
+    """Why it last failed, until it answers again."""
     misses: deque[float] = field(default_factory=lambda: deque(maxlen=MISSES))
 
 
@@ -57,21 +59,23 @@ class Policy:
 
     def fallback(self, now: float, tried: Collection[int]) -> int | None:
         """Where a job goes that has failed in `tried`. A place that is resting is better than none."""
-        order = [self.current, *self._rested(now), *range(len(self._places))]
+        order = [self.current, *self._candidates(now), *range(len(self._places))]
         return next((index for index in order if index not in tried), None)
 
     def failed(self, index: int, now: float, reason: str, wait_s: float = 0.0) -> Move | None:
         self._rest(index, now, wait_s)
-        others = self._rested(now)
+        self._places[index].fault = reason
+        others = [other for other in self._rested(now) if not self._places[other].fault]
         return self._move(others[0], now, reason) if index == self.current and others else None
 
     def answered(self, index: int, now: float, latency_s: float | None, *, trial: bool) -> Move | None:
         """`latency_s` is None if the job says nothing about speed."""
+        self._places[index].fault, current = "", self._places[self.current]
         if index == self.current:
-            self._places[index].rests_until = -math.inf
+            current.rests_until = -math.inf
             return self._timed(now, latency_s) if latency_s is not None and self._target_s else None
-        if now < self._places[self.current].rests_until:
-            return self._move(index, now, "it failed, and the other answered")
+        if current.fault:
+            return self._move(index, now, current.fault)
         if not trial or index not in self._rested(now) or index > self.current:
             return None
         if self._target_s and (latency_s is None or not self._quick_enough(index, latency_s, self._target_s)):
@@ -83,6 +87,9 @@ class Policy:
 
     def _rested(self, now: float) -> list[int]:
         return [index for index, place in enumerate(self._places) if now >= place.rests_until]
+
+    def _candidates(self, now: float) -> list[int]:
+        return sorted(self._rested(now), key=lambda index: bool(self._places[index].fault))
 
     def _quick_enough(self, index: int, latency_s: float, target_s: float) -> bool:
         if self._places[index].latency_s is None and latency_s <= target_s:
@@ -100,7 +107,7 @@ class Policy:
         if len(place.misses) < MISSES:
             return None
         place.latency_s = usual_s = statistics.median(place.misses)
-        for index in self._rested(now):
+        for index in self._candidates(now):
             if index > self.current and (self._places[index].latency_s or 0) < _MARGIN * usual_s:
                 self._rest(self.current, now)
                 reason = f"it took {usual_s * 1000:.0f} ms to answer, and the target is {self._target_s * 1000:.0f} ms"

@@ -83,10 +83,10 @@ class Sequel:
     def _after(self, rest: str, last: bool) -> str | None:
         """The marks and spaces that end the opening have been said too."""
         ending = "".join(itertools.takewhile(lambda letter: not letter.isalnum(), reversed(self._opening)))[::-1]
-        if ending.startswith(rest):
-            return "" if last or rest == ending else None
         if rest.startswith(ending):
             return rest[len(ending) :]
+        if not last and not any(map(str.isalnum, rest)):
+            return None
         rest = rest.lstrip(".,;:!?")
         return rest.lstrip() if ending[-1].isspace() else rest
 
