@@ -11,6 +11,7 @@ from collections.abc import Iterator
 MAX_SENTENCE = 400
 """Characters. The time and memory that a voice needs grow faster than its text."""
 
+_AT_A_TIME = 4096  # Each sentence taken copies what is held, so a whole book is not held at once.
 _CLOSERS = "\"'”’»)」"  # noqa: RUF001
 _SENTENCE = re.compile(rf"[.!?…]+[{_CLOSERS}]*(?=\s+(\S))|[。！？]+[{_CLOSERS}]*(?=([^。！？{_CLOSERS}]))")  # noqa: RUF001
 _CLAUSE = re.compile(rf"[,;:][{_CLOSERS}]*(?=\s)|[—，、；](?=.)")  # noqa: RUF001
@@ -27,9 +28,10 @@ class Clauses:
 
     def sentences(self, piece: str, *, last: bool = False) -> Iterator[str]:
         """Add `piece`, and take the sentences that it completes."""
-        self.held += piece
-        while end := self._sentence_end():
-            yield self._take(end)
+        for start in range(0, len(piece), _AT_A_TIME):
+            self.held += piece[start : start + _AT_A_TIME]
+            while end := self._sentence_end():
+                yield self._take(end)
         if last and self.held.strip():
             yield self._take(len(self.held))
 

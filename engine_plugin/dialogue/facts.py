@@ -5,16 +5,13 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from engine_plugin.core import checks
+from engine_plugin.core import checks, limits
 from engine_plugin.core.clauses import Clauses
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.text_files import read_text
 from engine_plugin.dialogue import saves
 
 Condition = Callable[[], object] | str
-
-MAX_FACTS = 15_000
-"""The world's and one character's, with its memories, then fit the embedder's cache."""
 
 _PASSAGE_CHARACTERS = 300
 _REFERS_BACK = re.compile(r"\s*(he|she|it|they|his|her|its|their|this|that|these|there|but|so)\b", re.IGNORECASE)
@@ -108,13 +105,12 @@ class Facts:
         self._on_new(list(new))
 
     def _check_room(self, more: int) -> None:
-        if len(self._texts) + more > MAX_FACTS:
-            raise InputError(f"That would make more than {MAX_FACTS:,} facts. Share them out among the characters.")
+        limits.FACTS.check("What it would then know", len(self._texts) + more)
 
 
 def passages(text: str) -> Iterator[str]:
     """A sentence that leans on the one before ("He lives there.") stays with it."""
-    text = re.sub(r"(?s:<!--.*?-->)|^ *(?:#.*|[-=*_ ]{3,})$", "", text, flags=re.MULTILINE)
+    text = re.sub(r"(?s:<!--(?:(?!<!--|-->).)*+-->)|^(?: *+#.*|[-=*_ ]{3,}+)$", "", text, flags=re.MULTILINE)
     for block in re.split(r"\n\s*\n|\n(?=\s*(?:[-*+•]|\d+[.)]) )", text):
         block = re.sub(r"^\s*(?:[-*+•]|\d+[.)]) |\*\*?|`", "", block)
         lines = block.strip().splitlines()

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar, overload
 
-from engine_plugin.core import checks
+from engine_plugin.core import checks, limits
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.slots import Message, copy_audio
@@ -221,6 +221,7 @@ class NPC:
 
     def _begin(self, start: Callable[[Exchange], None], exchange: Exchange | None = None) -> Exchange:
         self._check_open()
+        limits.QUEUED_TURNS.check(self.name, len(self._exchanges) + 1)
         exchange = exchange or Exchange(self)
         start(exchange)
         if exchange.priority == TURN_PRIORITY:

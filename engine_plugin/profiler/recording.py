@@ -71,7 +71,7 @@ def load(path: Path) -> Recording:
         raise
     except OSError as error:
         raise InputError(unreadable("profile", file, error)) from None
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
+    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
         raise InputError(
             f"{file} is damaged or is not a recording ({type(error).__name__}: {error}). "
             "Give a profile's folder or its .json file, not the .trace.json, .csv or .html."
