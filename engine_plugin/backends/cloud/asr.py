@@ -10,7 +10,7 @@ import soundfile
 
 from engine_plugin.audio.convert import Converter
 from engine_plugin.audio.detector import Detector
-from engine_plugin.audio.phrases import FRAME, FRAME_S, Phrase, Phrases
+from engine_plugin.audio.phrases import FRAME, FRAME_S, STARTS_AT, Phrase, Phrases
 from engine_plugin.backends.cloud.base import Call, CloudBackend
 from engine_plugin.backends.cloud.recipe import CloudRecipe
 from engine_plugin.backends.cloud.reply import Reply
@@ -64,7 +64,7 @@ class _Transcription:
         phrases, detector = self._phrases, Detector()
         async for block in self._blocks():
             for frame, chance in detector.frames(block):
-                phrases.add(frame, chance)
+                phrases.add(frame, chance * STARTS_AT / self._options.speech_threshold)
             await self._commit()
             if self._works_ahead and self._call.chunks.empty():
                 self._work_ahead()

@@ -1,0 +1,137 @@
+"""Instances and characters that move between endpoints and this machine."""
+
+import time
+
+import numpy as np
+import pytest
+import soundfile
+from endpoints import KEY, FaultServer, event, llama_server, raw, reply, says, status, stream, wait_for
+from support import ASR, GPT, PATIENCE_S, STORY, VOICE, finish, gone, greedy, pump, pump_for, record, words, worker
+
+import engine_plugin as ep
+
+COLOUR = 'root ::= "red" | "blue"'
+COUNT = {"text": "Count from one to ten in words.", "assistant": "One, two,"}
+
+
+@pytest.fixture(scope="module")
+def server():
+    with FaultServer() as server:
+        yield server
+
+
+def results_of(ai, start):
+    results = []
+    job = start(results.append)
+    pump(ai, lambda: job.done)
+    return results
+
+
+def test_killing_the_endpoint_moves_a_character_to_the_local_model_with_its_history(weights, monkeypatch):
+    with llama_server(weights[GPT]) as real, ep.Engine(asr=None, gpt=GPT) as ai:
+        ai.device = [ep.Endpoint(real.url, "smol", KEY, timeout_s=PATIENCE_S, accepts=["grammar"]), "cpu"]
+        moves, errors, brom = record(ai, "placement"), record(ai, "error"), ai.npc("Brom", "A gruff blacksmith.")
+        gpt, sent = ai._cast._stage.gpt, []
+        local = gpt._runner._posts[1].worker
+        submit = local.submit
+        monkeypatch.setattr(local, "submit", lambda job, *rest: sent.append(rest[0]) or submit(job, *rest))
+        wait_for(real)
+        assert ai.wait_ready(PATIENCE_S)
+
+        early = results_of(ai, lambda to: gpt.submit(to, text="Name a colour.", options=greedy(9, grammar=COLOUR)))
+        assert early[-1].outputs["text"] in ("red", "blue")
+        *early, last = results_of(ai, lambda to: gpt.submit(to, text=STORY, options=greedy(5)))
+        assert len(early) > 1
+        assert "".join(one.outputs["text"] for one in early) == last.outputs["text"]
+        assert last.outputs["finish_reason"] == "length"
+        first = brom.tell("Hello, my name is Zelda.")
+        pump(ai, lambda: len(first.reply.split()) > 2 or first.done)
+        first.cancel()
+        assert (finish(ai, first).error, gpt.placement.device, sent, moves) == (None, "cloud", [], [])
+
+        real.kill()
+        second = brom.tell("Good day to you.")
+        pump(ai, lambda: second.reply or second.done)
+    assert (second.error, errors, bool(first.reply), bool(second.reply)) == (None, [], True, True)
+    assert [message["content"] for message in sent[0]["history"]] == ["Hello, my name is Zelda.", first.reply]
+    (move,) = moves
+    assert (move.feature, move.name, type(move.error)) == ("gpt", "cpu", ep.CloudError)
+    assert f"from {real.url} to cpu" in move.text
+
+
+def test_a_reply_that_is_cut_off_is_finished_locally_and_the_endpoint_is_gone_back_to(ai, server):
+    moves, errors = record(ai, "placement"), record(ai, "error")
+    endpoint = ep.Endpoint(server.url, "big", accepts=["assistant"], timeout_s=PATIENCE_S)
+    with ai.create("gpt", device=ep.Hybrid(["cuda:7", endpoint, "cpu"], return_after_s=0.1)) as gpt:
+        assert ai.wait_ready(PATIENCE_S)
+        server.will(stream(event(" three"), event(", four"), event("é")[:-30]))
+        *early, last = results_of(ai, lambda to: gpt.submit(to, **COUNT, options=greedy(6)))
+        assert "".join(one.outputs["text"] for one in early) == last.outputs["text"] == " three, four, five, six"
+        assert "broke off" in gpt.placement.reason
+
+        pump_for(ai, 0.1)
+        server.will(says("Back."))
+        assert gpt.evaluate(text="Hi")["text"] == "Back."
+        assert gpt.evaluate(text="Hi", options=greedy(9, grammar=COLOUR))["text"] in ("red", "blue")
+        pump(ai, lambda: len(moves) == 3)
+        assert (gpt.placement.device, gpt.model, len(server.requests)) == ("cloud", "big", 1)
+    assert ([move.name for move in moves], errors) == (["cloud", "cpu", "cloud"], [])
+    assert isinstance(moves[0].error, ep.GpuError)
+
+
+def test_a_missed_target_moves_it_and_when_all_places_fail_the_first_cause_is_given(ai, server):
+    moves = record(ai, "placement")
+    places = [ep.Endpoint(server.url, name, retries=0) for name in ("slow", "quick")]
+    with ai.create("gpt", device=ep.Hybrid(places, latency_ms=20, standby=False)) as gpt:
+        assert ai.wait_ready(PATIENCE_S)
+        server.will(*[lambda handler: time.sleep(0.03) or says("Hm.")(handler)] * 3, status(500), status(401))
+        for _ in range(3):
+            gpt.evaluate(text="Hi")
+        with pytest.raises(ep.CloudError, match="500"):
+            gpt.evaluate(text="Hi")
+        pump(ai, lambda: moves)
+    assert [request.json["model"] for request in server.requests] == ["slow"] * 3 + ["quick", "slow"]
+    assert "the target is 20 ms" in moves[0].text
+
+
+def test_a_stream_of_speech_is_taken_over_between_phrases(ai, server, speak):
+    lines = [soundfile.read(speak(text))[0] for text in ("How much is a sword?", "Thank you very much.")]
+    sound = np.concatenate([lines[0], np.zeros(33_000), lines[1]])
+    server.will(reply({"text": "First."}), status(503))
+
+    def start(to):
+        talk = asr.stream(to)
+        for at in range(0, len(sound), 10_000):
+            talk.push(ep.Audio(sound[at : at + 10_000], 22_050))
+        talk.stop()
+        return talk
+
+    with ai.create("asr", ASR, device=[ep.Endpoint(server.url, "ears"), "cpu"]) as asr:
+        *early, last = results_of(ai, start)
+    assert words(last.outputs["text"]) == "first thank you very much"
+    assert "".join(one.outputs["text"] for one in early if one.state is ep.State.PENDING) == last.outputs["text"]
+    assert last.outputs["speech_end_s"] == pytest.approx(len(sound) / 22_050, abs=0.5)
+
+
+def test_a_character_is_moved_to_the_cloud_while_the_game_runs_and_pays_for_no_guess(server, speak):
+    line = speak("Good day to you.")
+    with ep.Engine(asr=None, gpt=GPT) as ai:
+        brom = ai.npc("Brom", "A smith.")
+        local = worker(ai._cast._stage.gpt)
+        with pytest.raises(ep.InputError, match="no endpoint"):
+            ai.device = {"gpt": ep.Endpoint(server.url, "big"), "embed": "cloud"}
+        assert not ai._cast._stage.gpt._runner.spec.recipe
+        ai.device = {"gpt": ep.Endpoint(server.url, "big"), "tts": ep.Endpoint(server.url, "v", voice={VOICE: "onyx"})}
+        brom.voice.model, brom.voice.plays = VOICE, False
+        speech = record(brom, "speech")
+        server.will(says("Good day to you."), raw(line.read_bytes(), "audio/wav"))
+        turn = brom.tell("Hello there.")
+        pump(ai, lambda: speech or turn.done)
+        assert gone(local)
+    assert server.requests[1].json == {
+        "model": "v",
+        "voice": "onyx",
+        "input": "Good day to you.",
+        "response_format": "wav",
+    }
+    assert len({viseme.name for viseme in speech[0].visemes}) > 3
