@@ -1,5 +1,8 @@
+import functools
+import hashlib
 import json
 import os
+import resource
 import shutil
 import subprocess
 import sys
@@ -8,10 +11,11 @@ import uuid
 import gguf
 import pytest
 from hub import Hub
+from huggingface_hub import hf_hub_download
 from support import ASR, GPT, command, eventually, finish, gone, greedy, pump, record, words, worker
 
 import engine_plugin as ep
-from engine_plugin.models.card import read_card
+from engine_plugin.models import download
 from engine_plugin.models.choose import ranked
 from engine_plugin.models.repository import Repository
 from engine_plugin.system.machine import Machine
@@ -187,17 +191,76 @@ def test_a_wrong_model_is_explained(own, feature, model, cause):
         own.wait_ready()
 
 
-@pytest.mark.parametrize(
-    ("old", "new", "cause"),
-    [
-        ("licence", "license", "Did you mean 'licence'"),
-        ("format = 1", "format = 2", "newer release"),
-        ('"mine"', '"../mine"', "may hold only"),
-        ('"m.gguf"', '"../m.gguf"', "inside its repository"),
-        ("memory_mb = 300", "memory_mb = ", "line 6"),
-    ],
-)
-def test_a_bad_card_is_named_with_its_fault(tmp_path, old, new, cause):
-    (tmp_path / "mine.toml").write_text(card().replace(old, new))
-    with pytest.raises(ep.ModelError, match=f"mine.toml.*{cause}"):
-        read_card(tmp_path / "mine.toml")
+def test_a_load_failure_is_told_once_for_each_instance_and_again_after_it_has_worked(tmp_path, weights):
+    folder = tmp_path / "embedder"
+    with ep.Engine() as ai:
+        errors, embed = record(ai, "error"), ai.create("embed", folder / weights["minilm"].name)
+        for _ in range(2):
+            with pytest.raises(ep.ModelError):
+                embed.evaluate(texts=["a"])
+        shutil.copytree(weights["minilm"].parent, folder)
+        assert embed.evaluate(texts=["a"])["tokens"] == 3
+        shutil.rmtree(folder)
+        worker(embed).kill()
+        pump(ai, lambda: embed._runner.error)
+    assert [type(event.error) for event in errors] == [ep.ModelError, ep.WorkerError, ep.ModelError]
+
+
+def test_an_exported_card_runs_offline_with_its_settings_under_the_callers(hub, tmp_path):
+    settings = "[settings]\ncontext_tokens = 128\ntemplate = '{{ messages[-1].content }}'\n"
+    (hub.cards / "mine.toml").write_text(card() + settings)
+    assert not command("models", "export", "mine", "--model-dir", hub.cards, "--to", tmp_path / "ship").returncode
+    shutil.rmtree(hub.cache)
+    hub.requests.clear()
+    with ep.Engine(model_dirs=[tmp_path / "ship"], offline=True) as ai:
+        gpt, absent = ai.create("gpt", settings=ep.GptSettings(context_tokens=200), model="mine"), ai.create("embed")
+        assert gpt.evaluate(text="Hello", options=greedy(1))["prompt_tokens"] == 1
+        with pytest.raises(ep.InputError, match="context holds 200"):
+            gpt.evaluate(text="word " * 300)
+        with pytest.raises(ep.ModelError, match=r"minilm.*offline switch"):
+            absent.evaluate(texts=["a"])
+    assert hub.requests == []
+
+
+@pytest.fixture
+def pinned(hub, monkeypatch):
+    """Pulls, in this process, a card that is pinned to a revision and to some contents."""
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", functools.partial(hf_hub_download, endpoint=hub.url))
+
+    def pull(revision, data):
+        pin = f'revision = "{revision}"\nsha256."m.gguf" = "{hashlib.sha256(data).hexdigest()}"\n'
+        (hub.cards / "mine.toml").write_text(card() + pin)
+        repository = Repository([hub.cards])
+        return download.pull(repository, repository.find("mine"), lambda *_: None)
+
+    return pull
+
+
+def stored(hub):
+    return [path.name for path in sorted(hub.cache.rglob("*")) if path.is_file() and path.suffix != ".lock"]
+
+
+def test_a_pin_is_kept_to_and_a_failed_update_loses_nothing(hub, pinned):
+    hub.files |= {"test/ready/v1/m.gguf": b"first", "test/ready/v2/m.gguf": b"wrong"}
+    assert pinned("v1", b"first").read_bytes() == b"first"
+    with pytest.raises(ep.ModelError, match=r"m\.gguf is damaged or has changed"):
+        pinned("v2", b"later")
+    hub.files = {"test/ready/v2/m.gguf": b"later"}
+    assert pinned("v1", b"first").read_bytes() == b"first"
+    assert pinned("v2", b"later").read_bytes() == b"later"
+    assert stored(hub) == ["m.gguf", "manifest.json"]
+
+
+def test_a_broken_connection_leaves_nothing(hub, pinned):
+    hub.files["test/ready/v1/m.gguf"], hub.cut = b"whole" * 999, True
+    with pytest.raises(ep.ModelError, match="Check the connection"):
+        pinned("v1", b"whole" * 999)
+    assert ("GET", "test/ready/v1/m.gguf") in hub.requests
+    assert stored(hub) == []
+
+
+def test_a_full_disk_is_named_and_leaves_nothing(hub):
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    done = command("models", "pull", "mine", "--model-dir", hub.cards, preexec_fn=limit)
+    assert (done.returncode, stored(hub)) == (2, [])
+    assert "Free some space" in done.stderr
