@@ -26,6 +26,12 @@ Packet = tuple[Any, ...]
 
 _PR_SET_PDEATHSIG = 1
 _LOG_TAIL_BYTES = 1500
+_ENVIRONMENT = {
+    "OPENBLAS_NUM_THREADS": "1",
+    # By default ONNX Runtime stores an identifier and reports to its makers, and the hub's client describes its host.
+    "ORT_DISABLE_TELEMETRY": "1",
+    "HF_HUB_DISABLE_TELEMETRY": "1",
+}
 
 
 class Child:
@@ -52,7 +58,7 @@ class Child:
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=self._log,
-                env={**os.environ, "OPENBLAS_NUM_THREADS": "1", **environment, "PYTHONPATH": _import_path()},
+                env={**os.environ, **_ENVIRONMENT, **environment, "PYTHONPATH": _import_path()},
                 **flags,
             )
         except OSError as error:
