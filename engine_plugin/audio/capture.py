@@ -1,6 +1,6 @@
 """Writes what the microphone hears into the shared ring. Runs in the sound process.
 
-Events: ("opened", name), ("failed", request, message), ("devices", names), and while watching
+Events: ("opened", name), ("failed", request, message), ("devices", names), ("lapsed", request), and while watching
 ("speech", the ring's position at its start) and ("quiet",).
 """
 
@@ -39,6 +39,7 @@ class Capture:
         self._wanted: str | None = None
         self._request = 0
         self._deadline = 0.0
+        self._lapses_at = math.inf
         self._silent = True
         self._watch: tuple[Any, Activity] | None = None
         self._deaf_until = 0.0
@@ -51,7 +52,7 @@ class Capture:
         self._send("devices", [*devices.find(playback=False).identities])
 
     def open(self, request: int, wanted: str | None) -> None:
-        self._request = request
+        self._request, self._lapses_at = request, math.inf
         running = self._device and self._device.running and wanted == self._wanted
         if running and (wanted or not self._silent):
             return
@@ -77,6 +78,10 @@ class Capture:
         self._stop()
         self._name = None
 
+    def linger(self, seconds: float) -> None:
+        """Close after this long, unless it is opened again first."""
+        self._lapses_at = time.perf_counter() + seconds
+
     def watch(self, end_of_turn_s: float | None) -> None:
         """Report when the player starts and stops speaking, or with None stop doing so."""
         from engine_plugin.audio.detector import Detector  # ONNX Runtime is only needed hands-free.
@@ -88,6 +93,9 @@ class Capture:
         self._deaf_until = until
 
     def check(self) -> None:
+        if self._name and time.perf_counter() > self._lapses_at:
+            self.close()
+            self._send("lapsed", self._request)
         if not self._name or (time.perf_counter() < self._deadline and (not self._device or self._device.running)):
             return
         if self._device:

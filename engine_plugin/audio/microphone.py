@@ -17,6 +17,8 @@ from engine_plugin.system.memory import SharedMemory
 PRE_ROLL_S = 0.5
 POST_ROLL_S = 0.06
 """The last of what was said before the key was released is still on its way from the device."""
+LINGER_S = 30.0
+"""How long a microphone that only `listen()` opened stays open, so that the next line has its pre-roll."""
 
 _MUTED_AFTER = SPEECH_RATE // 4  # Samples.
 _FIRST_SOUND_WITHIN_S = 2.0
@@ -55,7 +57,7 @@ class Recording:
 
 
 class Microphone:
-    """`Engine.microphone`. It opens at the first `listen()` or `open()`, and stays open until `close()`."""
+    """`Engine.microphone`. It is open from `open()` until `close()`, and during and shortly after a `listen()`."""
 
     def __init__(self, memory: SharedMemory, post: Callable[..., None], report: Callable[[Error], None]) -> None:
         self._link = SoundLink(memory.key)
@@ -68,7 +70,7 @@ class Microphone:
         self._wanted: str | None = None
         self._name: str | None = None
         self._request = 0
-        self._in_use = False
+        self._in_use = self._kept = False
         self._watcher: Watcher | None = None
         self._end_of_turn_s = 0.7
         self._deaf_until = 0.0
@@ -104,14 +106,14 @@ class Microphone:
         return self._link.devices("microphone", MicrophoneError)
 
     def open(self, device: str | None = None) -> None:
-        """Start capturing, so that even the first turn keeps speech from just before the key.
+        """Capture until `close()`, so that every turn keeps speech from just before the key.
 
         `device` is a name or a unique part of one, or None for the system's default. This returns at once;
         a failure comes as an "error" event.
         """
         self._wanted = None if device is None else checks.text("device", device, empty=False)
-        self._request, self._in_use = self._request + 1, True
-        self._link.send("microphone", "open", self._request, self._wanted)
+        self._kept = True
+        self._open()
 
     def close(self) -> None:
         """Release the device. Recordings end with what they have, and so does hands-free listening."""
@@ -119,7 +121,15 @@ class Microphone:
         for recording in self._recordings:
             recording.stop()
         self._link.tell("microphone", "close")
-        self._name, self._in_use = None, False
+        self._name, self._in_use, self._kept = None, False, False
+
+    def _open(self) -> None:
+        self._request, self._in_use = self._request + 1, True
+        self._link.send("microphone", "open", self._request, self._wanted)
+
+    def _linger(self) -> None:
+        if self._in_use and not (self._kept or self._recordings or self._watcher):
+            self._link.tell("microphone", "linger", LINGER_S)
 
     def _record(self, listener: Listener, since: int | None = None, *, again: bool = False) -> Recording:
         """From just before now, or before the position `since`. With `again`, from there exactly."""
@@ -128,7 +138,7 @@ class Microphone:
         if self._name and not again:
             clean = written - int((perf_counter() - self._deaf_until) * SPEECH_RATE)
             start = max(self._used, min(start, clean), start - int(PRE_ROLL_S * SPEECH_RATE))
-        self.open(self._wanted)
+        self._open()
         self._recordings.append(recording := Recording(listener, start))
         return recording
 
@@ -136,11 +146,12 @@ class Microphone:
         if recording in self._recordings:
             self._recordings.remove(recording)
             self._used = self._ring.written
+            self._linger()
 
     def _watch(self, watcher: Watcher | None) -> None:
         """Tell `watcher`, and nobody else, when the player starts and stops speaking."""
         if watcher:
-            self.open(self._wanted)
+            self._open()
         if watcher or self._watcher:
             self._link.tell("microphone", "watch", self._end_of_turn_s if watcher else None)
         before, self._watcher = self._watcher, watcher
@@ -148,6 +159,7 @@ class Microphone:
             before.on_quiet()  # The detector starts afresh, and will not report the end of this speech.
         if before and before is not watcher:
             before.on_dismissed()
+            self._linger()
 
     def _deafen(self, until: float) -> None:
         """The game is playing a voice by itself until then."""
@@ -175,7 +187,10 @@ class Microphone:
 
     def _receive(self, event: str, *arguments: Any) -> None:
         if event == "opened":
-            self._name = arguments[0]
+            self._name = arguments[0] if self._in_use else None  # It may have been closed while it was opening.
+        elif event == "lapsed":
+            self._name, self._used = None, self._ring.written
+            self._post(self._lapse, arguments[0])
         elif event in ("speech", "quiet"):
             self._post(self._tell_watcher, self._watcher, f"on_{event}", *arguments)
         else:
@@ -184,6 +199,9 @@ class Microphone:
                 self._post(self._fail, arguments[0], MicrophoneError(arguments[1]))
             elif self._in_use:
                 self._post(self._restart, self._request, MicrophoneError(arguments[0]))
+
+    def _lapse(self, request: int) -> None:
+        self._in_use &= request != self._request
 
     def _tell_watcher(self, watcher: Watcher | None, method: str, *arguments: Any) -> None:
         if watcher and watcher is self._watcher:
@@ -201,6 +219,7 @@ class Microphone:
             return
         self._used = self._ring.written
         failed, self._recordings[:] = tuple(self._recordings), []
+        self._linger()  # An unplugged device is awaited, and would otherwise be opened whenever it came back.
         for recording in failed:
             recording.listener.on_failure(error)
         if not failed:
