@@ -8,6 +8,7 @@ import math
 import numbers
 import os
 import reprlib
+import sys
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
@@ -24,7 +25,8 @@ def number(name: str, value: object, low: float, high: float = math.inf) -> floa
 
 
 def integer(name: str, value: object, low: int, high: float = math.inf) -> int:
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= high:
+    most = min(high, sys.maxsize)  # No native library takes more.
+    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= most:
         return int(value)
     raise InputError(f"{name} must be a whole number {_span(low, high)}, not {shown(value)}.")
 

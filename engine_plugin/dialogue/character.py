@@ -163,5 +163,5 @@ def _switch(key: str, value: object) -> bool:
 
 def _format(key: str, value: object) -> int:
     if (version := checks.integer(key, value, 1)) > FORMAT:
-        raise InputError(f"Format {checks.shown(version)} is from a newer release. Upgrade engine-plugin.")
+        raise InputError(f"Format {version} is from a newer release. Upgrade engine-plugin.")
     return version
