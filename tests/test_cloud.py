@@ -90,6 +90,13 @@ def test_a_passing_fault_is_tried_again_and_then_named(ai, gpt, server, fault, c
         raise last.error
 
 
+def test_a_fast_endpoint_is_slowed_to_the_rate_asked_for(gpt, server):
+    server.will(says(*"abcd"))
+    began = time.monotonic()
+    assert gpt.evaluate(text="Hi", options=ep.GptOptions(tokens_per_s=10))["text"] == "abcd"
+    assert time.monotonic() - began >= 0.29
+
+
 def test_a_retry_waits_as_long_as_the_server_asks(gpt, server):
     times = []
     answers = status(429, Retry_After="0.7"), says("Hello.")
@@ -256,6 +263,7 @@ def test_embeddings_are_paid_for_once_and_checked(ai, server):
         (lambda ai, url: ep.Endpoint("http://example.invalid/v1", "big", KEY), "not encrypted"),
         (lambda ai, url: ep.Endpoint(url, "big", f"{KEY}\nX: y"), "Copy it again"),
         (lambda ai, url: ep.Endpoint(url, "big", accepts=["gramar"]), "Did you mean 'grammar'"),
+        (lambda ai, url: ai.create("gpt", device={"url": url, "api_key": KEY}), "not dict"),
         (lambda ai, url: ep.Hybrid([]), "must be a list"),
         (lambda ai, url: ep.Hybrid([ep.Endpoint(f"{url}?key={KEY}", "big", KEY)] * 2), "twice"),
         (lambda ai, url: ai.create("gpt", device="cloud"), "no endpoint"),

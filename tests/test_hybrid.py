@@ -9,6 +9,7 @@ from endpoints import KEY, FaultServer, event, llama_server, raw, reply, says, s
 from support import ASR, GPT, PATIENCE_S, STORY, VOICE, finish, gone, greedy, pump, pump_for, record, words, worker
 
 import engine_plugin as ep
+from benchmarks.room import play
 
 COLOUR = 'root ::= "red" | "blue"'
 COUNT = {"text": "Count from one to ten in words.", "assistant": "One, two,"}
@@ -106,32 +107,42 @@ def test_a_stream_of_speech_is_taken_over_between_phrases(ai, server, speak):
         talk.stop()
         return talk
 
-    with ai.create("asr", ASR, device=[ep.Endpoint(server.url, "ears"), "cpu"]) as asr:
+    with ai.create("asr", device=["cloud", "cpu"], url=server.url, model="maker/ears") as asr:
         *early, last = results_of(ai, start)
+        assert asr.model == ASR
     assert words(last.outputs["text"]) == "first thank you very much"
     assert "".join(one.outputs["text"] for one in early if one.state is ep.State.PENDING) == last.outputs["text"]
     assert last.outputs["speech_end_s"] == pytest.approx(len(sound) / 22_050, abs=0.5)
 
 
-def test_a_character_is_moved_to_the_cloud_while_the_game_runs_and_pays_for_no_guess(server, speak):
-    line = speak("Good day to you.")
-    with ep.Engine(asr=None, gpt=GPT) as ai:
-        brom = ai.npc("Brom", "A smith.")
-        local = worker(ai._cast._stage.gpt)
+def test_a_character_moved_to_the_cloud_hears_and_speaks_there_and_pays_for_no_guess(room, server, speak):
+    ears = ep.Endpoint(server.url, "ears", work_ahead=True)
+    mouth = ep.Endpoint(server.url, "mouth", voice={VOICE: "onyx"})
+    room.plug()
+    with ep.Engine(gpt=GPT, device={"asr": ears, "tts": mouth}) as ai:
+        brom = ai.npc("Brom", "A smith.", voice=VOICE)
+        heard, speech, local = record(brom, "heard"), record(brom, "speech"), worker(ai._cast._stage.gpt)
         with pytest.raises(ep.InputError, match="no endpoint"):
             ai.device = {"gpt": ep.Endpoint(server.url, "big"), "embed": "cloud"}
-        assert not ai._cast._stage.gpt._runner.spec.recipe
-        ai.device = {"gpt": ep.Endpoint(server.url, "big"), "tts": ep.Endpoint(server.url, "v", voice={VOICE: "onyx"})}
-        brom.voice.model, brom.voice.plays = VOICE, False
-        speech = record(brom, "speech")
-        server.will(says("Good day to you."), raw(line.read_bytes(), "audio/wav"))
-        turn = brom.tell("Hello there.")
+        assert (ai.device["gpt"], ai._cast._stage.gpt.model) == ("auto", GPT)
+        ai.device = ep.Endpoint(server.url, "big")
+        assert ai.wait_ready(PATIENCE_S)
+
+        answer = raw(speak("Good day.").read_bytes(), "audio/wav")
+        server.will(reply({"text": "Hello."}), says("Good day."), answer)
+        turn = brom.listen()
+        pump(ai, lambda: ai.microphone.device)
+        with play(speak("Hello.")):
+            pump(ai, lambda: heard)
+        pump_for(ai, 0.3)
+        assert [request.path for request in server.requests] == ["/v1/audio/transcriptions"]
+        brom.stop_listening()
         pump(ai, lambda: speech or turn.done)
-        assert gone(local)
-    assert server.requests[1].json == {
-        "model": "v",
+        assert (turn.heard, turn.error, gone(local)) == ("Hello.", None, True)
+    assert server.requests[2].json == {
+        "model": "mouth",
         "voice": "onyx",
-        "input": "Good day to you.",
+        "input": "Good day.",
         "response_format": "wav",
     }
     assert len({viseme.name for viseme in speech[0].visemes}) > 3

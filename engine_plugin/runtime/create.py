@@ -10,10 +10,10 @@ from engine_plugin.core.options import check_settings
 from engine_plugin.core.places import CLOUD, Device, Endpoint, Hybrid
 from engine_plugin.runtime.create_sites import Order, Where, check_where, sites
 from engine_plugin.runtime.hybrid import HybridRunner
-from engine_plugin.runtime.hybrid_site import Site
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.pool import Pool
 from engine_plugin.runtime.runner import Runner
+from engine_plugin.runtime.site import Site
 from engine_plugin.runtime.supervisor import Supervisor
 
 
@@ -40,8 +40,8 @@ class ModelInstance(Instance):
         if isinstance(old, Supervisor) and isinstance(where, str) and stays_local:
             old.move(where)
             return
-        old.close()  # First, so that the new place may have its video memory.
         self._runner = self._start(where)
+        old.close()
         self._runner.on_restart = old.on_restart
         if old.on_restart:
             old.on_restart()
@@ -75,9 +75,10 @@ class Factory:
         for_cast: bool = False,
     ) -> ModelInstance:
         where = check_where(checks.choice("feature", feature, FEATURES), device)
-        places = where.places if isinstance(where, Hybrid) else [where]
-        if (url is not None or api_key) and CLOUD not in places and where != "auto":
-            raise InputError("url and api_key are for device='cloud'. An Endpoint takes its own.")
+        if url is not None or api_key:
+            where = CLOUD if where == "auto" else where
+            if CLOUD not in (where.places if isinstance(where, Hybrid) else [where]):
+                raise InputError("url and api_key are for device='cloud'. An Endpoint takes its own.")
         if inherited := model is None:
             model = None if url else self._models.get(feature)
         elif isinstance(model, os.PathLike):
@@ -90,5 +91,6 @@ class Factory:
             Endpoint(url, None, api_key),
             for_cast,
             inherited,
+            self._models.get(feature) or "auto",
         )
         return ModelInstance(self._pool, order, where)

@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +16,7 @@ from engine_plugin.core.places import CLOUD, Endpoint, Hybrid
 from engine_plugin.gpu.placement import check_device, supports
 from engine_plugin.models.card import Card
 from engine_plugin.models.repository import Repository
-from engine_plugin.runtime.hybrid_site import Site
+from engine_plugin.runtime.site import Site
 
 Where = str | Endpoint | Hybrid
 
@@ -37,6 +38,8 @@ class Order:
     for_cast: bool = False
     inherited: bool = False
     """Whether `model` is the engine's, as none was named."""
+    usual: str = "auto"
+    """The engine's model, which runs here when `model` is only an endpoint's."""
 
 
 def check_where(feature: str, device: object) -> Where:
@@ -48,6 +51,8 @@ def check_where(feature: str, device: object) -> Where:
         return device
     if isinstance(device, Endpoint):
         return device
+    if not isinstance(device, str):  # Its repr could hold a key.
+        raise InputError(f"device must be a name, an Endpoint, a Hybrid or a list, not {type(device).__name__}.")
     return CLOUD if device == CLOUD else check_device(feature, device)
 
 
@@ -64,18 +69,18 @@ def by_feature(value: object) -> dict[str, Where]:
 def sites(order: Order, where: Where, repository: Repository) -> list[Site]:
     card = _card(repository, order.feature, order.model)
     only_cloud = bool(card and not card.local)
+    model = _local_model(order, card)
     if not isinstance(where, Hybrid):
-        if where == "auto" and (only_cloud or order.endpoint.url or order.endpoint.api_key):
+        if where == "auto" and only_cloud:
             where = CLOUD
         if isinstance(where, str) and where != CLOUD:
-            if only_cloud:
+            if only_cloud and not order.inherited:
                 raise InputError(f"{order.model} runs only in the cloud, not on {where!r}. Use device='cloud'.")
-            return [_local(order, order.model, where)]
+            return [_local(order, model, where)]
         return [_remote(order, _endpoint(order, where, repository))]
     endpoints = {
         one: _endpoint(order, one, repository) for one in where.places if isinstance(one, Endpoint) or one == CLOUD
     }
-    model = "auto" if only_cloud else order.model
     # Vectors from two models cannot be compared. Characters use only scores, and each job's are one model's.
     if where.same_model or (order.feature == "embed" and not order.for_cast):
         model = _same_model(order.feature, model, list(endpoints.values()), repository)
@@ -86,6 +91,13 @@ def sites(order: Order, where: Where, repository: Repository) -> list[Site]:
         else:
             found.append(_local(order, model, str(place)))
     return found
+
+
+def _local_model(order: Order, card: Card | None) -> str:
+    known = card.local if card else not order.endpoint.url or os.path.exists(order.model)  # noqa: PTH110
+    if known:
+        return order.model
+    return "auto" if order.usual == order.model else order.usual
 
 
 def _local(order: Order, model: str, device: str) -> Site:

@@ -19,11 +19,12 @@ from engine_plugin.core.places import Hybrid
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.runtime.events import Event
 from engine_plugin.runtime.hybrid_policy import Move, Policy
+from engine_plugin.runtime.hybrid_post import Post
 from engine_plugin.runtime.hybrid_resume import Packet, Progress, progress
-from engine_plugin.runtime.hybrid_site import Post, Site
 from engine_plugin.runtime.job import Job
 from engine_plugin.runtime.placer import Placement
 from engine_plugin.runtime.pool import Pool
+from engine_plugin.runtime.site import Site
 from engine_plugin.system import priority
 
 _LOADING_POLL_S = 0.05
@@ -69,8 +70,8 @@ class HybridRunner:
         self._posts = [Post(site, pool, lambda: self._later(self._restarted)) for site in sites]
         self._inbox: queue.SimpleQueue[tuple[Callable[..., None], tuple[Any, ...]]] = queue.SimpleQueue()
         self._trips: dict[int, _Trip] = {}
-        self._lock = threading.Lock()
-        """Keeps a job from being queued behind the close."""
+        self._lock = threading.RLock()
+        """For `_trips` and what the game reads. No worker is called while it is held."""
         self._why = ""
         self._loading, self._settled = True, False
         """Whether a worker was loading at the last review, and whether there has been one at which none was."""
@@ -104,9 +105,7 @@ class HybridRunner:
         raise InputError("A hybrid instance is moved through its Instance, which gives it a new runner.")
 
     def close(self) -> None:
-        with self._lock:
-            self.closed, self.ready, self.placement = True, False, None
-        self._later(lambda: None)
+        self._close(Result(State.CANCELLED))
 
     def join(self, timeout_s: float) -> None:
         deadline = time.monotonic() + timeout_s
@@ -114,24 +113,28 @@ class HybridRunner:
         for worker in [worker for post in self._posts for worker in post.retired]:
             worker.join(max(0.0, deadline - time.monotonic()))
 
+    def _close(self, ending: Result) -> None:
+        """Jobs end at once, as the engine runs its last callbacks next. The thread then ends the workers."""
+        with self._lock:
+            self.closed, self.ready, self.placement = True, False, None
+            for trip in list(self._trips.values()):
+                self._tell(trip, ending)
+        self._later(lambda: None)
+
     def _later(self, function: Callable[..., None], *arguments: object) -> None:
         self._inbox.put((function, arguments))
 
     def _run(self) -> None:
         priority.wait_for_turn()
-        ending = Result(State.CANCELLED)
         try:
             while not self.closed:
                 self._step()
         except Exception as cause:  # If this thread just ended, every job would wait for ever.
             self.error = WorkerError(f"The hybrid {self._feature} instance failed: {cause!r}. Make another.")
             self._pool.on_failure(self.error)
-            ending = Result(State.FAILED, error=self.error)
-        self.close()
+            self._close(Result(State.FAILED, error=self.error))
         for post in self._posts:
             post.shut()
-        for trip in list(self._trips.values()):
-            self._end(trip, ending)
 
     def _step(self) -> None:
         try:
@@ -177,7 +180,7 @@ class HybridRunner:
     def _cancel(self, job_id: int) -> None:
         if (trip := self._trips.get(job_id)) and (leg := trip.leg):
             leg.cancel()
-            self._end(trip, Result(State.CANCELLED))
+            self._tell(trip, Result(State.CANCELLED))
             if leg.latency_s is not None:  # A character often stops reading once its line is whole.
                 self._judge(leg)
 
@@ -194,10 +197,7 @@ class HybridRunner:
         if result.state is State.DONE:
             self._judge(leg)
         for one in passed:
-            if one.state.terminal:
-                self._end(trip, one)
-            else:
-                trip.job._arrive(one)
+            self._tell(trip, one)
 
     def _judge(self, leg: _Leg) -> None:
         trip = leg.trip
@@ -209,7 +209,7 @@ class HybridRunner:
         """With no error, the worker was replaced or shut under the job, which may then run there again."""
         trip = leg.trip
         if isinstance(error, InputError) and not isinstance(error, UnsupportedError):
-            self._end(trip, Result(State.FAILED, error=error))
+            self._tell(trip, Result(State.FAILED, error=error))
             return
         if error:
             trip.tried.add(leg.index)
@@ -217,16 +217,21 @@ class HybridRunner:
             if not isinstance(error, UnsupportedError):
                 self._fail(leg.index, error)
         self._review()
+        if self.closed:
+            return
         if (index := self._policy.fallback(time.monotonic(), trip.tried)) is None:
-            self._end(trip, Result(State.FAILED, error=trip.error))
+            self._tell(trip, Result(State.FAILED, error=trip.error))
         else:
             self._travel(trip, index)
 
-    def _end(self, trip: _Trip, result: Result) -> None:
-        trip.leg = None
-        del self._trips[trip.job._id]
-        trip.job._arrive(result)
-        self._pool.unfinished.discard(trip.job._id)
+    def _tell(self, trip: _Trip, result: Result) -> None:
+        with self._lock:
+            if trip.job._id in self._trips:
+                if result.state.terminal:
+                    del self._trips[trip.job._id]
+                    self._pool.unfinished.discard(trip.job._id)
+                    trip.leg = None
+                trip.job._arrive(result)
 
     def _fail(self, index: int, error: Error) -> None:
         wait_s = error.retry_after_s if isinstance(error, CloudError) else None

@@ -1,47 +1,16 @@
-"""One place where an instance may run, and the worker that it has there."""
+"""A site of a hybrid instance, and the worker that it has there."""
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any
 
-from engine_plugin.backends.cloud.recipe import CloudRecipe
 from engine_plugin.core.errors import Error, GpuError
-from engine_plugin.core.options import GptSettings
 from engine_plugin.runtime.pool import Pool
+from engine_plugin.runtime.site import Site
 from engine_plugin.runtime.supervisor import Supervisor
 
 
-@dataclasses.dataclass(frozen=True)
-class Site:
-    """All that it takes to start the worker."""
-
-    feature: str
-    model: str
-    device: str
-    threads: int | None = None
-    settings: GptSettings | None = None
-    recipe: CloudRecipe | None = None
-
-    def start(self, pool: Pool, observer: Any = None) -> Supervisor:
-        return pool.start_worker(
-            self.feature, self.model, self.threads, self.device, self.recipe, self.settings, observer=observer
-        )
-
-    @property
-    def metered(self) -> bool:
-        """Whether work that may not be wanted would be paid for."""
-        return bool(self.recipe and not self.recipe.endpoint.work_ahead)
-
-    @property
-    def needs_card(self) -> bool:
-        return not self.recipe and self.device not in ("auto", "cpu")
-
-    def __str__(self) -> str:
-        return self.recipe.endpoint._address if self.recipe else self.device
-
-
 class Post:
-    """A site of a hybrid instance. It stands between the worker and the pool, and is for one thread."""
+    """For one thread. To its worker it stands for the pool, so that it hears of a failure first."""
 
     def __init__(self, site: Site, pool: Pool, on_restart: Callable[[], None]) -> None:
         self.site, self._pool, self._on_restart = site, pool, on_restart
