@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 import soundfile
+from endpoints import FaultServer, says
 from hypothesis import given
 from hypothesis import strategies as st
 from support import ASR, GPT, eventually, finish, gone, greedy, pump, record, words, worker
@@ -310,6 +311,26 @@ def test_a_character_talks_on_while_its_model_leaves_the_card_and_comes_back(sta
         ai.device = {"gpt": "cpu"}
         assert eventually(lambda: job._last).state is ep.State.CANCELLED
         assert eventually(lambda: ai._cast._stage.gpt.placement).reason == "device='cpu' was asked for"
+
+
+def test_a_hybrid_instance_leaves_the_card_while_the_game_wants_its_memory(stand_in, tiny):
+    with FaultServer() as server, ep.Engine(gpt=tiny) as ai:
+        moves, errors, results = record(ai, "placement"), record(ai, "error"), []
+        places = ["cuda", ep.Endpoint(server.url, "big", accepts=["assistant"], timeout_s=60)]
+        gpt = ai.create("gpt", device=ep.Hybrid(places, return_after_s=0.1))
+        server.will(*[says(" The end.")] * 999)
+        job = gpt.submit(results.append, text="Go on.", options=greedy(2000, tokens_per_s=20))
+        pump(ai, lambda: results)
+        ai.gpu.unload()
+        pump(ai, lambda: job.done and not ai.stats.vram)
+        begun = server.requests[0].json["messages"][-1]["content"]
+        assert (
+            "".join(one.outputs["text"] for one in results[:-1]) == results[-1].outputs["text"] == f"{begun} The end."
+        )
+        ai.gpu.reload()
+        pump(ai, lambda: len(moves) == 2, lambda: gpt.evaluate(text="Hi", options=greedy(2)))
+        assert ([move.name for move in moves], errors, gpt.placement.device) == (["cloud", "cuda"], [], "cuda:0")
+        assert "video memory" in moves[0].text
 
 
 @pytest.mark.gpu
