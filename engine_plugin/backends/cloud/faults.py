@@ -19,7 +19,7 @@ _FIXES = {
     413: "Send less at a time.",
     429: "Send fewer requests, or check the account's limits.",
 }
-LATER = "Try again later, or list a local device after it."
+LATER = "Try again later."
 
 
 class Fault(Exception):
