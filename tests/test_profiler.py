@@ -31,6 +31,7 @@ def stored(work_ms, **changes):
         "slices": {"begin_ms": [], "length_ms": [], "worker": [], "kind": []},
         "collections": {"begin_ms": [], "length_ms": []},
         "memory": {"at_ms": [0], "game_mb": [50], "workers_mb": [0]},
+        "nodes": {"begin_ms": [], "length_ms": [], "site": [], "name": []},
         "turns": [],
         **changes,
     }

@@ -1,9 +1,14 @@
 """Typed inputs and outputs."""
 
+import numbers
 import os
-from collections.abc import Mapping, Sequence
+import reprlib
+import typing
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+import numpy as np
 
 from engine_plugin.core import checks
 from engine_plugin.core.audio import Audio, AudioFile
@@ -14,11 +19,60 @@ Message = dict[str, str]
 """One line of a conversation: {"role": "user" or "assistant", "content": text}."""
 
 
+RESERVED = ("options", "priority", "into")
+"""Arguments of `submit` that no input can be named after."""
+
+_NUMBERS = (numbers.Number, np.bool_)
+
+
 @dataclass(frozen=True)
 class Slot:
     name: str
-    type: type
+    type: Any = object
+    """`object` if it is not known."""
     optional: bool = False
+    dtype: str | None = None
+    shape: tuple[int | str | None, ...] | None = None
+    """A tensor's sizes. One that varies is a name, or None."""
+
+    @property
+    def kind(self) -> Any:
+        """The class of its values: `list` for `list[str]`."""
+        return typing.get_origin(self.type) or self.type
+
+    @property
+    def type_name(self) -> str:
+        name = str(self.type).replace("typing.", "") if typing.get_origin(self.type) else str(self.type.__name__)
+        sizes = "" if self.shape is None else f"[{', '.join('?' if one is None else str(one) for one in self.shape)}]"
+        return (self.dtype or name) + sizes
+
+
+def fits(given: Slot, wanted: Slot) -> bool:
+    """False only if what is known of the two shows that no value of `given` will do."""
+    have, want = given.kind, wanted.kind
+    if have is object or want is object:
+        return True
+    if have is type(None):
+        return wanted.optional
+    if want is np.ndarray:
+        return _tensor_fits(given, wanted) if have is np.ndarray else issubclass(have, (*_NUMBERS, list, tuple))
+    if issubclass(want, _NUMBERS):
+        return issubclass(have, (*_NUMBERS, np.ndarray))
+    items = [typing.get_args(slot.type) for slot in (given, wanted)]
+    if all(len(one) == 1 and one[0] is not Any and isinstance(one[0], type) for one in items):
+        return issubclass(have, want) and fits(Slot("", items[0][0]), Slot("", items[1][0]))
+    return issubclass(have, want) or issubclass(want, have) or (want is list and have is tuple)
+
+
+def gather(slots: Sequence[Slot], mappings: Iterable[object], named: Mapping[str, Any]) -> Values:
+    """What `mappings` have for `slots`, the last one first, and then all of `named`."""
+    given: Values = {}
+    for mapping in mappings:
+        if not isinstance(mapping, Mapping):
+            example = f", as in {slots[0].name}=..." if slots else ""
+            raise InputError(f"Give inputs by name{example}, or in a dictionary, not as a {type(mapping).__name__}.")
+        given |= {slot.name: mapping[slot.name] for slot in slots if slot.name in mapping}
+    return given | dict(named)
 
 
 def bind(slots: Sequence[Slot], given: Mapping[str, Any]) -> Values:
@@ -28,11 +82,36 @@ def bind(slots: Sequence[Slot], given: Mapping[str, Any]) -> Values:
         checks.choice("input", name, names)
     values = {}
     for slot in slots:
-        if given.get(slot.name) is not None:
-            values[slot.name] = _COPY[slot.type](slot.name, given[slot.name])
+        if given.get(slot.name) is not None or (slot.type is object and slot.name in given):
+            values[slot.name] = copy_input(slot, given[slot.name])
         elif not slot.optional:
-            raise InputError(f"The input {slot.name!r} ({slot.type.__name__}) is missing. Pass {slot.name}=...")
+            raise InputError(f"The input {slot.name!r} ({slot.type_name}) is missing. Pass {slot.name}=...")
     return values
+
+
+def copy_input(slot: Slot, value: object) -> Any:
+    if slot.type in _COPY:
+        return _COPY[slot.type](slot.name, value)
+    if slot.kind is np.ndarray:
+        return _copy_tensor(slot, value)
+    if not isinstance(value, _ACCEPTED.get(slot.kind, slot.kind)):
+        raise InputError(f"{slot.name} must be a {slot.type_name}, not {type(value).__name__}.")
+    return detach(value)
+
+
+def detach(value: Any) -> Any:
+    """A copy of arrays, sound and the built-in containers. Anything else is the game's own, and is shared."""
+    kind = type(value)
+    try:
+        if kind is list or kind is tuple:
+            return kind([detach(item) for item in value])
+        if kind is dict:
+            return {key: detach(item) for key, item in value.items()}
+    except RecursionError:
+        raise InputError("A list or dictionary holds itself, or is nested too deeply. Flatten it.") from None
+    if kind is Audio:
+        return Audio(value.samples, value.rate)
+    return value.copy() if isinstance(value, np.ndarray | set | bytearray) else value
 
 
 def copy_audio(name: str, value: object) -> Audio | AudioFile:
@@ -57,4 +136,37 @@ def _copy_messages(name: str, value: object) -> list[Message]:
     ]
 
 
+def _copy_tensor(slot: Slot, value: object) -> Any:
+    try:
+        array = np.array(value)
+    except ValueError as error:
+        raise InputError(f"{slot.name} must be a regular array: {error}") from None
+    if array.dtype.kind not in "biufc" and not isinstance(value, np.ndarray) and slot.dtype != "object":
+        raise InputError(f"{slot.name} must be an array of numbers, not {reprlib.repr(value)}.")
+    found = Slot("", np.ndarray, dtype=array.dtype.name if array.size else None, shape=array.shape)
+    if not _tensor_fits(found, slot):
+        raise InputError(f"{slot.name} must be {slot.type_name}, not {found.type_name}. Reshape or convert it.")
+    return array
+
+
+def _tensor_fits(given: Slot, wanted: Slot) -> bool:
+    if given.dtype and wanted.dtype and not _casts(given.dtype, wanted.dtype):
+        return False
+    if given.shape is None or wanted.shape is None:
+        return True
+    sizes = zip(given.shape, wanted.shape, strict=False)
+    same = all(have == want for have, want in sizes if isinstance(have, int) and isinstance(want, int))
+    return same and len(given.shape) == len(wanted.shape)
+
+
+def _casts(given: str, wanted: str) -> bool:
+    """A fraction is never cut to a whole number unasked."""
+    return _rank(given) <= _rank(wanted)
+
+
+def _rank(dtype: str) -> int:
+    return next((rank for rank, word in enumerate(("bool", "int", "float", "complex")) if word in dtype), 4)
+
+
+_ACCEPTED: dict[type, Any] = {float: numbers.Real, int: numbers.Integral, bool: (bool, np.bool_), list: (list, tuple)}
 _COPY: dict[type, Any] = {str: checks.text, Audio: copy_audio, list: _copy_messages, list[str]: checks.texts}

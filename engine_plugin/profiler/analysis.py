@@ -79,10 +79,22 @@ def summarise(recording: Recording) -> dict[str, Any]:
             for stage in STAGES
             if (values := [timing[stage] for timing in timings if stage in timing])
         },
+        "nodes": _node_totals(recording.nodes),
         "peak_mb": {name: float(recording.memory[f"{name}_mb"].max(initial=0)) for name in ("game", "workers")},
         "peak_vram_mb": {name: fullest.get(f"{name}_mb", 0.0) for name in ("measured", "estimated")},
         "dropped_frames": recording.dropped_frames,
     }
+
+
+def _node_totals(nodes: Columns) -> list[dict[str, Any]]:
+    """The costliest first."""
+    lengths: dict[tuple[str, str], list[float]] = {}
+    for site, name, length in zip(*(nodes[key].tolist() for key in ("site", "name", "length_ms")), strict=True):
+        lengths.setdefault((site, name), []).append(length)
+    return [
+        {"name": name, "site": site, "runs": len(own), "total_ms": sum(own), "worst_ms": max(own)}
+        for (site, name), own in sorted(lengths.items(), key=lambda pair: -sum(pair[1]))
+    ]
 
 
 def _figures(table: Columns, rows: npt.NDArray[np.bool_]) -> dict[str, float]:

@@ -24,6 +24,7 @@ from engine_plugin.system.machine import resident_mb
 MAX_FRAMES = 65_536
 MAX_SLICE_BYTES = 12 << 20
 MAX_TURNS = 2_000
+MAX_NODES = 65_536
 
 _FRAME = struct.Struct("9d")
 _MEMORY_EVERY_S = 0.5
@@ -45,6 +46,7 @@ class Recorder:
         self._collections: deque[tuple[float, float]] = deque(maxlen=MAX_FRAMES)
         self._memory: deque[tuple[float, float, float]] = deque(maxlen=MAX_FRAMES // 16)
         self._turns: deque[dict[str, Any]] = deque(maxlen=MAX_TURNS)
+        self._nodes: deque[tuple[str, str, float, float]] = deque(maxlen=MAX_NODES)
         self._begun: tuple[float, float, float] | None = None
         self._collecting_since = self._origin
         self._delay: RunDelay | None = None
@@ -53,7 +55,7 @@ class Recorder:
         self._sampler = threading.Thread(target=self._sample_memory, name="engine-plugin profiler", daemon=True)
         self._sampler.start()
         gc.callbacks.append(self._on_collection)
-        pool.on_trace = self._on_trace
+        pool.on_trace, pool.on_nodes = self._on_trace, self._on_nodes
         self._vram: deque[dict[str, Any]] = deque(maxlen=MAX_FRAMES // 16)
         self._vram_mb = {True: 0.0, False: 0.0}
         self._ledger = pool.placer.ledger
@@ -103,7 +105,7 @@ class Recorder:
 
     def finish(self) -> Recording:
         self._governor.cells[window.TRACING] = 0.0
-        self._pool.on_trace = None
+        self._pool.on_trace = self._pool.on_nodes = None
         with self._ledger.lock:
             self._ledger.listeners = tuple(one for one in self._ledger.listeners if one != self._on_vram)
         gc.callbacks.remove(self._on_collection)
@@ -125,6 +127,7 @@ class Recorder:
             memory=dict(zip(("at_ms", "game_mb", "workers_mb"), np.array(self._memory).reshape(-1, 3).T, strict=True)),
             turns=list(self._turns),
             vram=list(self._vram),
+            nodes=self._node_columns(),
         )
 
     def _read_gl(self, timer: GLTimer) -> None:
@@ -160,6 +163,14 @@ class Recorder:
         ours = rows[:, 2] >= self._origin
         kinds = np.array(SLICE_KINDS)[rows[ours, 0].astype(int)]
         return {**self._spans(rows[ours, 1:]), "worker": workers[ours], "kind": kinds}
+
+    def _node_columns(self) -> dict[str, Any]:
+        rows = [row for row in self._nodes.copy() if row[3] >= self._origin]
+        texts = {name: np.array([row[at] for row in rows], str) for at, name in enumerate(("site", "name"))}
+        return {**self._spans(np.array([row[2:] for row in rows]).reshape(-1, 2)), **texts}
+
+    def _on_nodes(self, site: str, spans: list[tuple[str, float, float]]) -> None:
+        self._nodes.extend([(site, *span) for span in spans])
 
     def _spans(self, rows: Any, length: str = "length_ms") -> dict[str, Any]:
         return {"begin_ms": (rows[:, 0] - self._origin) * 1000, length: (rows[:, 1] - rows[:, 0]) * 1000}

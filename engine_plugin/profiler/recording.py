@@ -19,8 +19,9 @@ _TABLES = {
     "slices": ("begin_ms", "length_ms", "worker", "kind"),
     "collections": ("begin_ms", "length_ms"),
     "memory": ("at_ms", "game_mb", "workers_mb"),
+    "nodes": ("begin_ms", "length_ms", "site", "name"),
 }
-_TEXT_COLUMNS = ("worker", "kind")
+_TEXT_COLUMNS = ("worker", "kind", "site", "name")
 _VRAM_FIELDS: dict[str, type] = {
     **dict.fromkeys(("at_ms", "mb", "measured_mb", "estimated_mb"), float),
     **dict.fromkeys(("event", "owner", "what", "device"), str),
@@ -38,6 +39,7 @@ class Recording:
     slices: Columns
     collections: Columns
     memory: Columns
+    nodes: Columns
     turns: list[dict[str, Any]]
     vram: list[dict[str, Any]] = field(default_factory=list)
 

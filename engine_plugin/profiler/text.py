@@ -5,6 +5,7 @@ from typing import Any
 from engine_plugin.profiler.analysis import STAGES
 
 HEADINGS = ("Frame work, ms", "frames", "p50", "p95", "p99", "worst", "1% low fps", "missed")
+_NODES_SHOWN = 5
 
 
 def rows(summary: dict[str, Any]) -> list[list[str]]:
@@ -31,6 +32,10 @@ def notes(summary: dict[str, Any]) -> list[str]:
     if summary["turns"]:
         stages = ", ".join(f"{STAGES[stage]} {at:.0f} ms" for stage, at in summary["turn_p50_ms"].items())
         lines.append(f"Turns: {summary['turns']}. Median from the end of input: {stages}")
+    for node in summary["nodes"][:_NODES_SHOWN]:
+        lines.append(
+            "Node {name} ({site}): {runs} runs, {total_ms:.1f} ms in all, worst {worst_ms:.2f} ms".format(**node)
+        )
     lines.append("Peak memory: game {game:.0f} MB, workers {workers:.0f} MB".format(**summary["peak_mb"]))
     if any((vram := summary["peak_vram_mb"]).values()):
         lines.append("Peak video memory: {measured:.1f} MB measured and {estimated:.1f} MB estimated".format(**vram))

@@ -39,7 +39,11 @@ def events(recording: Recording) -> Iterator[Record]:
         pid = workers[row["worker"]]
         yield _span(row["kind"], pid, pid * 10, row["begin_ms"], row["length_ms"])
 
-    # Turns may overlap, which only asynchronous events can.
+    # Nodes and turns may overlap, which only asynchronous events can.
+    for number, row in enumerate(_rows(recording.nodes)):
+        node = {"cat": "node", "name": f"{row['name']} ({row['site']})", "id": number, "pid": _GAME, "tid": _FRAMES}
+        yield node | {"ph": "b", "ts": max(0, _microseconds(row["begin_ms"]))}
+        yield node | {"ph": "e", "ts": _microseconds(row["begin_ms"] + row["length_ms"])}
     for number, turn in enumerate(recording.turns):
         common = {"cat": "turn", "id": number, "pid": _GAME, "tid": _FRAMES}
         times = {stage: _microseconds(turn["start_ms"] + at) for stage, at in turn["timings"].items()}

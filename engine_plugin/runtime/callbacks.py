@@ -73,9 +73,9 @@ class Callbacks:
         finally:
             took = perf_counter() - start
             if took > SLOW_S:
-                self._note_slow(_name(function), took * 1000)
+                self.note_slow(_name(function), took * 1000)
 
-    def _note_slow(self, name: str, took_ms: float) -> None:
+    def note_slow(self, name: str, took_ms: float) -> None:
         if name not in self.slow:
             logger.warning("The callback %s is slow: it held up a frame for %.0f ms.", name, took_ms)
         self.slow[name] = max(took_ms, self.slow.get(name, 0.0))

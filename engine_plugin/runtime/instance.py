@@ -1,15 +1,16 @@
 """A loaded model with typed slots."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, Self, TypeVar
 
-from engine_plugin.core import checks
+from engine_plugin.core import calls, checks
+from engine_plugin.core.buffers import Buffers
 from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.features import Feature
 from engine_plugin.core.results import Result, State, Values
-from engine_plugin.core.slots import Slot, bind
-from engine_plugin.gpu.placement import check_device
+from engine_plugin.core.slots import Slot, bind, gather
+from engine_plugin.core.values import Value
 from engine_plugin.runtime.callbacks import Callbacks
 from engine_plugin.runtime.job import BlockingJob, Job, Stream
 from engine_plugin.runtime.placer import Placement
@@ -53,26 +54,54 @@ class Instance:
         return self._runner.ready
 
     @property
+    def closed(self) -> bool:
+        return self._runner.closed
+
+    @property
     def placement(self) -> Placement | None:
         """Where the model runs and why, or None while it is not loaded."""
         return self._runner.placement
 
-    def move(self, device: str) -> None:
+    def move(self, device: Any) -> None:
         """Load the model again on another device, in the background. Jobs that have begun are cancelled."""
-        self._runner.move(check_device(self.feature, device))
+        self._runner.move(device)
 
-    def evaluate(self, *, options: object = None, **inputs: Any) -> Values:
-        """Block until the outputs are there. For scripts and loading screens: no callback runs meanwhile."""
+    def evaluate(
+        self, /, *given: Mapping[str, Any], options: object = None, into: Mapping[str, Any] | None = None, **inputs: Any
+    ) -> Values:
+        """Block until the outputs are there. For scripts and loading screens: no other job's callback runs meanwhile.
+
+        Dictionaries in `given` fill the slots that they name. `into` has the caller's buffers, by output.
+        """
+        buffers = None if into is None else Buffers(self.outputs, into)
         job = BlockingJob(self._runner, self._callbacks)
-        self._runner.submit(job, bind(self.inputs, inputs), *self._settings(options, 0), False)
+        self._runner.submit(job, self._bind(given, inputs), *self._settings(options, 0), False)
         result = job.wait()
         if result.state is State.DONE:
-            return result.outputs
+            return buffers.fill(result.outputs) if buffers else result.outputs
         raise result.error or ClosedError(f"The {self.feature} instance was closed during evaluate().")
 
-    def submit(self, on_result: OnResult, /, *, options: object = None, priority: int = 0, **inputs: Any) -> Job:
+    def submit(
+        self,
+        on_result: OnResult,
+        /,
+        *given: Mapping[str, Any],
+        options: object = None,
+        priority: int = 0,
+        into: Mapping[str, Any] | None = None,
+        **inputs: Any,
+    ) -> Job:
         """Start a job. `on_result` runs inside `begin_frame()`, and may return `State.CANCELLED`."""
-        return self._open(Job, self._guard(on_result), bind(self.inputs, inputs), *self._settings(options, priority))
+        job = Job(self._runner, self._callbacks, self._guard(on_result))
+        job._into = None if into is None else Buffers(self.outputs, into)
+        self._runner.submit(job, self._bind(given, inputs), *self._settings(options, priority), False)
+        return job
+
+    def __call__(self, /, *given: Any, options: object = None, **inputs: Any) -> Any:
+        """Add this instance to a graph. It returns the outputs as values, and runs nothing yet."""
+        if not isinstance(options, Value):
+            self._settings(options, 0)
+        return calls.call(self, self._feature, calls.inputs_of(self._feature, given, inputs), options)
 
     def stream(self, on_result: OnResult, /, *, options: object = None, priority: int = 0) -> Stream:
         """Start a job whose input is pushed in chunks."""
@@ -99,6 +128,9 @@ class Instance:
         """Not closed, and not waiting for a job to make it try loading again."""
         return not self._runner.closed and not self._runner.error
 
+    def _bind(self, given: tuple[object, ...], named: Values) -> Values:
+        return bind(self.inputs, gather(self.inputs, given, named))
+
     def _guard(self, on_result: OnResult) -> OnResult:
         checks.callback("on_result", on_result)
         return functools.partial(self._callbacks.call, on_result)
@@ -114,3 +146,28 @@ class Instance:
         if options is not None and not isinstance(options, expected):
             raise InputError(f"options must be {expected.__name__}(...), not {type(options).__name__}.")
         return options or expected(), checks.integer("priority", priority, -100, 100)
+
+
+class Port:
+    """An instance as the plugin's own code uses it: inputs are neither checked nor copied."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.instance, self.feature, self.callbacks = instance, instance._feature, instance._callbacks
+
+    @property
+    def runner(self) -> Runner:
+        """It changes when the instance moves, so do not keep it."""
+        return self.instance._runner
+
+    @property
+    def usable(self) -> bool:
+        """Not closed, and not waiting for a job to make it try loading again."""
+        return not self.runner.closed and not self.runner.error
+
+    def options(self, given: object) -> object:
+        """`given` once checked, or the defaults."""
+        return self.instance._settings(given, 0)[0]
+
+    def open(self, receive: OnResult, inputs: Values, options: object, priority: int) -> Job:
+        """Start a job. `receive` runs on the game's thread, and is not timed."""
+        return self.instance._open(Job, receive, inputs, options, priority)

@@ -2,17 +2,19 @@
 
 import itertools
 import os
-import threading
+import queue
 from collections.abc import Callable
-from typing import Protocol
+from typing import Any, Protocol
 
 from engine_plugin.core.audio import Audio
-from engine_plugin.core.errors import ClosedError
+from engine_plugin.core.buffers import Buffers
+from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.results import Result, State
 from engine_plugin.core.slots import copy_audio
 from engine_plugin.runtime.callbacks import Callbacks
 
 _ids = itertools.count()
+_BACKLOG = 256  # A loop can guess far faster than frames come. Beyond this many results, a guess replaces the last.
 
 
 class Link(Protocol):
@@ -33,6 +35,10 @@ class Job:
         self._cancelled = False
         self._last: Result | None = None
         """The terminal result, from the moment it arrives, which is before the callback gets it."""
+        self._into: Buffers | None = None
+        self._early_end = Result(State.CANCELLED)
+        self._arrived = self._delivered = 0
+        self._newest: list[Result] = []
 
     @property
     def state(self) -> State | None:
@@ -53,13 +59,26 @@ class Job:
         """On any thread. The link calls this with one terminal result at most."""
         if result.state.terminal:
             self._last = result
-        self._callbacks.post(self._deliver, result)
+        behind = self._arrived - self._delivered > _BACKLOG
+        if behind and result.state is State.PARTIAL and self._newest[0].state is State.PARTIAL:
+            self._newest[0] = result
+        else:
+            self._arrived, self._newest = self._arrived + 1, [result]
+            self._callbacks.post(self._deliver, self._newest)
 
-    def _deliver(self, result: Result) -> None:
+    def _deliver(self, box: list[Result]) -> None:
+        self._delivered += 1
+        (result,) = box
+        if self._into and not self._cancelled:
+            try:
+                result = Result(result.state, self._into.fill(result.outputs), result.error)
+            except InputError as error:
+                self._early_end = Result(State.FAILED, error=error)
+                self.cancel()
         if self._cancelled:
             if not result.state.terminal:
                 return
-            result = Result(State.CANCELLED)
+            result = self._early_end
         self._state = result.state
         if self._receive and self._receive(result) is State.CANCELLED:
             self.cancel()
@@ -70,22 +89,28 @@ class BlockingJob(Job):
 
     def __init__(self, link: Link, callbacks: Callbacks) -> None:
         super().__init__(link, callbacks, None)
-        self._ended = threading.Event()
+        self._errands: queue.SimpleQueue[tuple[Callable[..., object], tuple[Any, ...]]] = queue.SimpleQueue()
+
+    def post(self, function: Callable[..., object], *arguments: Any) -> None:
+        """Have the waiting thread do what `begin_frame` would have done for this job."""
+        self._errands.put((function, arguments))
 
     def wait(self) -> Result:
         try:
-            while not self._ended.wait(0.1):  # On Windows an endless wait cannot be interrupted by Ctrl-C.
-                pass
+            while not self._last:
+                try:  # On Windows an endless wait cannot be interrupted by Ctrl-C.
+                    function, arguments = self._errands.get(timeout=0.1)
+                except queue.Empty:
+                    continue
+                function(*arguments)
         except BaseException:
             self.cancel()
             raise
-        assert self._last
         return self._last
 
     def _arrive(self, result: Result) -> None:
         if result.state.terminal:
-            self._last = result
-            self._ended.set()
+            self.post(setattr, self, "_last", result)
 
 
 class Stream(Job):

@@ -1,0 +1,152 @@
+"""A graph or a pipeline as an instance."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from engine_plugin.core import calls
+from engine_plugin.core.errors import ClosedError, InputError
+from engine_plugin.core.features import Feature
+from engine_plugin.core.results import Values
+from engine_plugin.core.slots import Slot, fits
+from engine_plugin.core.values import Body, Node, Value, constant, reach, view
+from engine_plugin.graph import drawing
+from engine_plugin.graph.calling import Site
+from engine_plugin.graph.compiler import Compiler, all_nodes
+from engine_plugin.graph.places import Places
+from engine_plugin.graph.runner import ProgramRunner
+from engine_plugin.graph.worker_site import WorkerSite
+from engine_plugin.runtime.instance import Instance, Port
+
+
+class Graph(Instance):
+    """Made by `Engine.graph` and `Engine.pipeline`. Closing it leaves the instances in it open."""
+
+    def __init__(self, places: Places, name: str, result: Node, outputs: tuple[Slot, ...], where: str | None) -> None:
+        nodes = reach(result)
+        self._body = Body(tuple(node for node in nodes if node.kind == "input"), result)
+        self._where = where
+        self._stages = list(dict.fromkeys(node.detail.instance for node in all_nodes(result) if node.kind == "call"))
+        inputs, streamed = _inputs(nodes)
+        feature = Feature(name, inputs, outputs, object, "", streamed)
+        super().__init__(feature, _GraphRunner(places, feature, self._body, where, self._stages), places.pool.callbacks)
+
+    def mermaid(self) -> str:
+        """A flowchart in Mermaid's language, with where each node runs."""
+        return drawing.mermaid(drawing.sketch(self._body, self._where))
+
+    def dot(self) -> str:
+        """The same for Graphviz."""
+        return drawing.dot(drawing.sketch(self._body, self._where))
+
+    def __call__(self, /, *given: Any, options: object = None, **inputs: Any) -> Any:
+        """Its nodes are copied into the graph that is being built, so they fuse and stream with their neighbours."""
+        if isinstance(options, Value):
+            raise InputError("The options of a nested graph must be known when it is called. Give them as they are.")
+        nodes, overrides = calls.inputs_of(self._feature, given, inputs), self._settings(options, 0)[0]
+        return view(_copy(self._body.result, nodes, self._where, overrides))
+
+    def _settings(self, options: object, priority: int) -> tuple[dict[int, object], int]:
+        if isinstance(options, Mapping):
+            pairs = list(options.items())
+        else:
+            several = options if isinstance(options, list | tuple) else [] if options is None else [options]
+            pairs = [(stage, one) for one in several for stage in self._takers(one)]
+        for stage, _ in pairs:
+            if stage not in self._stages:
+                raise InputError(f"options names {stage!r}, which is not in this {self.feature}. Use its instances.")
+        return {id(stage): Port(stage).options(one) for stage, one in pairs}, super()._settings(None, priority)[1]
+
+    def _takers(self, options: object) -> list[Instance]:
+        if takers := [stage for stage in self._stages if Port(stage).feature.options is type(options)]:
+            return takers
+        raise InputError(f"No stage here takes {type(options).__name__} as options. Give {{instance: options}}.")
+
+
+class _GraphRunner(ProgramRunner):
+    def __init__(self, places: Places, feature: Feature, body: Body, where: str | None, stages: list[Instance]) -> None:
+        used: list[Site] = []
+
+        def site(name: str) -> Site:
+            used.append(places.site(name))
+            return used[-1]
+
+        program = Compiler(site).program(feature.name, body, where)
+        super().__init__(places, feature, program, [site for site in set(used) if isinstance(site, WorkerSite)])
+        self._inputs, self._stages = body.parameters, stages
+        if self.workers:
+            for worker in self.workers:
+                worker.running()
+            places.pool.add(self)
+
+    @property
+    def ready(self) -> bool:
+        started = all(worker.supervisor and worker.supervisor.ready for worker in self.workers)
+        return not self.closed and started and all(stage.ready or stage.closed for stage in self._stages)
+
+    def check_open(self) -> None:
+        super().check_open()
+        for stage in self._stages:
+            if stage.closed:
+                raise ClosedError(f"The {stage.feature} instance in this {self.feature.name} is closed. Build it anew.")
+
+    def arguments(self, inputs: Values, options: Any) -> tuple[list[Any], dict[int, object]]:
+        return [inputs.get(node.name, node.detail) for node in self._inputs], options
+
+
+def _inputs(nodes: list[Node]) -> tuple[tuple[Slot, ...], str | None]:
+    """The slots, and the one that can be streamed. An input that only fills slots of one type has that type."""
+    uses = Counter(one for node in nodes for one in node.arguments)
+    filled: dict[Node, list[tuple[Slot, bool]]] = {}
+    for call in (node for node in nodes if node.kind == "call"):
+        feature, pack = Port(call.detail.instance).feature, call.arguments[0]
+        for name, one in zip(pack.detail, pack.arguments, strict=True):
+            slot = next(slot for slot in feature.inputs if slot.name == name)
+            filled.setdefault(one, []).append((slot, name == feature.streamed))
+    slots: dict[str, Slot] = {}
+    streamed = None
+    for node in (node for node in nodes if node.kind == "input"):
+        slot, targets = calls.slot_for(node.name, node.form), filled.get(node, [])
+        if len(targets) == uses[node] and len({dataclasses.replace(one, name="") for one, _ in targets}) == 1:
+            if slot.type is object:
+                slot = dataclasses.replace(targets[0][0], name=slot.name, optional=slot.optional)
+            streamed = slot.name if [streams for _, streams in targets] == [True] else streamed
+        if other := slots.get(slot.name):
+            if not fits(slot, other) and not fits(other, slot):
+                raise InputError(f"The input {slot.name!r} is both {other.type_name} and {slot.type_name}. Rename one.")
+            streamed = None if streamed == slot.name else streamed
+            kept = slot if other.type is object else other
+            slot = dataclasses.replace(kept, optional=slot.optional and other.optional)
+        slots[slot.name] = slot
+    return tuple(slots.values()), streamed
+
+
+def _copy(result: Node, given: Mapping[str, Node], where: str | None, options: Mapping[int, object]) -> Node:
+    """A loop's bodies reach the outside only through their parameters, so they can be shared."""
+    copies: dict[Node, Node] = {}
+    for node in reach(result):
+        if node.kind in ("input", "constant"):
+            copies[node] = node if node.kind == "constant" else given.get(node.name) or constant(node.detail)
+        else:
+            arguments = tuple(copies[one] for one in node.arguments)
+            fields = node.detail, node.form, node.name, node.where, node.default or where, node.bodies
+            copies[node] = _with_options(Node(node.kind, arguments, *fields), options)
+    return copies[result]
+
+
+def _with_options(node: Node, options: Mapping[int, object]) -> Node:
+    if node.kind == "call" and id(node.detail.instance) in options:
+        node.detail = node.detail._replace(options=options[id(node.detail.instance)])
+    if options:
+        node.bodies = tuple(_body_with_options(body, options) for body in node.bodies)
+    return node
+
+
+def _body_with_options(body: Body, options: Mapping[int, object]) -> Body:
+    copies = {node: node for node in body.parameters}
+    for node in reach(body.result, copies.__contains__):
+        if node not in copies:
+            copy = dataclasses.replace(node, arguments=tuple(copies[one] for one in node.arguments))
+            copies[node] = _with_options(copy, options)
+    return Body(body.parameters, copies[body.result])

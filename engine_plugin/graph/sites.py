@@ -1,0 +1,194 @@
+"""The places in the game's process where graphs run: its own thread, and background threads."""
+
+import math
+import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from time import perf_counter
+from typing import Any
+
+from engine_plugin.frame import policy, window
+from engine_plugin.frame.gate import SLICE_KINDS, Gate
+from engine_plugin.frame.policy import Grant
+from engine_plugin.graph.calling import Deliver, Program
+from engine_plugin.graph.executor import SLICE_S, Order, Run, Span
+from engine_plugin.graph.fusion import GAME, THREAD
+from engine_plugin.graph.shelf import Shelf
+from engine_plugin.runtime.callbacks import SLOW_S
+from engine_plugin.runtime.pool import Pool
+from engine_plugin.system import priority
+
+MAX_THREADS = 16
+
+_GAME_SLICE_S = 0.001
+_IDLE_SLICE_S = 0.005
+_LOOK_EVERY_S = 0.002
+_LATE_S = 0.0045  # A thread that wants the GIL from one that computes gets it after 5 ms.
+_PATIENCE_S = 0.05  # Workers can use up every frame's share, and a graph must still move.
+
+
+class _Local:
+    name: str
+
+    def __init__(self, pool: Pool, shelf: Shelf) -> None:
+        self._pool, self.shelf = pool, shelf
+
+    def prepare(self, program: Program) -> None:
+        pass
+
+    def _advance(self, run: Run, seconds: float, first_s: float) -> float | None:
+        run.trace = self._trace if self._pool.on_nodes else None
+        return run.advance(seconds, first_s)
+
+    def _trace(self, span: Span) -> None:
+        if record := self._pool.on_nodes:
+            record(self.name, [span])
+
+
+class GameSite(_Local):
+    """Runs inside `begin_frame()`, about a millisecond at a time."""
+
+    name = GAME
+
+    def __init__(self, pool: Pool, shelf: Shelf) -> None:
+        super().__init__(pool, shelf)
+        self._posted: set[Run] = set()
+        self._advancing: set[Run] = set()
+
+    def start(self, program: Program, arguments: Sequence[Any], order: Order, deliver: Deliver) -> Run:
+        self._wake(run := self.make(program, arguments, order, deliver))
+        return run
+
+    def make(self, program: Program, arguments: Sequence[Any], order: Order, deliver: Deliver) -> Run:
+        """For a caller on the game's thread, who then calls `proceed` and so loses no frame."""
+        return Run(program.block, arguments, order, deliver, self._wake, self.shelf)
+
+    def proceed(self, run: Run) -> None:
+        if run in self._advancing:  # From one of its own functions or results.
+            return
+        self._advancing.add(run)
+        try:
+            if self._advance(run, _GAME_SLICE_S, math.inf) is not None:
+                self._wake(run)
+        finally:
+            self._advancing.discard(run)
+        if (step := run.step) and step.pauses and step.cost > SLOW_S and not run.order.hurried:
+            self._pool.callbacks.note_slow(step.name, step.cost * 1000)
+
+    def _wake(self, run: Run) -> None:
+        if run not in self._posted:
+            self._posted.add(run)
+            run.order.post(self._drive, run)
+
+    def _drive(self, run: Run) -> None:
+        self._posted.discard(run)
+        self.proceed(run)
+
+
+class ThreadSite(_Local):
+    """One thread does it all while functions are quick, as handing a node over would cost more than running it.
+
+    Another stands by, and joins in when every busy one has been inside a function for a while.
+    """
+
+    name = THREAD
+
+    def __init__(self, pool: Pool, shelf: Shelf, cells: "memoryview[float]") -> None:
+        super().__init__(pool, shelf)
+        self._cells = cells
+        self._changed = threading.Condition()
+        self._woken: dict[Run, None] = {}
+        self._held: deque[Run] = deque()
+        """Those that wait for their next slice."""
+        self._busy: list[Run] = []
+        self._standing_by = self._closed = False
+
+    def start(self, program: Program, arguments: Sequence[Any], order: Order, deliver: Deliver) -> Run:
+        self._wake(run := Run(program.block, arguments, order, deliver, self._wake, self.shelf))
+        return run
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+
+    def _wake(self, run: Run) -> None:
+        with self._changed:
+            self._woken[run] = None
+            if not self._standing_by:
+                self._recruit()
+            elif not self._busy:
+                self._changed.notify()
+
+    def _recruit(self) -> None:
+        self._standing_by = True
+        threading.Thread(target=self._serve, name="engine-plugin graphs", daemon=True).start()
+
+    def _serve(self) -> None:
+        priority.wait_for_turn()
+        gate = Gate(self._cells, 0)  # Under the GIL no core is spare.
+        run = self._stand_by()
+        while run:
+            self._drive(run, gate)
+            with self._changed:
+                self._busy.remove(run)
+                if run.due and run not in self._held:
+                    self._held.append(run)
+                run = self._take() if not self._busy or self._all_inside() else None
+                if not run and not self._standing_by:
+                    self._standing_by = True
+                    run = self._stand_by()
+
+    def _stand_by(self) -> Run | None:
+        with self._changed:
+            computing = False
+            while not self._closed:
+                # More threads cannot speed up Python code, and each one makes the game wait longer for the GIL.
+                room = len(self._busy) < (2 if computing else MAX_THREADS)
+                if (not self._busy or (room and self._all_inside())) and (run := self._take()):
+                    self._recruit()
+                    return run
+                if self._busy:
+                    began = perf_counter()
+                    self._changed.wait(_LOOK_EVERY_S)
+                    computing = perf_counter() - began > _LATE_S
+                else:
+                    self._changed.wait()
+        return None
+
+    def _all_inside(self) -> bool:
+        runs, since = set(self._busy), perf_counter() - _LOOK_EVERY_S / 2
+        return sum(run.inside for run in runs) == len(self._busy) and all(run.entered < since for run in runs)
+
+    def _take(self) -> Run | None:
+        if self._woken:
+            del self._woken[run := next(iter(self._woken))]
+        elif self._held:
+            run = self._held.popleft()
+        elif not (run := next((run for run in self._busy if run.due), None)):  # type: ignore[assignment]
+            return None
+        if not self._busy:
+            self._changed.notify()  # The one that stands by has something to watch now.
+        self._busy.append(run)
+        return run
+
+    def _drive(self, run: Run, gate: Gate) -> None:
+        if run.order.hurried or not gate.frames_running:
+            self._advance(run, _IDLE_SLICE_S, math.inf)
+            return
+        if self._advance(run, 0.0, -1.0) is None:  # Passing results on takes microseconds, so it need not wait.
+            return
+        patience = perf_counter() + max(_PATIENCE_S, 3 * self._cells[window.TARGET]) * (4 if gate.budget_s else 1)
+        grant = gate.wait(SLICE_S, lambda: False, lambda: bool(self._woken) or run.ended or perf_counter() > patience)
+        if grant is not Grant.WAIT or not self._woken:
+            start, used = perf_counter(), time.thread_time()
+            self._advance(run, SLICE_S, math.inf)
+            used = min(time.thread_time() - used, perf_counter() - start)  # A function that sleeps costs nothing.
+            gate.charge(SLICE_KINDS.index("node"), start, start + used)
+            if trace := gate.take_trace():
+                self._pool.trace("graph thread", trace)
+
+    @property
+    def frames_running(self) -> bool:
+        return not policy.stalled(perf_counter(), self._cells[window.BEGIN], self._cells[window.TARGET])

@@ -1,0 +1,148 @@
+"""A user's function or class as an instance."""
+
+import dataclasses
+import inspect
+import itertools
+from collections.abc import Callable
+from typing import Any
+
+from engine_plugin.core import checks
+from engine_plugin.core.errors import InputError
+from engine_plugin.core.features import FEATURES, Feature
+from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.slots import Slot
+from engine_plugin.core.values import name_of
+from engine_plugin.graph import signature
+from engine_plugin.graph.calling import Program
+from engine_plugin.graph.executor import Block, Order, Step
+from engine_plugin.graph.fusion import GAME, check_where
+from engine_plugin.graph.places import Places
+from engine_plugin.graph.runner import ProgramRunner
+from engine_plugin.graph.shelf import Definition, Shelve, invoke
+from engine_plugin.graph.worker_site import WorkerSite
+from engine_plugin.runtime.instance import Instance
+
+BATCH = 32
+
+_keys = itertools.count()
+
+
+class Stage(Instance):
+    """Made by `Engine.stage` and `Engine.onnx`."""
+
+    def __init__(self, places: Places, definition: Definition, feature: Feature, where: str, lazy: bool) -> None:
+        checks.switch("lazy", lazy)
+        self._definition = definition = dataclasses.replace(definition, key=next(_keys))
+        # A stage that yields runs as a job of its own, whose pieces then stream like a model's.
+        self._fused_at = None if definition.streams else where
+        self._own = _StageRunner(places, feature, definition, check_where(where), id(self))
+        super().__init__(feature, self._own, places.pool.callbacks)
+        if not lazy:
+            self.load()
+        places.pool.add(self._own)
+
+    def load(self) -> None:
+        """Make it now, in the background, and not at its next job. `ready` is false until then."""
+        self._own.check_open()
+        self._own.shelve("load")
+
+    def unload(self) -> None:
+        """Free it, once the jobs before this are done. Its next job makes it again."""
+        self._own.check_open()
+        self._own.shelve("unload")
+
+    def _settings(self, options: object, priority: int) -> tuple[object, int]:
+        if self._feature.options is not object:
+            return super()._settings(options, priority)
+        if options is not None and not self._definition.takes_options:
+            raise InputError(f"The stage {self.feature} takes no options. Give it a parameter named `options`.")
+        return options, super()._settings(None, priority)[1]
+
+
+class _StageRunner(ProgramRunner):
+    ready: bool
+
+    def __init__(self, places: Places, feature: Feature, definition: Definition, where: str, identity: int) -> None:
+        self._definition, self._where, self._site = definition, where, places.site(where)
+        block = Block([Step(), Step(), invoke([0, 1], definition, identity)], 2, (), 2)
+        workers = [self._site] if isinstance(self._site, WorkerSite) else []
+        super().__init__(places, feature, Program(definition.name, block, self._site), workers)
+        self.model, self.ready = definition.name, True
+
+    def arguments(self, inputs: Values, options: object) -> tuple[list[Any], dict[int, object]]:
+        if self.error:  # The job tries again.
+            self.error, self.ready = None, True
+        return [inputs, options], {}
+
+    def shelve(self, action: str) -> None:
+        def done(result: Result) -> None:
+            if action == "load" and result.state.terminal:
+                self.error, self.ready = result.error, result.state is State.DONE
+            if result.error:
+                self._places.pool.on_failure(result.error)
+
+        if action == "load":
+            self.error, self.ready = None, False
+        program = Program(self.model, Block([Shelve(self._definition, action)], 0, (), 0), self._site)
+        order = Order(self._places.pool.callbacks.post, self._places.pool.callbacks)
+        if self._where == GAME:  # There may be no frame before wait_ready(), or after close().
+            self._places.game.proceed(self._places.game.make(program, (), order, done))
+        else:
+            program.start((), order, done)
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            self.ready = False
+            if all(worker.supervisor for worker in self.workers):  # Otherwise it went with its process.
+                self.shelve("close")
+
+
+def define(source: Any, arguments: tuple[Any, ...], settings: Values) -> tuple[Definition, Feature]:
+    """Takes `name`, `inputs`, `outputs` and `feature` out of `settings`. The rest is for the constructor."""
+    entry = signature.entry(source)
+    name, inputs, outputs, feature = (
+        settings.pop(key, None) or (None if key == "name" else getattr(source, key, None))
+        for key in ("name", "inputs", "outputs", "feature")
+    )
+    name = name_of(source) if name is None else checks.text("name", name, empty=False)
+    signature.check_function(entry, "A stage")
+    _check_constructor(source, name, arguments, settings)
+    found = signature.parameters(entry)
+    for _, parameter in found:
+        if parameter.kind is parameter.POSITIONAL_ONLY:
+            raise InputError(f"A stage gets its inputs by name, and {name} takes none so. Wrap it in a function.")
+    own = tuple(slot for slot, _ in found if slot.name != "options")
+    takes = signature.declared("inputs", inputs) if inputs else own
+    gives = signature.declared("outputs", outputs) if outputs else signature.outputs(entry)
+    public = Feature(name, takes, gives, object, "")
+    if feature:
+        public = _as_feature(name, checks.choice("feature", feature, FEATURES), own)
+        takes, gives = public.inputs if signature.takes_any_name(entry) else own, public.outputs
+    signature.check_names(name, takes)
+    batch = BATCH if callable(getattr(source, "batch", None)) else 1
+    flags = len(own) < len(found), inspect.isgeneratorfunction(entry)
+    options = public.options() if feature else None
+    return Definition(0, name, source, takes, gives, arguments, settings, *flags, batch, options), public
+
+
+def _as_feature(name: str, feature: str, own: tuple[Slot, ...]) -> Feature:
+    """A backend takes the inputs that it cares for, and need only give the first output."""
+    built_in = FEATURES[feature]
+    for slot in own:
+        if not slot.optional:
+            checks.choice(f"input for the {feature} backend {name}:", slot.name, [one.name for one in built_in.inputs])
+    first, *rest = built_in.outputs
+    outputs = first, *(dataclasses.replace(slot, optional=True) for slot in rest)
+    return dataclasses.replace(built_in, outputs=outputs, backend="", streamed=None)
+
+
+def _check_constructor(source: Callable[..., Any], name: str, arguments: tuple[Any, ...], settings: Values) -> None:
+    if isinstance(source, type):
+        try:
+            inspect.signature(source).bind(*arguments, **settings)
+        except TypeError as error:
+            raise InputError(f"{name} cannot be made with these arguments: {error}.") from None
+    elif arguments or settings:
+        given = ", ".join([*map(repr, arguments), *settings])
+        raise InputError(f"Only a class takes arguments ({given}), and {name} is none. Use functools.partial.")

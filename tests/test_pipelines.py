@@ -1,0 +1,135 @@
+"""Pipelines: how slots are joined, with functions for stages, and streaming, with the real models."""
+
+import threading
+from collections.abc import Iterator
+
+import numpy as np
+import pytest
+import soundfile
+from support import ASR, GPT, STORY, VOICE, greedy, pump, words
+
+import engine_plugin as ep
+from engine_plugin import graph as g
+
+LINE = "Where can I buy a good horse?"
+
+
+@pytest.fixture(scope="module")
+def models(shared):
+    return [shared.create(*one) for one in (("asr", ASR), ("gpt", GPT), ("tts", VOICE))]
+
+
+def run(ai, instance, **inputs):
+    results = []
+    job = instance.submit(results.append, **inputs)
+    pump(ai, lambda: job.done)
+    return results
+
+
+def test_speech_goes_through_three_models_and_the_callers_inputs_reach_the_middle_one(ai, models, speak):
+    asr, gpt, tts = models
+    heard = []
+    talk = ai.pipeline(g.step(asr, on_result=heard.append), str.strip, gpt, tts)
+    assert [slot.name for slot in talk.inputs if not slot.optional] == ["audio"]
+    system, options = "Answer in French.", greedy(12)
+    outputs = talk.evaluate(audio=speak(LINE), system=system, options=options)
+    assert (heard[-1].state, words(heard[-1].outputs["text"])) == (ep.State.DONE, words(LINE))
+    direct = gpt.evaluate(text=heard[-1].outputs["text"].strip(), system=system, options=options)["text"]
+    assert outputs["text"] == direct == "".join(word.text for word in outputs["words"])
+    assert outputs["audio"].seconds == pytest.approx(outputs["visemes"][-1].end_s, abs=0.01)
+    assert len(outputs["mouth"]) == pytest.approx(100 * outputs["audio"].seconds, abs=2)
+
+
+def test_the_voice_starts_before_the_writer_ends_and_cancelling_stops_both(ai, models):
+    _, gpt, tts = models
+    written, results = [], []
+    grammar = 'root ::= "Once upon a time. Then" " it rained again."{100}'
+    writer = g.step(gpt, options=greedy(3000, grammar=grammar), on_result=written.append)
+    job = ai.pipeline(writer, ai.pipeline(g.by_sentence(str.upper), tts)).submit(results.append, text=STORY)
+    pump(ai, lambda: results)
+    assert (results[0].state, results[0].outputs["text"]) == (ep.State.PENDING, "ONCE UPON A TIME.")
+    assert results[0].outputs["audio"].seconds > 0.5
+    assert {result.state for result in written} == {ep.State.PENDING}
+    job.cancel()
+    pump(ai, lambda: job.done and not ai.stats.jobs)
+    assert job.state is ep.State.CANCELLED
+    assert len(written) < 400
+
+
+def test_a_pipeline_that_begins_with_speech_recognition_takes_a_stream(ai, models, speak):
+    samples, rate = soundfile.read(speak(LINE))
+    results = []
+    stream = ai.pipeline(models[0], str.upper).stream(results.append)
+    for chunk in np.array_split(samples, 5):
+        stream.push(ep.Audio(chunk, rate))
+    stream.stop()
+    pump(ai, lambda: stream.done)
+    assert results[-1].outputs["text"].strip() == LINE.upper()
+
+
+def test_a_mismatch_is_reported_when_it_is_built_and_names_both_stages(ai, models):
+    asr, gpt, tts = models
+
+    def count(text: int) -> int:
+        return text
+
+    with pytest.raises(ep.InputError, match=r"tts cannot be joined to gpt: it gives audio \(Audio\).*text \(str\)"):
+        ai.pipeline(tts, gpt)
+    with pytest.raises(
+        ep.InputError, match="asr cannot be joined to count: it gives 'text' as str, and count takes int"
+    ):
+        ai.pipeline(asr, count)
+    with pytest.raises(ep.InputError, match="options must be GptOptions"):
+        g.step(gpt, options=ep.AsrOptions())
+    with pytest.raises(ep.InputError, match="No stage here takes AsrOptions"):
+        ai.pipeline(gpt, tts).evaluate(text="Hi", options=ep.AsrOptions())
+    with pytest.raises(ep.InputError, match="takes its input whole"):
+        ai.pipeline(gpt, tts).stream(print)
+
+
+def test_functions_are_joined_by_name_by_type_or_by_what_they_return(ai):
+    def measure(line: str) -> int:
+        return len(line)
+
+    def greet(text: str, name: str, mark: str = ".") -> str:
+        return f"{text}, {name}{mark}"
+
+    assert ai.pipeline(str.strip, measure, lambda n: n + 1).evaluate(text=" abc ")["output"] == 4
+    assert ai.pipeline(str.title, greet).evaluate(text="hi", name="Bo", mark="!") == {"text": "Hi, Bo!"}
+    split = ai.pipeline(lambda line: dict(zip(("text", "name"), line.split(), strict=True)), g.step(greet, mark="?"))
+    assert split.evaluate(line="Ho Al") == {"text": "Ho, Al?"}
+    assert ai.pipeline(*[lambda x: x + 1] * 200).evaluate(x=0) == {"output": 200}
+
+
+def test_each_stage_gets_its_own_options(ai):
+    first, second = (ai.stage(lambda text, options="-": text + options, where="thread") for _ in range(2))
+    line = ai.pipeline(g.step(first, options="a"), second)
+    assert line.evaluate(text="") == {"text": "a-"}
+    assert line.evaluate(text="", options={first: "b", second: "c"}) == {"text": "bc"}
+    assert ai.pipeline(g.step(line, options={second: "d"}), str.upper).evaluate(text="") == {"text": "AD"}
+
+
+def test_pieces_stream_through_the_chosen_branch_and_a_dropped_sentence_leaves_no_gap(ai):
+    go_on = threading.Event()
+
+    def write() -> Iterator[str]:
+        yield "One. Secret. Two. Th"
+        go_on.wait(60)
+        yield "ree."
+
+    censor = ai.pipeline(g.by_sentence(lambda line: None if line == "Secret." else line))
+    writer = ai.stage(write, where="thread")
+    text = g.if_(g.input("talks"), lambda: writer()["text"], lambda: "No.")
+    results = []
+    job = ai.graph(said=censor(line=text)["text"]).submit(results.append, talks=True)
+    pump(ai, lambda: len(results) == 3)
+    go_on.set()
+    pump(ai, lambda: job.done)
+    assert [result.outputs["said"] for result in results] == ["One.", "", " Two.", " Three.", "One. Two. Three."]
+
+
+def test_a_callback_for_one_stage_can_cancel_the_whole_job(ai):
+    go_on = threading.Event()
+    line = ai.pipeline(g.step(str.upper, on_result=lambda _: ep.State.CANCELLED), lambda text: go_on.wait(60))
+    assert [result.state for result in run(ai, line, text="a")] == [ep.State.CANCELLED]
+    go_on.set()
