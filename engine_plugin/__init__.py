@@ -22,6 +22,9 @@ from engine_plugin.dialogue.npc import NPC
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.engine import Engine
 from engine_plugin.frame.stats import Stats
+from engine_plugin.graph.executor import StageError
+from engine_plugin.graph.instance import Graph
+from engine_plugin.graph.stages import Stage
 from engine_plugin.profiler.profile import Profile
 from engine_plugin.runtime.capabilities import ModelInfo
 from engine_plugin.runtime.chat import Chat
@@ -44,6 +47,7 @@ __all__ = [
     "GptOptions",
     "GptSettings",
     "GpuError",
+    "Graph",
     "Hybrid",
     "InputError",
     "Instance",
@@ -56,6 +60,8 @@ __all__ = [
     "Refused",
     "Result",
     "SpeakerError",
+    "Stage",
+    "StageError",
     "State",
     "Stats",
     "Stream",

@@ -26,6 +26,9 @@ from engine_plugin.frame import window
 from engine_plugin.frame.governor import Governor
 from engine_plugin.frame.stats import Stats, quantile
 from engine_plugin.gpu.pacer import Pacer
+from engine_plugin.graph.instance import Graph
+from engine_plugin.graph.stages import Stage
+from engine_plugin.graph.workshop import Workshop
 from engine_plugin.language.phrasebook import LANGUAGES
 from engine_plugin.models.repository import Repository
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
@@ -85,6 +88,7 @@ class Engine:
         # Looked at in every frame, where each lookup is a cache miss.
         self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
         self._factory = Factory(self._pool, models)
+        self._workshop = Workshop(self._pool, self._governor.cells, models)
         self._cast = Cast(
             self._pool,
             self._factory,
@@ -175,9 +179,47 @@ class Engine:
     ) -> Instance:
         """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
         self._check_open()
-        return self._factory.create(
+        plain = device == "auto" and all(one is None for one in (threads, settings, url, api_key))
+        return (plain and self._workshop.own(feature, model)) or self._factory.create(
             feature, model, device=device, threads=threads, settings=settings, url=url, api_key=api_key
         )
+
+    def pipeline(self, *stages: Any, where: str | None = None) -> Graph:
+        """Join instances and functions in a line. `where` is the place for the functions."""
+        self._check_open()
+        return self._workshop.pipeline(stages, where)
+
+    def graph(self, /, *, where: str | None = None, **outputs: Any) -> Graph:
+        """An instance that computes these values, which are made with `engine_plugin.graph`."""
+        self._check_open()
+        return self._workshop.graph(outputs, where)
+
+    def stage(self, source: Callable[..., Any] | str, /, *arguments: Any, **settings: Any) -> Stage:
+        """A function, a class or a registered name as an instance.
+
+        The settings are `where`, `lazy`, `name`, `inputs`, `outputs` and `feature`. Any others go to the constructor.
+        """
+        self._check_open()
+        return self._workshop.stage(source, arguments, settings)
+
+    def onnx(
+        self,
+        path: PathLike,
+        *,
+        provider: str | Iterable[str] = "cpu",
+        outputs: Iterable[str] | None = None,
+        threads: int | None = None,
+        batch: int = 1,
+        where: str = "worker",
+        lazy: bool = False,
+    ) -> Stage:
+        """An ONNX model as an instance, with a slot for each of its named tensors."""
+        self._check_open()
+        return self._workshop.onnx(path, provider, outputs, threads, batch, where, lazy)
+
+    def register(self, name: str, source: Callable[..., Any], /, **settings: Any) -> None:
+        """Name a stage for `stage` and `create`. One with a `feature` can be named in place of a model."""
+        self._workshop.register(name, source, settings)
 
     def models(
         self,
@@ -330,6 +372,7 @@ class Engine:
     def _shutdown(self) -> None:
         self._closed = True
         self._cast.close()
+        self._workshop.places.close()
         self._pool.close()
         self._gpu._close()
         self._pacer.close()

@@ -12,7 +12,7 @@ from engine_plugin.frame.policy import Grant
 from engine_plugin.frame.stats import quantile
 from engine_plugin.frame.window import BEGIN, BUDGET, END, MODE, SPENT, SPENT_FRAME, TARGET, URGENT_UNTIL
 
-SLICE_KINDS = ("prompt", "token", "encode", "decode", "speak", "embed", "kernel")
+SLICE_KINDS = ("prompt", "token", "encode", "decode", "speak", "embed", "kernel", "node")
 
 _POLL_S = 0.0003
 _BACKGROUND_POLL_S = 0.005

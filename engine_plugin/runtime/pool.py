@@ -30,6 +30,8 @@ class Pool:
         self.supervisors: list[Supervisor] = []
         self.runners: list[Runner] = []
         self.on_trace: Callable[[str, bytes], None] | None = None
+        self.on_nodes: Callable[[str, list[tuple[str, float, float]]], None] | None = None
+        """While a profile is recorded. Takes a site, and the name, start and end of graph nodes that ran there."""
         self.unfinished: set[int] = set()
         self.core: int | None = None
         self.sound = SharedMemory(ring.SIZE)

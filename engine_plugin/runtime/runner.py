@@ -13,13 +13,15 @@ class Runner(Link, Protocol):
     """Runs an instance's jobs. Any thread may call it, and no method but `join` blocks."""
 
     model: str
-    ready: bool
     closed: bool
     error: Error | None
     """Why it is not loaded. The next job makes it try again."""
     placement: Placement | None
     on_restart: Callable[[], None] | None
     """Called, on any thread, when what the model had cached is lost."""
+
+    @property
+    def ready(self) -> bool: ...
 
     def submit(self, job: Job, inputs: Values, options: object, priority: int, streaming: bool) -> None:
         """Give the job its results through `job._arrive`, with exactly one terminal result."""
