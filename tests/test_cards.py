@@ -6,6 +6,7 @@ import json
 import unicodedata
 import uuid
 
+import jinja2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -152,6 +153,11 @@ def test_any_value_in_a_card_is_refused_or_stays_in_its_folder(tmp_path_factory,
             *map(folder.joinpath, card.sources[0].files if card.sources else ()),
         ]
         assert all(path.resolve().is_relative_to(folder) for path in paths)
+
+
+def test_a_cards_template_cannot_reach_python():
+    with pytest.raises(jinja2.exceptions.SecurityError):
+        Template("{{ raise_exception.__globals__.time.time() }}", lambda _: [], [], "", "")
 
 
 def test_a_manifest_cannot_point_outside_its_folder(tmp_path):

@@ -238,7 +238,8 @@ def test_a_chat_remembers_what_was_finished_and_survives_a_save(ai, gpt):
         with pytest.raises(ep.InputError, match=cause):
             other.load(state | bad)
     assert "Zed" in other.evaluate("What is my name?", assistant="Your name is", options=greedy(3))["text"]
-    assert len(other.history) == 4
+    other.evaluate("Goodbye.", options=greedy(1, history_tokens=32))
+    assert (len(other.history), other.save()["dropped"] >= 2) == (6, True)
 
 
 def write_lora(path, architecture="llama"):
