@@ -22,12 +22,15 @@ PYTHON = str(SCRIPTS / "python")
 
 # Debian's package, and the library or program that shows it is there.
 LIBRARIES = {"libgl1": "GL", "libegl1": "EGL", "libegl-mesa0": "EGL_mesa", "libglx-mesa0": "GLX_mesa"}
+# For the game libraries that the examples use.
+TEST_LIBRARIES = {"libfontconfig1": "fontconfig", "libxcursor1": "Xcursor", "libxi6": "Xi", "libxrandr2": "Xrandr"}
 TEST_PROGRAMS = {
     "xvfb": "Xvfb",
     "xdotool": "xdotool",
     "g++": "g++",
     "pulseaudio": "pulseaudio",
     "pulseaudio-utils": "paplay",
+    "fontconfig": "fc-list",  # It brings a font, without which pyglet draws no text.
 }
 TEST_MODELS = ["whisper-tiny", "smollm2-135m", "smollm2-360m", "minilm", "en_US-ljspeech-medium"]
 
@@ -46,7 +49,7 @@ def install_system_packages(testing: bool) -> None:
     """Tests cannot do without them. Playing only tries, as a graphics driver may stand in for Mesa."""
     if sys.platform != "linux":
         return
-    wanted = LIBRARIES if testing else dict(list(LIBRARIES.items())[:2])
+    wanted = LIBRARIES | TEST_LIBRARIES if testing else dict(list(LIBRARIES.items())[:2])
     missing = [package for package, library in wanted.items() if not ctypes.util.find_library(library)]
     if missing:
         missing.append("libgl1-mesa-dri")

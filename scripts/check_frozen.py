@@ -32,7 +32,8 @@ def build(folder: Path, onefile: bool) -> Path:
     run("engine_plugin.cli", "models", "export", *MODELS, "--to", "models")
     shutil.copy(HERE / "frozen_game.py", folder / "game.py")
     kind = "--onefile" if onefile else "--onedir"
-    run("PyInstaller", "--noconfirm", "--log-level=WARN", "--windowed", kind, "--add-data=models:models", "game.py")
+    contents = "--add-data=models:models", "--exclude-module=readline"
+    run("PyInstaller", "--noconfirm", "--log-level=WARN", "--windowed", kind, *contents, "game.py")
     # Players keep games in places like this.
     shutil.rmtree(shipped := folder / "Мои игры 遊戲", ignore_errors=True)
     (folder / "dist").rename(shipped)
@@ -82,7 +83,7 @@ def main() -> int:
             "it exits cleanly": said.endswith("Exit code 0."),
             "it downloads nothing": not any(file.is_file() for file in (home / "cache").rglob("*")),
             "no worker is left": not any(one.info["exe"] == str(game) for one in psutil.process_iter(["exe"])),
-            "FFmpeg is left out": not any("avcodec" in file.name for file in files),
+            **({} if options.onefile else {"FFmpeg is left out": not any("avcodec" in file.name for file in files)}),
         }
     for claim, holds in checks.items():
         print("ok    " if holds else "FAILED", claim)

@@ -96,7 +96,7 @@ def _panda3d(hooks: Hooks, base: Any) -> None:
     region.setSort(1_000_000)
     region.setCamera(NodePath(Camera("engine-plugin")))
     region.setDrawCallback(PythonCallbackObject(lambda _: hooks.end()))
-    hooks.undo.callback(lambda: base.win and base.win.removeDisplayRegion(region))
+    hooks.undo.callback(base.win.removeDisplayRegion, region)
     add_task(hooks.end, 51)  # A minimised window is not drawn.
     add_task(base.graphicsEngine.flipFrame, 1_000_000)
 
