@@ -12,6 +12,7 @@ from typing import Any, Self, overload
 
 from engine_plugin.audio.microphone import Microphone
 from engine_plugin.audio.speaker import Speaker
+from engine_plugin.audio.system import AudioSystem
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.options import GptSettings
@@ -45,7 +46,6 @@ from engine_plugin.system.cores import current_core
 PathLike = str | os.PathLike[str]
 
 _READY_POLL_S = 0.01
-_MICROPHONE_WAIT_S = 0.25
 
 
 class Engine:
@@ -84,7 +84,7 @@ class Engine:
         self._governor = Governor(fps, mode, budget_ms)
         self._pool = Pool(self._governor, Repository(paths, offline=offline), limit_mb)
         self._callbacks = self._pool.callbacks
-        self._microphone = Microphone(self._pool.sound, self._callbacks.post, self._pool.report)
+        self._audio = AudioSystem(self._pool.sound, self._callbacks.post, self._pool.report)
         # Looked at in every frame, where each lookup is a cache miss.
         self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
         self._factory = Factory(self._pool, models)
@@ -93,7 +93,7 @@ class Engine:
             self._pool,
             self._factory,
             devices,
-            self._microphone,
+            self._audio,
             self._on_turn,
             hears=asr is not None,
             language=language,
@@ -116,8 +116,8 @@ class Engine:
         if self._unfinished:
             if (core := current_core()) != self._pool.core:
                 self._pool.avoid(core)
-                self._cast.avoid(core)
-            self._microphone._poll()
+                self._audio.link.avoid(core)
+            self._audio.intake.poll()
             if self._gpu._drawing_card_busy or any(one.jobs and one.plan.with_game for one in self._pool.supervisors):
                 self._pacer.begin_frame()
                 self._at_end = self._end_paced_frame
@@ -280,11 +280,11 @@ class Engine:
 
     @property
     def microphone(self) -> Microphone:
-        return self._microphone
+        return self._audio.microphone
 
     @property
     def speaker(self) -> Speaker:
-        return self._cast.speaker
+        return self._audio.speaker
 
     @property
     def facts(self) -> Facts:
@@ -376,7 +376,7 @@ class Engine:
         self._pool.close()
         self._gpu._close()
         self._pacer.close()
-        self._microphone._shutdown(_MICROPHONE_WAIT_S)
+        self._audio.close()
         self._governor.memory.close()
         self._pool.sound.close()
         if self._profile:

@@ -10,7 +10,7 @@ import os
 import reprlib
 import sys
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from engine_plugin.core import files, limits
 from engine_plugin.core.errors import InputError
@@ -22,6 +22,23 @@ def number(name: str, value: object, low: float, high: float = math.inf) -> floa
             if math.isfinite(result := float(value)) and low <= result <= high:
                 return result
     raise InputError(f"{name} must be a number {_span(low, high)}, not {shown(value)}.")
+
+
+class Number:
+    """An attribute that passes `number` whenever it is set."""
+
+    def __init__(self, low: float, high: float = math.inf) -> None:
+        self._low, self._high = low, high
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __set__(self, holder: object, value: float) -> None:
+        vars(holder)[self._name] = number(self._name, value, self._low, self._high)
+
+    if TYPE_CHECKING:  # With no __get__, reading it is as quick as reading any attribute.
+
+        def __get__(self, holder: object, owner: type | None = None) -> float: ...
 
 
 def integer(name: str, value: object, low: int, high: float = math.inf) -> int:

@@ -2,8 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 
-from engine_plugin.audio.microphone import Microphone
-from engine_plugin.audio.speaker import Speaker
+from engine_plugin.audio.system import AudioSystem
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
 from engine_plugin.dialogue.character import Character
@@ -29,19 +28,18 @@ class Cast:
         pool: Pool,
         factory: Factory,
         devices: Mapping[str, Where],
-        microphone: Microphone,
+        audio: AudioSystem,
         on_turn: Callable[[str, Turn, float], None],
         *,
         hears: bool,
         language: str,
     ) -> None:
-        self._pool, self._factory, self._microphone, self._on_turn = pool, factory, microphone, on_turn
+        self._pool, self._factory, self._audio, self._on_turn = pool, factory, audio, on_turn
         self._hears, self._language = hears, language
         self.devices: dict[str, Where] = {"asr": "auto", "gpt": "auto", **devices}
         self._instances: dict[tuple[str, str | None], ModelInstance] = {}
         """By feature and, for a voice, by model."""
         self._stage: Stage | None = None
-        self.speaker = Speaker(microphone._link, pool.callbacks.post, pool.report)
         self.facts = Facts(on_new=self._prime)
         self.flags: set[str] = set()
         self._npcs: list[NPC] = []
@@ -72,11 +70,8 @@ class Cast:
             instance._move(where, sites)
         self.devices |= devices
 
-    def avoid(self, core: int) -> None:
-        self._microphone._link.avoid(core)
-
     def close(self) -> None:
-        self._microphone._watch(None)
+        self._audio.intake.watch(None)
         for npc in self._npcs:
             npc.interrupt()
 
@@ -93,7 +88,7 @@ class Cast:
             gpt._runner.on_restart = lambda: callbacks.post(self._prepare)
             asr = self._instance("asr") if self._hears else None
             if asr:
-                self._microphone._link.prepare()
+                self._audio.link.prepare()
             embed = self._instance("embed")
             self._stage = Stage(
                 asr=asr,
@@ -101,8 +96,7 @@ class Cast:
                 embed=embed,
                 primer=Primer(embed, callbacks),
                 tts=self._voice,
-                microphone=self._microphone,
-                speaker=self.speaker,
+                audio=self._audio,
                 facts=self.facts,
                 flags=self.flags,
                 callbacks=callbacks,
@@ -117,7 +111,7 @@ class Cast:
             self._stage.primer.add(texts)
 
     def _voice(self, model: str) -> Instance:
-        self._microphone._link.prepare()
+        self._audio.link.prepare()
         return self._instance("tts", model)
 
     def _prepare(self) -> None:

@@ -74,7 +74,7 @@ class Delivery:
 
     def play(self, recording: Audio | AudioFile, text: str) -> None:
         self._written = self._analysing = True
-        self._stage.speaker._analyse(recording, text, self._on_analysis)
+        self._stage.audio.output.analyse(recording, text, self._on_analysis)
 
     def stop(self) -> None:
         self._ended = True

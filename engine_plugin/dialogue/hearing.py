@@ -2,7 +2,7 @@
 
 from typing import Protocol
 
-from engine_plugin.audio.microphone import POST_ROLL_S, Recording
+from engine_plugin.audio.intake import POST_ROLL_S, Recording
 from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile
 from engine_plugin.core.errors import Error, InputError, MicrophoneError
 from engine_plugin.core.options import AsrOptions
@@ -36,7 +36,7 @@ class Hearing:
 
     def listen(self, since: int | None, *, again: bool) -> None:
         self._job = job = self._asr._open(Stream, self._on_transcript, {}, self._options, TURN_PRIORITY)
-        self.recording = self._stage.microphone._record(self, since, again=again)
+        self.recording = self._stage.audio.intake.record(self, since, again=again)
         job._link.send(job, "follow", self.recording.start)
 
     def release(self, *, by_key: bool) -> None:
@@ -48,7 +48,7 @@ class Hearing:
         if job:
             job.cancel()
         if self.recording:
-            self._stage.microphone._discard(self.recording)
+            self._stage.audio.intake.discard(self.recording)
 
     def on_end(self, end: int, at: float, hint: MicrophoneError | None) -> None:
         if self._job and self.recording:

@@ -196,7 +196,7 @@ class NPC:
 
     @property
     def _is_hands_free(self) -> bool:
-        return self._hands_free is not None and self._stage.microphone._watcher is self._hands_free
+        return self._hands_free is not None and self._stage.audio.intake.watcher is self._hands_free
 
     def _listen_hands_free(self) -> Exchange:
         def begin(exchange: Exchange | None) -> Exchange:
@@ -206,14 +206,14 @@ class NPC:
         if not (self._hands_free and self._is_hands_free):
             self.stop_listening()
             self._hands_free = HandsFree(Exchange(self), begin)
-            self._stage.microphone._watch(self._hands_free)
+            self._stage.audio.intake.watch(self._hands_free)
             self._mind.prepare()
         return self._hands_free.exchange
 
     def _dismiss(self) -> Exchange | None:
         if not (self._hands_free and self._is_hands_free):
             return None
-        self._stage.microphone._watch(None)
+        self._stage.audio.intake.watch(None)
         return self._hands_free.exchange
 
     def _muse(self, cue: str, said: str = "") -> Exchange:

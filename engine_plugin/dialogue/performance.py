@@ -25,7 +25,7 @@ class Performance:
         self._began = self._free_at = 0.0
         self._stopped = False
         if self._plays and voice.model:
-            stage.speaker._wake()
+            stage.audio.output.wake()
 
     @property
     def seconds_left(self) -> float:
@@ -38,12 +38,12 @@ class Performance:
     def add(self, clip: Clip) -> None:
         self._clips.append(clip)
         if self._plays and clip.audio.seconds:
-            self._stage.speaker._play(self._voice._channel, clip, self._gains)
+            self._stage.audio.output.play(self._voice._channel, clip, self._gains)
 
     def advance(self) -> None:
         """Call it every frame."""
         now = self._stage.now()
-        self._stage.speaker._link.avoid(current_core())  # The engine only follows it while a job runs.
+        self._stage.audio.link.avoid(current_core())  # The engine only follows it while a job runs.
         self._show(now)
         while self._clips and not self._stopped and (start := self._start_of(self._clips[0], now)) <= now:
             self._show(float("inf"))
@@ -52,15 +52,15 @@ class Performance:
                 self._show(now)
         if self._plays and not self._stopped and (gains := self._voice.gains) != self._gains:
             self._gains = gains
-            self._stage.speaker._set_gains(self._voice._channel, gains)
+            self._stage.audio.output.set_gains(self._voice._channel, gains)
 
     def stop(self) -> None:
         if self._stopped:
             return
         if self._plays and not self.finished:
-            self._stage.speaker._hush(self._voice._channel)
+            self._stage.audio.output.hush(self._voice._channel)
         elif not self.finished:
-            self._stage.microphone._deafen(self._stage.now())
+            self._stage.audio.intake.deafen(self._stage.now())
         if self._stage.aloud.until == self._free_at:
             self._stage.aloud.until = min(self._free_at, self._stage.now())
         if self._began:
@@ -79,7 +79,7 @@ class Performance:
         if clip.audio.seconds:
             self._stage.aloud.until = max(self._stage.aloud.until, self._free_at)
             if not self._plays:
-                self._stage.microphone._deafen(self._free_at)
+                self._stage.audio.intake.deafen(self._free_at)
             self._audience.on_sound(clip)
 
     def _show(self, now: float) -> None:

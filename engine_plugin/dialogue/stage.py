@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from engine_plugin.audio.microphone import Microphone
-from engine_plugin.audio.speaker import Speaker
+from engine_plugin.audio.system import AudioSystem
 from engine_plugin.core.errors import Error
 from engine_plugin.dialogue.aloud import Aloud
 from engine_plugin.dialogue.facts import Facts
@@ -25,8 +24,7 @@ class Stage:
     primer: Primer
     tts: Callable[[str], Instance]
     """One instance for each voice, however many characters have it."""
-    microphone: Microphone
-    speaker: Speaker
+    audio: AudioSystem
     facts: Facts
     flags: set[str]
     callbacks: Callbacks

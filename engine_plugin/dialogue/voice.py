@@ -4,7 +4,8 @@ import bisect
 import itertools
 from collections.abc import Callable, Iterable
 
-from engine_plugin.audio.speaker import Gains, Point, point
+from engine_plugin.audio.output import Gains
+from engine_plugin.audio.speaker import Point, gains, point
 from engine_plugin.core import checks
 from engine_plugin.core.clip import MOUTH_RATE, SHAPES, Clip
 from engine_plugin.dialogue.stage import Stage
@@ -16,12 +17,15 @@ _channels = itertools.count()
 class Voice:
     """`npc.voice`. A change of model or speed counts from the next clause, and the others at once."""
 
+    speed = checks.Number(0.25, 4)
+    volume = checks.Number(0, 4)
+
     def __init__(self, stage: Stage, model: str | None, speed: float) -> None:
         self._stage = stage
         self.speed, self.model = speed, model
         self.plays = True
         """With False the plugin makes no sound, and the game plays each "speech" event's audio."""
-        self._volume = 1.0
+        self.volume = 1.0
         self._position: Point | None = None
         self._channel = next(_channels)
         self._seconds_per_character = 0.02
@@ -38,22 +42,6 @@ class Voice:
         self._tts: Instance | None = self._stage.tts(self._model) if self._model else None
 
     @property
-    def speed(self) -> float:
-        return self._speed
-
-    @speed.setter
-    def speed(self, value: float) -> None:
-        self._speed = checks.number("speed", value, 0.25, 4)
-
-    @property
-    def volume(self) -> float:
-        return self._volume
-
-    @volume.setter
-    def volume(self, value: float) -> None:
-        self._volume = checks.number("volume", value, 0, 4)
-
-    @property
     def position(self) -> Point | None:
         """Where it comes from, relative to `ai.speaker.place`. None is in the middle, at full volume."""
         return self._position
@@ -65,7 +53,7 @@ class Voice:
     @property
     def gains(self) -> Gains:
         """The left and right volumes that follow from all of that, for a game that plays the sound itself."""
-        return self._stage.speaker._gains(self._position, self._volume)
+        return gains(self._stage.audio.speaker, self._position, self.volume)
 
 
 class Face:

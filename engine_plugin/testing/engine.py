@@ -24,7 +24,7 @@ class ScriptedEngine(Engine):
         self._world = world = World(phrasebook(named.get("language", "en")), self._unfinished)
         self._started = world.clock.now()
         self._callbacks.now = world.clock.now
-        self._sound = ScriptedSound(world.clock, self.microphone, self.speaker)
+        self._sound = ScriptedSound(world.clock, self._audio)
         self._start_worker = self._pool.start_worker
         vars(self._pool)["start_worker"] = self._start_runner
 

@@ -5,8 +5,7 @@ from typing import Any
 
 from engine_plugin.audio import decode, lipsync
 from engine_plugin.audio.link import SoundLink
-from engine_plugin.audio.microphone import Microphone
-from engine_plugin.audio.speaker import Speaker
+from engine_plugin.audio.system import AudioSystem
 from engine_plugin.core.audio import Audio, AudioFile
 from engine_plugin.core.clip import Clip
 from engine_plugin.core.errors import Error, InputError
@@ -18,11 +17,11 @@ _SPEAKING_LEVEL = 0.7
 
 
 class ScriptedSound(SoundLink):
-    def __init__(self, clock: Clock, microphone: Microphone, speaker: Speaker) -> None:
-        super().__init__(microphone._link._ring)
-        self.receivers = microphone._link.receivers
-        microphone._link = speaker._link = self
-        self._clock, self._microphone = clock, microphone
+    def __init__(self, clock: Clock, audio: AudioSystem) -> None:
+        super().__init__(audio.link._ring)
+        self.receivers = audio.link.receivers
+        audio.link = audio.intake.link = audio.output.link = self
+        self._clock, self._intake = clock, audio.intake
         self._speech_ends = 0.0
         self._announced = False
 
@@ -31,18 +30,18 @@ class ScriptedSound(SoundLink):
 
     def tick(self) -> None:
         """Once a frame: the level, the voice detector, and the end of recordings."""
-        microphone, now = self._microphone, self._clock.now()
+        intake, now = self._intake, self._clock.now()
         speaking = now < self._speech_ends
-        microphone._ring.level = _SPEAKING_LEVEL * speaking
-        if speaking and microphone._watcher and not self._announced:
+        intake.ring.level = _SPEAKING_LEVEL * speaking
+        if speaking and intake.watcher and not self._announced:
             self._announced = True
             self.receivers["microphone"]("speech", 0)
-        elif self._announced and now >= self._speech_ends + microphone.end_of_turn_s:
+        elif self._announced and now >= self._speech_ends + intake.end_of_turn_s:
             self._announced = False
             self.receivers["microphone"]("quiet")
-        for recording in [one for one in microphone._recordings if one.stop_at < math.inf]:
-            microphone._discard(recording)
-            microphone._post(recording.listener.on_end, recording.start, now, None)
+        for recording in [one for one in intake.recordings if one.stop_at < math.inf]:
+            intake.discard(recording)
+            intake._post(recording.listener.on_end, recording.start, now, None)
             self._speech_ends = min(self._speech_ends, now)
 
     def prepare(self) -> None:

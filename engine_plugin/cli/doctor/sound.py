@@ -57,15 +57,16 @@ def _listen(ai: Engine, wanted: str | None, seconds: float, errors: dict[str, Er
         levels.append(microphone.level)
         return "microphone" in errors
 
+    ring = ai._audio.intake.ring
     microphone.open(wanted)
-    _run(ai, _OPEN_WITHIN_S, lambda: microphone._ring.written or "microphone" in errors)
+    _run(ai, _OPEN_WITHIN_S, lambda: ring.written or "microphone" in errors)
     _run(ai, seconds, measure)
     name = microphone.device
     microphone.close()
     if not name or "microphone" in errors:
         failure = errors.get("microphone", "The microphone did not open in time. Restart the sound system.")
         return Finding.from_error("microphone", failure, devices=devices)
-    return judge_level(name, round((max(levels) - 1) * _METER_DB, 1) if microphone._ring.last_sound else None, devices)
+    return judge_level(name, round((max(levels) - 1) * _METER_DB, 1) if ring.last_sound else None, devices)
 
 
 def _part(error: Error) -> str:
