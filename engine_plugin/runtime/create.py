@@ -1,7 +1,7 @@
 """From the arguments of `Engine.create` to an instance."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
@@ -61,6 +61,7 @@ class ModelInstance(Instance):
 class Factory:
     def __init__(self, pool: Pool, models: Mapping[str, str | None]) -> None:
         self._pool, self._models = pool, models
+        self.make: Callable[[Pool, Order, Where], ModelInstance] = ModelInstance
 
     def create(
         self,
@@ -93,4 +94,4 @@ class Factory:
             inherited,
             self._models.get(feature) or "auto",
         )
-        return ModelInstance(self._pool, order, where)
+        return self.make(self._pool, order, where)
