@@ -1,15 +1,19 @@
 """What every instance promises, whatever stands behind it. A new backend gets a row in CASES."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import get_origin
 
 import numpy as np
 import pytest
 from endpoints import KEY, FaultServer, our_server, wait_for
+from onnx import TensorProto, helper, numpy_helper
 from support import ASR, GPT, PATIENCE_S, STORY, VOICE, eventually, greedy, pump, pump_for, words
+from test_stages import save
 
 import engine_plugin as ep
+from engine_plugin import graph as g
 
 MODELS = {"asr": ASR, "gpt": GPT, "tts": VOICE, "embed": "minilm"}
 
@@ -27,12 +31,12 @@ class Case:
 
 
 class Bench:
-    def __init__(self, ai, speak, real, broken):
-        self.ai, self.speak, self._real, self._broken = ai, speak, real, broken
+    def __init__(self, ai, speak, folder, real, broken):
+        self.ai, self.speak, self.folder, self._real, self._broken = ai, speak, folder, real, broken
         self._made = {}
 
     def instance(self, name):
-        if name not in self._made or self._made[name]._runner.closed:
+        if name not in self._made or self._made[name].closed:
             self._made[name] = CASES[name].make(self)
         return self._made[name]
 
@@ -59,6 +63,33 @@ def embedded_well(outputs):
     return same == pytest.approx(1) and near > far + 0.1
 
 
+def spell(text: str) -> Iterator[str]:
+    for letter in text:
+        time.sleep(0.001)
+        yield letter.upper()
+
+
+def strip(text: str) -> str:
+    return text.strip()
+
+
+def squaring_network(bench):
+    """It adds up the square of a matrix of ones, whose shape it is given."""
+    nodes = [
+        helper.make_node("ConstantOfShape", ["shape"], ["ones"], value=numpy_helper.from_array(np.ones(1, np.float32))),
+        helper.make_node("MatMul", ["ones", "ones"], ["square"]),
+        helper.make_node("ReduceSum", ["square"], ["total"]),
+    ]
+    slots = {"shape": (TensorProto.INT64, [2])}, {"total": (TensorProto.FLOAT, [1, 1])}
+    return bench.ai.onnx(save(bench.folder / "square.onnx", nodes, *slots), threads=1)
+
+
+def spelling_graph(bench):
+    text, speller = g.input("text", str), bench.ai.stage(spell, where="thread")
+    return bench.ai.graph(text=g.if_(g.apply(bool, text), lambda: speller(text=text)["text"], lambda: ""))
+
+
+SPELLING = lambda bench: {"text": "aye"}, lambda outputs: outputs["text"] == "AYE", lambda bench: {"text": "a" * 99_999}
 JOBS = {
     "asr": (
         lambda bench: {"audio": bench.speak("Thank you very much.")},
@@ -84,16 +115,28 @@ CASES = {
         for one in JOBS
     },
     "hybrid gpt": Case(lambda bench: bench.hybrid("gpt"), *JOBS["gpt"]),
+    **{
+        f"stage in {one}": Case(lambda bench, one=one: bench.ai.stage(spell, where=one), *SPELLING)
+        for one in ("worker", "thread", "game")
+    },
+    "onnx": Case(
+        squaring_network,
+        lambda bench: {"shape": np.array([3, 3])},
+        lambda outputs: outputs["total"].item() == 27,
+        lambda bench: {"shape": np.array([1800, 1800])},
+    ),
+    "pipeline": Case(lambda bench: bench.ai.pipeline(bench.ai.stage(spell, where="thread"), strip), *SPELLING),
+    "graph": Case(spelling_graph, *SPELLING),
 }
 every_backend = pytest.mark.parametrize("name", CASES)
 
 
 @pytest.fixture(scope="module")
-def bench(shared, speak):
+def bench(shared, speak, tmp_path_factory):
     served = [part for feature, model in MODELS.items() for part in (f"--{feature}", model)]
     with our_server(*served) as real, FaultServer() as broken:
-        bench = Bench(shared, speak, real, broken)
-        for name in CASES:  # They load side by side.
+        bench = Bench(shared, speak, tmp_path_factory.mktemp("bench"), real, broken)
+        for name in sorted(CASES, key=lambda name: name.startswith(("cloud", "hybrid"))):  # They load side by side.
             bench.instance(name)
         yield bench
 
