@@ -1,0 +1,1 @@
+"""Long and rough use of the plugin, with the smallest models. docs/reliability.md has the results."""
