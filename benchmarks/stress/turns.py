@@ -9,6 +9,7 @@ import engine_plugin as ep
 from benchmarks.stress.harness import ASR, EMBED, GPT, QUESTIONS, STORY, VOICE, Books, Size, Usage, play, require, tally
 
 _SWAP_EVERY = 50
+_FATES = {"left alone": 30, "cancelled": 25, "interrupted": 25, "talked over": 18, "reloaded": 2}
 _SHORT_REPLY = ep.GptOptions(max_tokens=8)
 
 
@@ -61,9 +62,9 @@ def _disturbed_turn(talk: Talk, side: ep.Instance) -> None:
     ai, chance, books = talk.ai, talk.chance, talk.books
     npc, turn = talk.begin(spoken=0.1, voiced=0.1)
     job = _side_job(talk, side) if chance.random() < 0.2 else None
-    fate = chance.choice(["left alone", "left alone", "cancelled", "interrupted", "talked over", "reloaded"])
+    fate = chance.choices([*_FATES], [*_FATES.values()])[0]
     if fate != "left alone":
-        play(ai, lambda: turn.reply or turn.done, chance.uniform(0, 0.4))
+        play(ai, lambda: turn.reply or turn.done, chance.uniform(0, 0.3))
     if job and chance.random() < 0.5:
         job.cancel()
     if fate == "cancelled":
@@ -73,7 +74,7 @@ def _disturbed_turn(talk: Talk, side: ep.Instance) -> None:
     elif fate == "talked over":
         queued = books.turn(npc.tell(STORY))
         turn.cancel()
-        play(ai, lambda: queued.done, chance.uniform(0, 0.4))
+        play(ai, lambda: queued.done, chance.uniform(0, 0.3))
         npc.interrupt()
     elif fate == "reloaded":
         npc.interrupt()
@@ -93,6 +94,7 @@ def _swap(talk: Talk, side: ep.Instance, count: int) -> ep.Instance:
     _side_job(talk, side)
     play(talk.ai, at_most_s=talk.chance.uniform(0, 0.1))
     side.close()
+    talk.settle()
     if count % 4 == 1:
         with talk.books.watch(ep.Engine(asr=None, gpt=GPT)) as other:
             twin = talk.books.npc(other, talk.npcs[0].name)
