@@ -10,11 +10,11 @@ import uuid
 
 import gguf
 import pytest
-from hub import Hub
 from huggingface_hub import hf_hub_download
 from support import ASR, GPT, command, eventually, finish, gone, greedy, pump, record, words, worker
 
 import engine_plugin as ep
+from benchmarks.hub import Hub
 from engine_plugin.models import download
 from engine_plugin.models.choose import ranked
 from engine_plugin.models.repository import Repository

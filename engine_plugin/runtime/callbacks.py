@@ -1,6 +1,5 @@
 """The queue that brings everything back to the game's thread."""
 
-import logging
 import threading
 import traceback
 from collections import deque
@@ -9,8 +8,7 @@ from time import perf_counter
 from typing import Any
 
 from engine_plugin.core.errors import CallbackError, Error
-
-logger = logging.getLogger("engine_plugin")
+from engine_plugin.core.log import logger
 
 FRAME_LIMIT_S = 0.002
 SLOW_S = 0.010

@@ -1,12 +1,12 @@
 """An engine's instances, and what their workers report."""
 
-import logging
 from collections.abc import Callable
 
 from engine_plugin.audio import ring
 from engine_plugin.backends.base import Recipe
 from engine_plugin.core.errors import Error
 from engine_plugin.core.features import Feature
+from engine_plugin.core.log import logger
 from engine_plugin.core.options import GptSettings
 from engine_plugin.frame.governor import Governor
 from engine_plugin.gpu.placement import CARD_FEATURES
@@ -19,8 +19,6 @@ from engine_plugin.runtime.protocol import Pulse, WorkerSpec
 from engine_plugin.runtime.runner import Runner
 from engine_plugin.runtime.supervisor import Observer, Supervisor
 from engine_plugin.system.memory import SharedMemory
-
-logger = logging.getLogger("engine_plugin")
 
 
 class Pool:
