@@ -101,6 +101,22 @@ def test_functions_are_joined_by_name_by_type_or_by_what_they_return(ai):
     assert ai.pipeline(*[lambda x: x + 1] * 200).evaluate(x=0) == {"output": 200}
 
 
+def test_a_function_that_yields_streams_and_a_class_is_made_once(ai):
+    def spell(text: str) -> Iterator[str]:
+        yield from text
+
+    class Tally:
+        total = 0
+
+        def __call__(self, text: str) -> int:
+            self.total += len(text)
+            return self.total
+
+    assert [one.outputs["text"] for one in run(ai, ai.pipeline(spell, spell), text="ay")] == ["a", "y", "ay"]
+    counted = ai.pipeline(spell, Tally)
+    assert [counted.evaluate(text="ay")["output"] for _ in range(2)] == [2, 4]
+
+
 def test_each_stage_gets_its_own_options(ai):
     first, second = (ai.stage(lambda text, options="-": text + options, where="thread") for _ in range(2))
     line = ai.pipeline(g.step(first, options="a"), second)

@@ -1,12 +1,14 @@
 """From nodes to the steps that the executor runs."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from engine_plugin.core.values import Body, Node, reach
 from engine_plugin.graph import fusion, loops, pieces, shelf, steps
 from engine_plugin.graph.calling import Await, Call, Program, Remote, Site
 from engine_plugin.graph.executor import Block, Step
-from engine_plugin.runtime.instance import Port
+from engine_plugin.graph.places import Places
+from engine_plugin.graph.worker_site import WorkerSite
+from engine_plugin.runtime.instance import Instance, Port
 
 _LOOPS = {"map": loops.Map, "fold": loops.Fold, "while": loops.While}
 _FOLLOWERS = (steps.Item, steps.Pack, steps.Branch, pieces.Sentences, pieces.Watch)
@@ -15,8 +17,10 @@ _STEPS_BEFORE = {"if": 2, "sentences": 1}
 
 
 class Compiler:
-    def __init__(self, site: Callable[[str], Site]) -> None:
-        self._site = site
+    def __init__(self, places: Places, user: object) -> None:
+        """The workers that its programs need are started, and kept for as long as `user` is."""
+        self._places, self._user = places, user
+        self.workers: list[WorkerSite] = []
 
     def program(self, name: str, body: Body, default: str | None, home: str | None = None) -> Program:
         """Without `home`, a graph that runs at one site goes there whole, and any other is driven by a thread."""
@@ -25,6 +29,13 @@ class Compiler:
             home = fusion.THREAD if home in (None, fusion.HOME) else home
             return Program(name, self._block(body, home, default, whole=True), self._site(home))
         return Program(name, self._block(body, home, default, whole=False), self._site(home))
+
+    def _site(self, where: str) -> Site:
+        if isinstance(site := self._places.site(where), WorkerSite) and site not in self.workers:
+            self.workers.append(site)
+            site.users.add(self._user)
+            site.running()
+        return site
 
     def _block(self, body: Body, home: str, default: str | None, *, whole: bool) -> Block:
         """`whole` says that all of it was chosen to run at `home`, if that is not a thread."""
@@ -114,9 +125,8 @@ def _connect_followers(block: Sequence[Step]) -> None:
         origin.followers = tuple(sorted(found))
 
 
-def all_nodes(result: Node) -> list[Node]:
-    """With those inside its loops."""
+def instances_in(result: Node) -> list[Instance]:
     found = reach(result)
     for node in found:
         found += [inner for body in node.bodies for inner in fusion.nodes_of(body)]
-    return found
+    return list(dict.fromkeys(node.detail.instance for node in found if node.kind == "call"))

@@ -149,6 +149,8 @@ class Run:
         self.order, self.shelf = order, shelf
         self.ready: deque[tuple[Step, Frame]] = deque()
         self.ended = False
+        self.exits = False
+        """Whether sys.exit() and Ctrl-C pass through. Off the game's thread they would only end the driver."""
         self.trace: Callable[[Span], None] | None = None
         self.children: set[Cancellable] = set()
         self.inside = 0
@@ -253,11 +255,10 @@ class Run:
                     if self.trace and step.name:
                         self.trace((step.name, start, end))
                     step.finish(self, frame, value)
-            except KeyboardInterrupt:
-                self.cancel()
-                raise
-            except BaseException as cause:  # Even sys.exit(), which would only end a thread and leave the job open.
+            except BaseException as cause:
                 self.fail(blame(step.name + step.source if step else "", cause))
+                if self.exits and not isinstance(cause, Exception):
+                    raise
         return None
 
     def _end(self, result: Result) -> None:

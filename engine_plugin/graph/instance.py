@@ -12,11 +12,9 @@ from engine_plugin.core.results import Values
 from engine_plugin.core.slots import Slot, fits
 from engine_plugin.core.values import Body, Node, Value, constant, reach, view
 from engine_plugin.graph import drawing
-from engine_plugin.graph.calling import Site
-from engine_plugin.graph.compiler import Compiler, all_nodes
+from engine_plugin.graph.compiler import Compiler, instances_in
 from engine_plugin.graph.places import Places
 from engine_plugin.graph.runner import ProgramRunner
-from engine_plugin.graph.worker_site import WorkerSite
 from engine_plugin.runtime.instance import Instance, Port
 
 
@@ -27,7 +25,7 @@ class Graph(Instance):
         nodes = reach(result)
         self._body = Body(tuple(node for node in nodes if node.kind == "input"), result)
         self._where = where
-        self._stages = list(dict.fromkeys(node.detail.instance for node in all_nodes(result) if node.kind == "call"))
+        self._stages = instances_in(result)
         inputs, streamed = _inputs(nodes)
         feature = Feature(name, inputs, outputs, object, "", streamed)
         super().__init__(feature, _GraphRunner(places, feature, self._body, where, self._stages), places.pool.callbacks)
@@ -66,18 +64,10 @@ class Graph(Instance):
 
 class _GraphRunner(ProgramRunner):
     def __init__(self, places: Places, feature: Feature, body: Body, where: str | None, stages: list[Instance]) -> None:
-        used: list[Site] = []
-
-        def site(name: str) -> Site:
-            used.append(places.site(name))
-            return used[-1]
-
-        program = Compiler(site).program(feature.name, body, where)
-        super().__init__(places, feature, program, [site for site in set(used) if isinstance(site, WorkerSite)])
+        compiler = Compiler(places, self)
+        super().__init__(places, feature, compiler.program(feature.name, body, where), compiler.workers)
         self._inputs, self._stages = body.parameters, stages
         if self.workers:
-            for worker in self.workers:
-                worker.running()
             places.pool.add(self)
 
     @property

@@ -64,7 +64,8 @@ class Sentences(Step):
 
     def follow(self, run: Run, frame: Frame, state: State, pieces: Pieces) -> None:
         if state is State.PENDING and self.text in pieces and self in frame.notes:
-            frame.notes[self].add(pieces[self.text])
+            # What has already been cut into sentences need not wait to see how the next one begins.
+            frame.notes[self].add(pieces[self.text], complete=isinstance(frame.steps[next(iter(pieces))], Sentences))
 
 
 class Ending(Step):
@@ -82,9 +83,9 @@ class _Reading:
         self._parts: list[Values] = []
         self._busy = self._whole = False
 
-    def add(self, piece: str) -> None:
+    def add(self, piece: str, *, complete: bool = False) -> None:
         self._seen += len(piece)
-        self._waiting += self._clauses.sentences(piece, last=self._whole)
+        self._waiting += self._clauses.sentences(piece, last=complete or self._whole)
         if not (self._busy or self._parts or self._waiting):
             if self._whole:  # The outputs of an empty text are the body's to say.
                 self._waiting.append("")

@@ -33,6 +33,10 @@ class Step:
     trusted: bool = False
     """Only the plugin gives it inputs."""
 
+    def with_options(self, options: object) -> "Step":
+        """Unchecked, so it may be a graph value."""
+        return dataclasses.replace(self, options=options)
+
     @functools.cached_property
     def inputs(self) -> tuple[Slot, ...]:
         if isinstance(self.stage, Instance):
@@ -122,6 +126,10 @@ class Chain:
         stage = Step(None, name)
         vars(stage)["inputs"] = tuple(slots)
         return self._join(stage)
+
+    def latest(self, name: str) -> Any:
+        """The last value that a stage gave under this name, or None."""
+        return self._find(Step(None, name), Slot(name), required=False)
 
     def result(self) -> tuple[Node, tuple[Slot, ...]]:
         """The last stage's outputs, and the latest text."""

@@ -37,8 +37,6 @@ class ProgramRunner:
         self._open: dict[int, _Open] = {}
         self._lock = threading.RLock()
         places.runners.add(self)
-        for worker in workers:
-            worker.users.add(self)
 
     def arguments(self, inputs: Values, options: object) -> tuple[list[Any], dict[int, object]]:
         """The program's arguments, and the options that override those in it."""

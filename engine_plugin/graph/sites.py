@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from time import perf_counter
 from typing import Any
 
+from engine_plugin.core.results import Result
 from engine_plugin.frame import policy, window
 from engine_plugin.frame.gate import SLICE_KINDS, Gate
 from engine_plugin.frame.policy import Grant
@@ -37,7 +38,7 @@ class _Local:
     def prepare(self, program: Program) -> None:
         pass
 
-    def _advance(self, run: Run, seconds: float, first_s: float) -> float | None:
+    def advance(self, run: Run, seconds: float, first_s: float) -> float | None:
         run.trace = self._trace if self._pool.on_nodes else None
         return run.advance(seconds, first_s)
 
@@ -51,39 +52,63 @@ class GameSite(_Local):
 
     name = GAME
 
-    def __init__(self, pool: Pool, shelf: Shelf) -> None:
-        super().__init__(pool, shelf)
-        self._posted: set[Run] = set()
-        self._advancing: set[Run] = set()
-
-    def start(self, program: Program, arguments: Sequence[Any], order: Order, deliver: Deliver) -> Run:
-        self._wake(run := self.make(program, arguments, order, deliver))
+    def start(self, program: Program, arguments: Sequence[Any], order: Order, deliver: Deliver) -> "Driven":
+        run = self.make(program, arguments, order, deliver)
+        run.wake()
         return run
 
-    def make(self, program: Program, arguments: Sequence[Any], order: Order, deliver: Deliver) -> Run:
+    def make(self, program: Program, arguments: Sequence[Any], order: Order, deliver: Deliver) -> "Driven":
         """For a caller on the game's thread, who then calls `proceed` and so loses no frame."""
-        return Run(program.block, arguments, order, deliver, self._wake, self.shelf)
+        return Driven(self, program, arguments, order, deliver)
 
-    def proceed(self, run: Run) -> None:
-        if run in self._advancing:  # From one of its own functions or results.
+
+class Driven:
+    """A run on the game's thread. Its results are told after each slice, and none once it is cancelled."""
+
+    def __init__(
+        self, site: GameSite, program: Program, arguments: Sequence[Any], order: Order, deliver: Deliver
+    ) -> None:
+        self.cancelled = self._posted = self._advancing = False
+        self._site, self._deliver = site, deliver
+        self._results: deque[Result] = deque()
+        self._run = Run(program.block, arguments, order, self._results.append, self.wake, site.shelf)
+        self._run.exits = True
+
+    def proceed(self, *, tell: bool = True) -> None:
+        if self._advancing:  # From one of its own functions.
             return
-        self._advancing.add(run)
+        self._advancing, run = True, self._run
         try:
-            if self._advance(run, _GAME_SLICE_S, math.inf) is not None:
-                self._wake(run)
+            unfinished = self._site.advance(run, _GAME_SLICE_S, math.inf) is not None
+        except BaseException:
+            self.wake()
+            raise
         finally:
-            self._advancing.discard(run)
+            self._advancing = False
         if (step := run.step) and step.pauses and step.cost > SLOW_S and not run.order.hurried:
-            self._pool.callbacks.note_slow(step.name, step.cost * 1000)
+            run.order.callbacks.note_slow(step.name + step.source, step.cost * 1000)
+        if unfinished or (self._results and not tell):
+            self.wake()
+        while tell and self._results and not self.cancelled:
+            self._deliver(self._results.popleft())
 
-    def _wake(self, run: Run) -> None:
-        if run not in self._posted:
-            self._posted.add(run)
-            run.order.post(self._drive, run)
+    def wake(self, _: Run | None = None) -> None:
+        if not self._posted:
+            self._posted = True
+            self._run.order.post(self._drive)
 
-    def _drive(self, run: Run) -> None:
-        self._posted.discard(run)
-        self.proceed(run)
+    def cancel(self) -> None:
+        self.cancelled = True
+        self._run.cancel()
+
+    def end(self) -> None:
+        """Cancel it, and have that told."""
+        self._run.cancel()
+        self.wake()
+
+    def _drive(self) -> None:
+        self._posted = False
+        self.proceed()
 
 
 class ThreadSite(_Local):
@@ -175,15 +200,15 @@ class ThreadSite(_Local):
 
     def _drive(self, run: Run, gate: Gate) -> None:
         if run.order.hurried or not gate.frames_running:
-            self._advance(run, _IDLE_SLICE_S, math.inf)
+            self.advance(run, _IDLE_SLICE_S, math.inf)
             return
-        if self._advance(run, 0.0, -1.0) is None:  # Passing results on takes microseconds, so it need not wait.
+        if self.advance(run, 0.0, -1.0) is None:  # Passing results on takes microseconds, so it need not wait.
             return
         patience = perf_counter() + max(_PATIENCE_S, 3 * self._cells[window.TARGET]) * (4 if gate.budget_s else 1)
         grant = gate.wait(SLICE_S, lambda: False, lambda: bool(self._woken) or run.ended or perf_counter() > patience)
         if grant is not Grant.WAIT or not self._woken:
             start, used = perf_counter(), time.thread_time()
-            self._advance(run, SLICE_S, math.inf)
+            self.advance(run, SLICE_S, math.inf)
             used = min(time.thread_time() - used, perf_counter() - start)  # A function that sleeps costs nothing.
             gate.charge(SLICE_KINDS.index("node"), start, start + used)
             if trace := gate.take_trace():

@@ -12,10 +12,10 @@ from engine_plugin.core.features import FEATURES, Feature
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import Slot
 from engine_plugin.core.values import name_of
-from engine_plugin.graph import signature
+from engine_plugin.graph import pipeline, signature
 from engine_plugin.graph.calling import Program
 from engine_plugin.graph.executor import Block, Order, Step
-from engine_plugin.graph.fusion import GAME, check_where
+from engine_plugin.graph.fusion import GAME, THREAD, check_where
 from engine_plugin.graph.places import Places
 from engine_plugin.graph.runner import ProgramRunner
 from engine_plugin.graph.shelf import Definition, Shelve, invoke
@@ -68,6 +68,8 @@ class _StageRunner(ProgramRunner):
         workers = [self._site] if isinstance(self._site, WorkerSite) else []
         super().__init__(places, feature, Program(definition.name, block, self._site), workers)
         self.model, self.ready = definition.name, True
+        for worker in workers:
+            worker.users.add(self)
 
     def arguments(self, inputs: Values, options: object) -> tuple[list[Any], dict[int, object]]:
         if self.error:  # The job tries again.
@@ -86,7 +88,7 @@ class _StageRunner(ProgramRunner):
         program = Program(self.model, Block([Shelve(self._definition, action)], 0, (), 0), self._site)
         order = Order(self._places.pool.callbacks.post, self._places.pool.callbacks)
         if self._where == GAME:  # There may be no frame before wait_ready(), or after close().
-            self._places.game.proceed(self._places.game.make(program, (), order, done))
+            self._places.game.make(program, (), order, done).proceed()
         else:
             program.start((), order, done)
 
@@ -96,6 +98,16 @@ class _StageRunner(ProgramRunner):
             self.ready = False
             if all(worker.supervisor for worker in self.workers):  # Otherwise it went with its process.
                 self.shelve("close")
+
+
+def placed(places: Places, step: pipeline.Step, default: str | None = None) -> pipeline.Step:
+    """A function that yields and a class that is to be called have a life between calls, so they become stages."""
+    source = step.stage
+    callable_class = isinstance(source, type) and any("__call__" in vars(base) for base in source.__mro__)
+    if isinstance(source, Instance) or not (callable_class or inspect.isgeneratorfunction(source)):
+        return step
+    stage = Stage(places, *define(source, (), {}), step.where or default or THREAD, lazy=True)
+    return dataclasses.replace(step, stage=stage, where=None)
 
 
 def define(source: Any, arguments: tuple[Any, ...], settings: Values) -> tuple[Definition, Feature]:

@@ -41,7 +41,7 @@ class Workshop:
             raise InputError("A pipeline needs a stage. Give them in order, as in ai.pipeline(asr, gpt, tts).")
         chain = Chain()
         for stage in given:
-            chain.add(step(stage))
+            chain.add(stages.placed(self.places, step(stage), where))
         return Graph(self.places, "pipeline", *chain.result(), where and check_where(where))
 
     def stage(self, source: Any, arguments: tuple[Any, ...], settings: Values) -> Stage:
