@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
@@ -32,6 +33,7 @@ TEST_PROGRAMS = {
     "pulseaudio-utils": "paplay",
     "fontconfig": "fc-list",  # It brings a font, without which pyglet draws no text.
 }
+PLATFORMS = "linux", "win32", "darwin"
 TEST_MODELS = ["whisper-tiny", "smollm2-135m", "smollm2-360m", "minilm", "en_US-ljspeech-medium"]
 
 
@@ -114,13 +116,20 @@ def play(arguments: list[str]) -> int:
 def test(arguments: list[str]) -> int:
     install_system_packages(testing=True)
     install_python_packages("dev")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of several hundred workers compiles our source again.
     run(PYTHON, "-m", "ruff", "check", ".")
     run(PYTHON, "-m", "ruff", "format", "--check", ".")
-    for platform in ("linux", "win32", "darwin"):
-        run(PYTHON, "-m", "mypy", "--platform", platform, "--cache-dir", f".mypy_cache/{platform}")
-    run(str(SCRIPTS / "lint-imports"))
-    run(PYTHON, "-m", "engine_plugin.cli", "models", "pull", *TEST_MODELS)
-    return subprocess.call([PYTHON, "-m", "pytest", *arguments], cwd=ROOT)
+    steps = [
+        (PYTHON, "-m", "engine_plugin.cli", "models", "pull", *TEST_MODELS),
+        *((PYTHON, "-m", "mypy", "--platform", one, "--cache-dir", f".mypy_cache/{one}") for one in PLATFORMS),
+        (str(SCRIPTS / "lint-imports"),),
+    ]
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda step: run(*step), steps))
+    # Most tests spend much of their time waiting, so two files run at once.
+    rounds = [arguments] if arguments else [["-n2", "--dist=loadfile", "-m", "not alone"], ["-m", "alone"]]
+    failures = [subprocess.call([PYTHON, "-m", "pytest", *one], cwd=ROOT) for one in rounds]
+    return next(filter(None, failures), 0)
 
 
 def main() -> int | str:

@@ -11,6 +11,8 @@ from support import GPT, STORY, eventually, greedy, pump, pump_for, spin, worker
 
 import engine_plugin as ep
 
+pytestmark = pytest.mark.alone
+
 # A user who is not root cannot raise a priority again. Dropping the capability shows the same as root.
 AS_A_PLAYER = ["setpriv", "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"] if os.geteuid() == 0 else []
 NO_SLACK = f"""
