@@ -60,6 +60,12 @@ def test_each_fault_of_a_broken_machine_is_named_with_its_fix(room, tmp_path, mo
         assert detail.startswith(status) and cause in detail and fix in advice, found[name]
 
 
+def test_a_microphone_that_was_left_closed_does_not_pass(room):
+    room.plug()
+    microphone, speakers = sound.check(None, None, 0)
+    assert (microphone.status, "mic" in microphone.data["devices"], speakers.status) == ("warning", True, "ok")
+
+
 @pytest.mark.parametrize(
     ("finding", "status", "fix"),
     [

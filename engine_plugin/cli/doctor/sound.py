@@ -22,10 +22,8 @@ def check(microphone: str | None, speakers: str | None, listen_s: float) -> list
             return [Finding.from_error(name, error) for name in ("microphone", "speakers")]
         if listen_s:
             heard = _listen(ai, microphone, listen_s, errors, inputs)
-        elif inputs:
-            heard = Finding("microphone", "ok", f"Not opened. Found: {', '.join(inputs)}.", data={"devices": inputs})
         else:
-            heard = Finding("microphone", "problem", "No microphone was found.", "Plug one in.", {"devices": []})
+            heard = Finding("microphone", "warning", "Not checked.", "Leave out --listen 0.", {"devices": inputs})
         ai.speaker.open(speakers)
         _run(ai, _OPEN_WITHIN_S, lambda: ai.speaker.device or "speakers" in errors)
         if not (name := ai.speaker.device):
