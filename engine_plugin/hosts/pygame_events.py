@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pygame
 
 _SPACE = 32
+_NPC_EVENTS = "heard", "text", "speech", "action", "done", "error"
+_ENGINE_EVENTS = "progress", "placement", "error"
 
 
 class PushToTalk:
@@ -59,7 +61,7 @@ def post_events(*sources: NPC | Engine) -> int:
             pygame.event.post(pygame.event.Event(event_type, {name: getattr(event, name) for name in names}, npc=npc))
 
     for source, npc in zip(sources, npcs, strict=True):
-        for kind in ("heard", "text", "speech", "action", "done", "error") if npc else ("progress", "error"):
+        for kind in _NPC_EVENTS if npc else _ENGINE_EVENTS:
             source.on(kind, functools.partial(post, npc))
     return event_type
 
