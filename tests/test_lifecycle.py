@@ -96,6 +96,8 @@ def test_a_worker_that_keeps_dying_is_given_up_on(own):
     for call in (own.wait_ready, lambda: gpt.evaluate(text="Hi")):
         with pytest.raises(ep.WorkerError, match="keeps dying"):
             call()
+    gpt.move("cpu")
+    assert gpt.evaluate(text="Hi", options=ep.GptOptions(max_tokens=2))["text"]
 
 
 def test_close_delivers_the_last_callbacks_and_ends_every_process():

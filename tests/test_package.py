@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
-from support import PATIENCE_S, python
+from support import ASR, PATIENCE_S, python, words
 
 ROOT = Path(__file__).parent.parent
 
@@ -37,9 +37,11 @@ def installed(site, tmp_path, monkeypatch):
     return site
 
 
-def test_the_installed_command_has_the_model_cards(installed):
+def test_the_installed_command_has_the_model_cards_and_starts_a_worker(installed, speak):
     done = python(installed / "bin/engine-plugin", "models", "list")
     assert all(card.stem in done.stdout for card in (ROOT / "models").glob("*.toml")), done.stderr
+    done = python(installed / "bin/engine-plugin", "transcribe", "--model", ASR, speak("Thank you."))
+    assert words(done.stdout) == "thank you", done.stderr
 
 
 def test_the_installed_sample_has_its_shaders_assets_and_report(installed):
