@@ -1,6 +1,7 @@
 """Stresses the plugin, and exits with 1 if a promise is broken. Needs Linux, and downloads the smallest models."""
 
 import argparse
+import math
 import random
 import sys
 import time
@@ -30,14 +31,16 @@ def main() -> int:
     parser.add_argument("--only", nargs="+", choices=SCENARIOS, metavar="NAME", help=", ".join(SCENARIOS))
     parser.add_argument("--short", action="store_true", help="a few turns, kills and starts, as the tests run it")
     parser.add_argument("--seed", type=int, default=0, help="fixes the choices, though not their timing")
+    parser.add_argument("--minutes", type=float, default=math.inf, help="the most for each of turns, kills and starts")
     options = parser.parse_args()
     if status := cli.main(["models", "pull", *MODELS]):
         return status
     for name in options.only or [name for name in SCENARIOS if not (options.short and name in NOT_IN_SHORT)]:
         began, verdict = time.monotonic(), "passed"
+        size = (SHORT if options.short else FULL)._replace(deadline=began + 60 * options.minutes)
         try:
             with nothing_left():
-                for line in SCENARIOS[name](SHORT if options.short else FULL, random.Random(options.seed)):
+                for line in SCENARIOS[name](size, random.Random(options.seed)):
                     print(f"{name}: {line}", flush=True)
         except Exception:
             traceback.print_exc()

@@ -18,7 +18,7 @@ def kills(size: Size, chance: random.Random) -> Iterator[str]:
     books, victims, before = Books(), Counter[str](), None
     with ep.Engine(asr=ASR, gpt=GPT) as ai:
         talk = Talk(ai, books, chance)
-        while victims.total() < size.kills:
+        while size.goes_on(victims.total(), size.kills):
             feature = chance.choice(["gpt", "gpt", "asr", "tts", "embed"])
             uses = {"spoken": float(feature == "asr"), "voiced": float(feature == "tts")}
             talk.begin(**uses)

@@ -31,6 +31,12 @@ class Size(NamedTuple):
     turns: int
     kills: int
     starts: int
+    deadline: float = math.inf
+
+    def goes_on(self, done: int, wanted: int) -> bool:
+        """Also shows progress, as the full size takes minutes."""
+        print(f"{done} of {wanted}", end="\r", file=sys.stderr, flush=True)
+        return done < wanted and time.monotonic() < self.deadline
 
 
 FULL, SHORT = Size(1000, 100, 100), Size(12, 2, 2)

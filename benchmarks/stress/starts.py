@@ -17,7 +17,7 @@ from benchmarks.stress.harness import ASR, GAME, GPT, PATIENCE_S, Size, play, re
 
 def starts(size: Size, chance: random.Random) -> Iterator[str]:
     endings, exits_s = Counter[str](), []
-    for _ in range(size.starts):
+    while size.goes_on(endings.total(), size.starts):
         ending = chance.choice(["quit", "close twice", "Ctrl-C", "kill"])
         moment = "answering" if chance.random() < 0.15 else str(chance.uniform(0, 1.5))
         pipe = subprocess.PIPE
@@ -37,7 +37,7 @@ def starts(size: Size, chance: random.Random) -> Iterator[str]:
         require(outcome == expected, f"{ending} at {moment}: {outcome}")
         play(None, lambda: not survivors())
         endings[ending] += 1
-    yield f"{size.starts} starts ({tally(endings)})"
+    yield f"{endings.total()} starts ({tally(endings)})"
     yield f"the game's exit took {statistics.median(exits_s):.2f} s (median) and {max(exits_s):.2f} s at most"
 
 

@@ -37,7 +37,7 @@ def turns(size: Size, chance: random.Random) -> Iterator[str]:
     books, changes, before = Books(), Counter[str](), None
     with ep.Engine(asr=ASR, gpt=GPT) as ai:
         talk, side = Talk(ai, books, chance), ai.create("embed", EMBED)
-        while (done := books.turns.total()) < size.turns:
+        while size.goes_on(done := books.turns.total(), size.turns):
             if done >= (changes["model swaps"] + 1) * min(_SWAP_EVERY, size.turns * 2 // 3):
                 side = _swap(talk, side, changes["model swaps"])
                 changes["model swaps"] += 1
