@@ -186,3 +186,14 @@ def test_instances_answer_from_the_script_with_the_real_slots(ai):
             instance.evaluate(**inputs)
     assert (outputs["asr"]["text"], outputs["gpt"]["text"]) == ("Two ales.", "The Bent Nail.")
     assert np.linalg.norm(outputs["embed"]["vectors"], axis=1) == pytest.approx(1)
+
+
+def test_a_game_set_up_for_an_endpoint_is_scripted_too():
+    endpoint = ep.Endpoint("https://models.invalid/v1", "any")
+    threads = set(threading.enumerate())
+    with ScriptedEngine(device={"gpt": endpoint}) as ai:
+        brom, _ = smith(ai)
+        for device in (endpoint, ep.Hybrid([endpoint, "cpu"]), "cpu"):
+            ai.device = {"gpt": device}
+            assert ai.finish(brom.tell("How much is a sword?")).reply == "A sword costs 40 gold."
+            assert set(threading.enumerate()) <= threads

@@ -1,5 +1,6 @@
 """The real engine, with its workers, its sound process and its clock replaced."""
 
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -9,6 +10,9 @@ from engine_plugin.dialogue.npc import NPC
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.engine import Engine
 from engine_plugin.language.phrasebook import phrasebook
+from engine_plugin.runtime.create import ModelInstance
+from engine_plugin.runtime.create_sites import Where
+from engine_plugin.runtime.runner import Runner
 from engine_plugin.testing.runners import RUNNERS, World
 from engine_plugin.testing.script import Entry
 from engine_plugin.testing.sound import ScriptedSound
@@ -25,8 +29,7 @@ class ScriptedEngine(Engine):
         self._started = world.clock.now()
         self._callbacks.now = world.clock.now
         self._sound = ScriptedSound(world.clock, self._audio)
-        self._start_worker = self._pool.start_worker
-        vars(self._pool)["start_worker"] = self._start_runner
+        self._factory.make = functools.partial(_ScriptedInstance, world)
 
     @property
     def time_s(self) -> float:
@@ -99,7 +102,14 @@ class ScriptedEngine(Engine):
         self.begin_frame()
         self.end_frame()
 
-    def _start_runner(self, feature: str, model: str, *more: Any, **named: Any) -> Any:
-        if feature in RUNNERS:
-            return RUNNERS[feature](self._world, feature, model)
-        return self._start_worker(feature, model, *more, **named)  # A stage of the game's own is the game's to test.
+
+class _ScriptedInstance(ModelInstance):
+    """Its device is checked as usual, and then makes no difference."""
+
+    def __init__(self, world: World, *arguments: Any) -> None:
+        self._world = world
+        super().__init__(*arguments)
+
+    def _start(self, where: Where) -> Runner:
+        order = self._order
+        return self._pool.add(RUNNERS[order.feature](self._world, order.feature, order.model))
