@@ -92,6 +92,7 @@ class Engine:
         self._cast = Cast(
             self._pool,
             self._factory,
+            self._workshop,
             devices,
             self._audio,
             self._on_turn,

@@ -60,7 +60,7 @@ def ai(shared):
 @pytest.fixture
 def prompts(ai, monkeypatch):
     """The (inputs, options) of every job sent to the characters' language model."""
-    supervisor, sent = ai._cast._shared_stage().gpt._runner, []
+    supervisor, sent = ai._cast._share().gpt._runner, []
     submit = supervisor.submit
     monkeypatch.setattr(supervisor, "submit", lambda job, *rest: sent.append(rest[:2]) or submit(job, *rest))
     return sent

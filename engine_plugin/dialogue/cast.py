@@ -10,12 +10,14 @@ from engine_plugin.dialogue.conversation import Conversation
 from engine_plugin.dialogue.facts import Facts
 from engine_plugin.dialogue.npc import NPC
 from engine_plugin.dialogue.primer import Primer
-from engine_plugin.dialogue.stage import Stage
+from engine_plugin.dialogue.shared import Shared
 from engine_plugin.dialogue.turn import Turn
+from engine_plugin.graph.stages import Stage
+from engine_plugin.graph.workshop import Workshop
 from engine_plugin.language.phrasebook import phrasebook
-from engine_plugin.runtime.create import Factory, ModelInstance
+from engine_plugin.runtime.create import Factory, move_together
 from engine_plugin.runtime.create_sites import Where
-from engine_plugin.runtime.instance import Instance
+from engine_plugin.runtime.instance import Instance, Port
 from engine_plugin.runtime.pool import Pool
 
 PREPARED_AT_ONCE = 4
@@ -27,6 +29,7 @@ class Cast:
         self,
         pool: Pool,
         factory: Factory,
+        workshop: Workshop,
         devices: Mapping[str, Where],
         audio: AudioSystem,
         on_turn: Callable[[str, Turn, float], None],
@@ -35,18 +38,18 @@ class Cast:
         language: str,
     ) -> None:
         self._pool, self._factory, self._audio, self._on_turn = pool, factory, audio, on_turn
-        self._hears, self._language = hears, language
+        self._workshop, self._hears, self._language = workshop, hears, language
         self.devices: dict[str, Where] = {"asr": "auto", "gpt": "auto", **devices}
-        self._instances: dict[tuple[str, str | None], ModelInstance] = {}
+        self._instances: dict[tuple[str, str | None], Instance] = {}
         """By feature and, for a voice, by model."""
-        self._stage: Stage | None = None
+        self._shared: Shared | None = None
         self.facts = Facts(on_new=self._prime)
         self.flags: set[str] = set()
         self._npcs: list[NPC] = []
 
     def add(self, character: Character) -> NPC:
         book = phrasebook(character.language or self._language)
-        npc = NPC(self._shared_stage(), character, book)
+        npc = NPC(self._share(), character, book)
         self._npcs.append(npc)
         if len(self._npcs) <= PREPARED_AT_ONCE:
             npc.prepare()
@@ -60,14 +63,11 @@ class Cast:
 
     @property
     def ready(self) -> bool:
-        return all(npc._mind.warm for npc in self._npcs) and (not self._stage or self._stage.primer.done)
+        return all(npc._mind.warm for npc in self._npcs) and (not self._shared or self._shared.primer.done)
 
     def move(self, devices: Mapping[str, Where]) -> None:
-        """All are checked before any moves."""
         changed = {one: where for one, where in devices.items() if where != self.devices.get(one, "auto")}
-        moving = [(one, changed[one.feature]) for one in self._instances.values() if one.feature in changed]
-        for instance, where, sites in [(one, where, one._sites_for(where)) for one, where in moving]:
-            instance._move(where, sites)
+        move_together((one, changed[one.feature]) for one in self._instances.values() if one.feature in changed)
         self.devices |= devices
 
     def close(self) -> None:
@@ -75,22 +75,23 @@ class Cast:
         for npc in self._npcs:
             npc.interrupt()
 
-    def _instance(self, feature: str, model: str | None = None) -> ModelInstance:
+    def _instance(self, feature: str, model: str | None = None) -> Instance:
         if (feature, model) not in self._instances:
             device = self.devices.get(feature, "auto")
-            self._instances[feature, model] = self._factory.create(feature, model, device=device, for_cast=True)
+            own = self._workshop.own(feature, model)
+            self._instances[feature, model] = own or self._factory.create(feature, model, device=device, for_cast=True)
         return self._instances[feature, model]
 
-    def _shared_stage(self) -> Stage:
-        if not self._stage:
+    def _share(self) -> Shared:
+        if not self._shared:
             callbacks = self._pool.callbacks
             gpt = self._instance("gpt")
-            gpt._runner.on_restart = lambda: callbacks.post(self._prepare)
+            Port(gpt).runner.on_restart = lambda: callbacks.post(self._prepare)
             asr = self._instance("asr") if self._hears else None
             if asr:
                 self._audio.link.prepare()
             embed = self._instance("embed")
-            self._stage = Stage(
+            self._shared = Shared(
                 asr=asr,
                 gpt=gpt,
                 embed=embed,
@@ -102,13 +103,14 @@ class Cast:
                 callbacks=callbacks,
                 report=self._pool.report,
                 on_turn=self._on_turn,
-                metered=lambda: gpt._metered,
+                places=self._workshop.places,
+                caches=not isinstance(gpt, Stage),
             )
-        return self._stage
+        return self._shared
 
     def _prime(self, texts: list[str]) -> None:
-        if self._stage:
-            self._stage.primer.add(texts)
+        if self._shared:
+            self._shared.primer.add(texts)
 
     def _voice(self, model: str) -> Instance:
         self._audio.link.prepare()

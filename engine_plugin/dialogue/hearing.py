@@ -6,10 +6,11 @@ from engine_plugin.audio.intake import POST_ROLL_S, Recording
 from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile
 from engine_plugin.core.errors import Error, InputError, MicrophoneError
 from engine_plugin.core.options import AsrOptions
-from engine_plugin.core.results import Result, State
-from engine_plugin.dialogue.stage import TURN_PRIORITY, Stage
-from engine_plugin.runtime.instance import Instance
-from engine_plugin.runtime.job import Job, Stream
+from engine_plugin.core.results import Result, State, Values
+from engine_plugin.dialogue.shared import TURN_PRIORITY
+from engine_plugin.dialogue.stages import Layout
+from engine_plugin.graph.calling import Chunks
+from engine_plugin.graph.sites import Driven
 
 
 class Listener(Protocol):
@@ -23,59 +24,72 @@ class Listener(Protocol):
 
 
 class Hearing:
-    def __init__(self, stage: Stage, listener: Listener, options: AsrOptions) -> None:
-        self._asr, self._stage, self._listener, self._options = asr_of(stage), stage, listener, options
-        self._job: Job | None = None
+    def __init__(self, layout: Layout, listener: Listener, options: AsrOptions) -> None:
+        self._layout, self._shared, self._listener, self._options = layout, layout.shared, listener, options
+        self._part = layout.hearing()
+        self._run: Driven | None = None
+        self._chunks: Chunks | None = None
         self.recording: Recording | None = None
-        self._recorded_from = 0.0
+        self._recorded_from = self._recorded_to = 0.0
         self._committed = ""
+        self._cancelled = False
         self.on_failure = listener.on_failure
 
-    def hear(self, audio: Audio | AudioFile) -> None:
-        self._job = self._asr._open(Job, self._on_transcript, {"audio": audio}, self._options, TURN_PRIORITY)
+    def hear(self, audio: Audio | AudioFile | Chunks) -> None:
+        self._run = self._layout.start(self._part, [audio, self._options], TURN_PRIORITY, self._on_transcript)
+        self._run.proceed(tell=False)  # The game may be outside a frame, where no handler is to run.
 
     def listen(self, since: int | None, *, again: bool) -> None:
-        self._job = job = self._asr._open(Stream, self._on_transcript, {}, self._options, TURN_PRIORITY)
-        self.recording = self._stage.audio.intake.record(self, since, again=again)
-        job._link.send(job, "follow", self.recording.start)
+        if self._layout.streams:
+            self._chunks = Chunks()
+            self.hear(self._chunks)
+        else:  # The engine only watches the microphone while something is unfinished, and no job is yet.
+            self._shared.places.pool.unfinished.add(-id(self))
+        self.recording = self._shared.audio.intake.record(self, since, again=again)
+        if self._chunks:
+            self._chunks.send("follow", self.recording.start)
 
     def release(self, *, by_key: bool) -> None:
         if self.recording:
             self.recording.stop(POST_ROLL_S if by_key else 0.0)
 
     def cancel(self) -> None:
-        job, self._job = self._job, None
-        if job:
-            job.cancel()
+        self._cancelled = True
+        self._shared.places.pool.unfinished.discard(-id(self))
+        if self._run:
+            self._run.cancel()
         if self.recording:
-            self._stage.audio.intake.discard(self.recording)
+            self._shared.audio.intake.discard(self.recording)
 
     def on_end(self, end: int, at: float, hint: MicrophoneError | None) -> None:
-        if self._job and self.recording:
-            self._job._link.send(self._job, "stop", end)
-            self._recorded_from = at - (end - self.recording.start) / SPEECH_RATE
-            if hint:
-                self._listener.on_hint(hint)
+        if self._cancelled or not self.recording:
+            return
+        self._recorded_from, self._recorded_to = at - (end - self.recording.start) / SPEECH_RATE, at
+        if self._chunks:
+            self._chunks.send("stop", end)
+        else:
+            self.hear(Audio(self._shared.audio.intake.ring.read(self.recording.start, end), SPEECH_RATE))
+        if hint:
+            self._listener.on_hint(hint)
 
     def _on_transcript(self, result: Result) -> None:
-        if not self._job:
-            return
         if result.state is State.DONE:
-            text, speech_end = result.outputs["text"], self._recorded_from + result.outputs["speech_end_s"]
-            if self.recording and self._stage.aloud.echoed(text, self._recorded_from, speech_end):
-                text = ""
-            self._listener.on_line(text, speech_end if self.recording and text else None)
+            self._on_line(result.outputs["value"])
         elif result.state.terminal:
             self.on_failure(result.error)
-        else:
+        elif "text" in result.outputs:
             text = self._committed + result.outputs["text"]
             if result.state is State.PENDING:
                 self._committed = text
             if self.recording:
-                self._listener.on_partial(text, result.outputs["paused"])
+                self._listener.on_partial(text, result.outputs.get("paused", False))
 
-
-def asr_of(stage: Stage) -> Instance:
-    if not stage.asr:
-        raise InputError("This engine was made with asr=None, so it cannot hear. Use tell(), or name a model.")
-    return stage.asr
+    def _on_line(self, outputs: Values) -> None:
+        if not isinstance(text := outputs["text"] or "", str):
+            self.on_failure(InputError(f"The hear stage must give text, not {type(text).__name__}."))
+            return
+        known = outputs["speech_end_s"] is not None
+        speech_end = self._recorded_from + outputs["speech_end_s"] if known else self._recorded_to
+        if self.recording and self._shared.aloud.echoed(text, self._recorded_from, speech_end):
+            text = ""
+        self._listener.on_line(text, speech_end if self.recording and text and known else None)

@@ -6,22 +6,22 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Protocol
 
-from engine_plugin.core.options import EmbedOptions, GptOptions
-from engine_plugin.core.results import Result, State
+from engine_plugin.core.options import GptOptions
+from engine_plugin.core.results import Result, State, Values
 from engine_plugin.dialogue import prompt
 from engine_plugin.dialogue.actions import Action
 from engine_plugin.dialogue.character import Character
 from engine_plugin.dialogue.facts import Condition, Facts
 from engine_plugin.dialogue.primer import PREPARE_PRIORITY
 from engine_plugin.dialogue.saves import Exchanges
-from engine_plugin.dialogue.stage import Stage
+from engine_plugin.dialogue.shared import Shared
 from engine_plugin.language import plan
 from engine_plugin.language.evidence import proper_names
 from engine_plugin.language.intent import Match
 from engine_plugin.language.phrasebook import Phrasebook
 from engine_plugin.language.plan import Plan, Situation
-from engine_plugin.language.similarity import Asking, Compare
-from engine_plugin.runtime.instance import OnResult
+from engine_plugin.language.similarity import Asking
+from engine_plugin.runtime.instance import Port
 from engine_plugin.runtime.job import Job
 
 # A longer memory makes every token slower, and small models make little use of it.
@@ -44,9 +44,9 @@ class Planner(Protocol):
 
 
 class Mind:
-    def __init__(self, stage: Stage, character: Character, book: Phrasebook) -> None:
+    def __init__(self, shared: Shared, character: Character, book: Phrasebook) -> None:
         self.character, self.book = character, book
-        self._stage, self._primed = stage, False
+        self._shared, self._primed = shared, False
         self.facts = Facts(character.knows, self._prime)
         for text, flag in character.secrets:
             self.facts.add(text, when=flag)
@@ -64,21 +64,21 @@ class Mind:
     @property
     def available(self) -> bool:
         """False if a model is closed or failed to load. Only a real turn should make it try again."""
-        return self._stage.gpt._usable and self._stage.embed._usable
+        return Port(self._shared.gpt).usable and Port(self._shared.embed).usable
 
     @property
     def warm(self) -> bool:
         return not self._warming or bool(self._warming._last)
 
     def situation(self, *, secrets: bool = True) -> Situation:
-        stage = self._stage
+        shared = self._shared
 
         def is_free(condition: Condition) -> object:
             if isinstance(condition, str) or not secrets:
-                return secrets and condition in stage.flags
-            return stage.callbacks.call(lambda _: bool(condition()), None)
+                return secrets and condition in shared.flags
+            return shared.callbacks.call(lambda _: bool(condition()), None)
 
-        facts = stage.facts._open(is_free) | self.facts._open(is_free)
+        facts = shared.facts._open(is_free) | self.facts._open(is_free)
         return Situation(
             self.book,
             self.character.name,
@@ -86,13 +86,13 @@ class Mind:
             list(facts.values()),
             self.exchanges[-_RECALLED_EXCHANGES:],
             {name: action.intent for name, action in self.actions.items()},
-            self._pending if self._stage.now() < self._pending_until else None,
+            self._pending if self._shared.now() < self._pending_until else None,
             self.character.improvises,
         )
 
     def await_answer(self, action: tuple[str, Match] | None) -> None:
         """The player's next line may give the argument that `action` lacks."""
-        self._pending, self._pending_until = action, self._stage.now() + _ANSWER_WITHIN_S
+        self._pending, self._pending_until = action, self._shared.now() + _ANSWER_WITHIN_S
 
     def add_action(self, action: Action) -> None:
         self.actions[action.name] = action
@@ -118,17 +118,17 @@ class Mind:
 
     def prepare(self, words: str = "") -> Job | None:
         """Cache the prompt in the background, up to and with the first `words` of the player's next line."""
+        if not (self.available and self._shared.caches):
+            return None
         options = dataclasses.replace(self._reply, max_tokens=0)
-        return self._submit(self._prepared, {"text": words}, options, PREPARE_PRIORITY) if self.available else None
+        return Port(self._shared.gpt).open(self._prepared, self._inputs(text=words), options, PREPARE_PRIORITY)
 
-    def compare(self, asked: Compare, receive: OnResult, priority: int) -> Job:
-        return self._stage.embed._open(Job, receive, asked._asdict(), EmbedOptions(), priority)
-
-    def write(self, planned: Plan, receive: OnResult, priority: int) -> Job:
+    def request(self, planned: Plan) -> tuple[Values, GptOptions]:
+        """The language model's inputs and options."""
         options = dataclasses.replace(self._reply, grammar=_ONE_CLAUSE if planned.brief else None)
         if planned.opening:  # It is restating something, and chance or a penalty on repeats would change the figures.
             options = dataclasses.replace(options, temperature=0, repeat_penalty=1.0)
-        return self._submit(receive, {"text": planned.text, "assistant": planned.opening}, options, priority)
+        return self._inputs(text=planned.text, assistant=planned.opening), options
 
     def remember(self, heard: str, reply: str, dropped: int = 0) -> None:
         """`dropped` is how many messages the model had no room for."""
@@ -143,7 +143,7 @@ class Mind:
     def _prime(self, texts: list[str]) -> None:
         """A character that was never prepared costs nothing."""
         if self._primed:
-            self._stage.primer.add(texts)
+            self._shared.primer.add(texts)
 
     @property
     def _prompt_start(self) -> int:
@@ -151,12 +151,11 @@ class Mind:
 
     def _prepared(self, result: Result) -> None:
         if result.state is State.FAILED and result.error and not self._checked:
-            self._stage.report(result.error)
+            self._shared.report(result.error)
         self._checked |= result.state is not State.CANCELLED
 
-    def _submit(self, receive: OnResult, inputs: dict[str, str], options: GptOptions, priority: int) -> Job:
-        history = prompt.messages(self.exchanges[self._prompt_start :])
-        return self._stage.gpt._open(Job, receive, {**self._fixed, "history": history, **inputs}, options, priority)
+    def _inputs(self, **more: str) -> Values:
+        return {**self._fixed, "history": prompt.messages(self.exchanges[self._prompt_start :]), **more}
 
 
 def _said(exchanges: Sequence[tuple[str, str]]) -> list[str]:

@@ -15,9 +15,9 @@ from engine_plugin.dialogue.delivery import Filter
 from engine_plugin.dialogue.exchange import Exchange
 from engine_plugin.dialogue.facts import Facts
 from engine_plugin.dialogue.hands_free import HandsFree
-from engine_plugin.dialogue.hearing import asr_of
 from engine_plugin.dialogue.mind import Mind
-from engine_plugin.dialogue.stage import REMARK_PRIORITY, TURN_PRIORITY, Stage
+from engine_plugin.dialogue.shared import REMARK_PRIORITY, TURN_PRIORITY, Shared
+from engine_plugin.dialogue.stages import Stages
 from engine_plugin.dialogue.turn import Turn
 from engine_plugin.dialogue.voice import Face, Voice
 from engine_plugin.language.phrasebook import Phrasebook
@@ -30,12 +30,13 @@ Recording = Audio | str | os.PathLike[str]
 class NPC:
     """Made by `Engine.npc`. Use it on the game's thread. It answers lines in the order they were given."""
 
-    def __init__(self, stage: Stage, character: Character, book: Phrasebook) -> None:
+    def __init__(self, shared: Shared, character: Character, book: Phrasebook) -> None:
         self.name = character.name
-        self._voice, self._face = Voice(stage, character.voice, character.speed), Face(stage.now)
-        self._stage = stage
-        self._handlers = Handlers(stage.callbacks, ("heard", "text", "speech", "action", "done", "error"))
-        self._mind = Mind(stage, character, book)
+        self._voice, self._face = Voice(shared, character.voice, character.speed), Face(shared.now)
+        self._shared = shared
+        self._handlers = Handlers(shared.callbacks, ("heard", "text", "speech", "action", "done", "error"))
+        self._mind = Mind(shared, character, book)
+        self._stages = Stages(shared, self.name)
         self._filters: Sequence[Filter] = ()
         self._exchanges: deque[Exchange] = deque()
         self._listening: Exchange | None = None
@@ -48,6 +49,10 @@ class NPC:
     @property
     def face(self) -> Face:
         return self._face
+
+    @property
+    def stages(self) -> Stages:
+        return self._stages
 
     @property
     def facts(self) -> Facts:
@@ -129,7 +134,7 @@ class NPC:
         With `hands_free`, answer whatever the player says until `stop_listening()`. It returns the next line's turn.
         """
         self._check_open()
-        asr_of(self._stage)
+        self._stages._current.hearing()
         if hands_free:
             return self._listen_hands_free().turn
         if not self._listening or self._listening.ended:
@@ -196,7 +201,7 @@ class NPC:
 
     @property
     def _is_hands_free(self) -> bool:
-        return self._hands_free is not None and self._stage.audio.intake.watcher is self._hands_free
+        return self._hands_free is not None and self._shared.audio.intake.watcher is self._hands_free
 
     def _listen_hands_free(self) -> Exchange:
         def begin(exchange: Exchange | None) -> Exchange:
@@ -206,14 +211,14 @@ class NPC:
         if not (self._hands_free and self._is_hands_free):
             self.stop_listening()
             self._hands_free = HandsFree(Exchange(self), begin)
-            self._stage.audio.intake.watch(self._hands_free)
+            self._shared.audio.intake.watch(self._hands_free)
             self._mind.prepare()
         return self._hands_free.exchange
 
     def _dismiss(self) -> Exchange | None:
         if not (self._hands_free and self._is_hands_free):
             return None
-        self._stage.audio.intake.watch(None)
+        self._shared.audio.intake.watch(None)
         return self._hands_free.exchange
 
     def _muse(self, cue: str, said: str = "") -> Exchange:
@@ -228,12 +233,12 @@ class NPC:
             for other in [other for other in self._exchanges if other.priority < TURN_PRIORITY]:
                 other.cancel()
         self._exchanges.append(exchange)
-        self._stage.callbacks.post(exchange.advance)
+        self._shared.callbacks.post(exchange.advance)
         return exchange
 
     @property
     def _closed(self) -> bool:
-        return self._stage.gpt._runner.closed
+        return self._shared.gpt.closed
 
     def _check_open(self) -> None:
         if self._closed:
@@ -242,7 +247,7 @@ class NPC:
     def _emit(self, event: Event) -> None:
         event.turn._wake()
         if not self._handlers.emit(event) and event.error:
-            self._stage.report(event.error)
+            self._shared.report(event.error)
 
     def _is_next(self, exchange: Exchange) -> bool:
         return self._exchanges[0] is exchange
@@ -255,21 +260,21 @@ class NPC:
             return
         self._exchanges.remove(exchange)
         if later:
-            self._stage.callbacks.post(self._announce, exchange)
+            self._shared.callbacks.post(self._announce, exchange)
         else:
             self._announce(exchange)
 
     def _announce(self, exchange: Exchange) -> None:
         turn = exchange.turn
         turn.done, turn.cancelled, turn.error = True, exchange.cancelled, exchange.error
-        turn.timings["done_ms"] = (self._stage.now() - exchange.started) * 1000
-        self._stage.on_turn(self.name, turn, exchange.started)
+        turn.timings["done_ms"] = (self._shared.now() - exchange.started) * 1000
+        self._shared.on_turn(self.name, turn, exchange.started)
         if turn.error:
             self._emit(Event("error", str(turn.error), error=turn.error, turn=turn))
         self._emit(Event("done", turn.reply, turn=turn))
         if exchange.then:
             exchange.then(turn)
         if self._exchanges:
-            self._stage.callbacks.post(self._exchanges[0].advance)
+            self._shared.callbacks.post(self._exchanges[0].advance)
         elif turn.heard:
             self._mind.prepare()

@@ -4,7 +4,7 @@ from collections import deque
 from typing import Protocol
 
 from engine_plugin.core.clip import Clip, Word
-from engine_plugin.dialogue.stage import Stage
+from engine_plugin.dialogue.shared import Shared
 from engine_plugin.dialogue.voice import Face, Voice
 from engine_plugin.system.cores import current_core
 
@@ -16,8 +16,8 @@ class Audience(Protocol):
 
 
 class Performance:
-    def __init__(self, stage: Stage, voice: Voice, face: Face, audience: Audience) -> None:
-        self._stage, self._voice, self._face, self._audience = stage, voice, face, audience
+    def __init__(self, shared: Shared, voice: Voice, face: Face, audience: Audience) -> None:
+        self._shared, self._voice, self._face, self._audience = shared, voice, face, audience
         self._plays = voice.plays
         self._gains = voice.gains
         self._clips: deque[Clip] = deque()
@@ -25,25 +25,25 @@ class Performance:
         self._began = self._free_at = 0.0
         self._stopped = False
         if self._plays and voice.model:
-            stage.audio.output.wake()
+            shared.audio.output.wake()
 
     @property
     def seconds_left(self) -> float:
-        return max(0.0, self._free_at - self._stage.now()) + sum(clip.audio.seconds for clip in self._clips)
+        return max(0.0, self._free_at - self._shared.now()) + sum(clip.audio.seconds for clip in self._clips)
 
     @property
     def finished(self) -> bool:
-        return not self._clips and not self._words and self._stage.now() >= self._free_at
+        return not self._clips and not self._words and self._shared.now() >= self._free_at
 
     def add(self, clip: Clip) -> None:
         self._clips.append(clip)
         if self._plays and clip.audio.seconds:
-            self._stage.audio.output.play(self._voice._channel, clip, self._gains)
+            self._shared.audio.output.play(self._voice._channel, clip, self._gains)
 
     def advance(self) -> None:
         """Call it every frame."""
-        now = self._stage.now()
-        self._stage.audio.link.avoid(current_core())  # The engine only follows it while a job runs.
+        now = self._shared.now()
+        self._shared.audio.link.avoid(current_core())  # The engine only follows it while a job runs.
         self._show(now)
         while self._clips and not self._stopped and (start := self._start_of(self._clips[0], now)) <= now:
             self._show(float("inf"))
@@ -52,17 +52,17 @@ class Performance:
                 self._show(now)
         if self._plays and not self._stopped and (gains := self._voice.gains) != self._gains:
             self._gains = gains
-            self._stage.audio.output.set_gains(self._voice._channel, gains)
+            self._shared.audio.output.set_gains(self._voice._channel, gains)
 
     def stop(self) -> None:
         if self._stopped:
             return
         if self._plays and not self.finished:
-            self._stage.audio.output.hush(self._voice._channel)
+            self._shared.audio.output.hush(self._voice._channel)
         elif not self.finished:
-            self._stage.audio.intake.deafen(self._stage.now())
-        if self._stage.aloud.until == self._free_at:
-            self._stage.aloud.until = min(self._free_at, self._stage.now())
+            self._shared.audio.intake.deafen(self._shared.now())
+        if self._shared.aloud.until == self._free_at:
+            self._shared.aloud.until = min(self._free_at, self._shared.now())
         if self._began:
             self._face._clip = None
         self._stopped = True
@@ -77,13 +77,13 @@ class Performance:
         self._words.extend(clip.words)
         self._face._clip = clip
         if clip.audio.seconds:
-            self._stage.aloud.until = max(self._stage.aloud.until, self._free_at)
+            self._shared.aloud.until = max(self._shared.aloud.until, self._free_at)
             if not self._plays:
-                self._stage.audio.intake.deafen(self._free_at)
+                self._shared.audio.intake.deafen(self._free_at)
             self._audience.on_sound(clip)
 
     def _show(self, now: float) -> None:
         while self._words and not self._stopped and (at := self._began + self._words[0].start_s) <= now:
             text = self._words.popleft().text
-            self._stage.aloud.add(at, text)
+            self._shared.aloud.add(at, text)
             self._audience.on_words(text)

@@ -2,7 +2,7 @@
 
 from engine_plugin.core.options import EmbedOptions
 from engine_plugin.runtime.callbacks import Callbacks
-from engine_plugin.runtime.instance import Instance
+from engine_plugin.runtime.instance import Instance, Port
 from engine_plugin.runtime.job import Job
 
 PREPARE_PRIORITY = -10
@@ -12,7 +12,7 @@ class Primer:
     """All that is added between two frames makes one job."""
 
     def __init__(self, embed: Instance, callbacks: Callbacks) -> None:
-        self._embed, self._callbacks = embed, callbacks
+        self._embed, self._callbacks = Port(embed), callbacks
         self._texts: list[str] = []
         self._last: Job | None = None
 
@@ -28,6 +28,6 @@ class Primer:
 
     def _send(self) -> None:
         texts, self._texts = self._texts, []
-        if texts and self._embed._usable:
+        if texts and self._embed.usable:
             inputs = {"texts": texts, "queries": []}
-            self._last = self._embed._open(Job, lambda _: None, inputs, EmbedOptions(), PREPARE_PRIORITY)
+            self._last = self._embed.open(lambda _: None, inputs, EmbedOptions(), PREPARE_PRIORITY)

@@ -8,7 +8,7 @@ from engine_plugin.audio.output import Gains
 from engine_plugin.audio.speaker import Point, gains, point
 from engine_plugin.core import checks
 from engine_plugin.core.clip import MOUTH_RATE, SHAPES, Clip
-from engine_plugin.dialogue.stage import Stage
+from engine_plugin.dialogue.shared import Shared
 from engine_plugin.runtime.instance import Instance
 
 _channels = itertools.count()
@@ -20,8 +20,8 @@ class Voice:
     speed = checks.Number(0.25, 4)
     volume = checks.Number(0, 4)
 
-    def __init__(self, stage: Stage, model: str | None, speed: float) -> None:
-        self._stage = stage
+    def __init__(self, shared: Shared, model: str | None, speed: float) -> None:
+        self._shared = shared
         self.speed, self.model = speed, model
         self.plays = True
         """With False the plugin makes no sound, and the game plays each "speech" event's audio."""
@@ -39,7 +39,7 @@ class Voice:
     @model.setter
     def model(self, value: str | None) -> None:
         self._model = None if value is None else checks.name_or_path("voice", value)
-        self._tts: Instance | None = self._stage.tts(self._model) if self._model else None
+        self._tts: Instance | None = self._shared.tts(self._model) if self._model else None
 
     @property
     def position(self) -> Point | None:
@@ -53,7 +53,7 @@ class Voice:
     @property
     def gains(self) -> Gains:
         """The left and right volumes that follow from all of that, for a game that plays the sound itself."""
-        return gains(self._stage.audio.speaker, self._position, self.volume)
+        return gains(self._shared.audio.speaker, self._position, self.volume)
 
 
 class Face:

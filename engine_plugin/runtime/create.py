@@ -1,7 +1,7 @@
 """From the arguments of `Engine.create` to an instance."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
@@ -48,7 +48,6 @@ class ModelInstance(Instance):
 
     @property
     def _metered(self) -> bool:
-        """Whether work that may not be wanted would be paid for."""
         return (self._runner.site if isinstance(self._runner, HybridRunner) else self._sites[0]).metered
 
     def _start(self, where: Where) -> Runner:
@@ -56,6 +55,13 @@ class ModelInstance(Instance):
         return pool.add(
             HybridRunner(pool, self._sites, where) if isinstance(where, Hybrid) else self._sites[0].start(pool)
         )
+
+
+def move_together(moves: Iterable[tuple[Instance, Where]]) -> None:
+    """All are checked before any moves. A user's own backend stays where it is."""
+    checked = [(one, where, one._sites_for(where)) for one, where in moves if isinstance(one, ModelInstance)]
+    for instance, where, found in checked:
+        instance._move(where, found)
 
 
 class Factory:

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Mapping
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from engine_plugin.core import calls, checks
 from engine_plugin.core.buffers import Buffers
@@ -17,7 +17,6 @@ from engine_plugin.runtime.placer import Placement
 from engine_plugin.runtime.runner import Runner
 
 OnResult = Callable[[Result], object]
-_AnyJob = TypeVar("_AnyJob", bound=Job)
 
 CLOSE_WAIT_S = 0.5
 
@@ -107,7 +106,9 @@ class Instance:
         """Start a job whose input is pushed in chunks."""
         if not self._feature.streamed:
             raise InputError(f"A {self.feature} instance takes its input whole. Use submit(): its output streams.")
-        return self._open(Stream, self._guard(on_result), {}, *self._settings(options, priority))
+        stream = Stream(self._runner, self._callbacks, self._guard(on_result))
+        self._runner.submit(stream, {}, *self._settings(options, priority), True)
+        return stream
 
     def close(self) -> None:
         """Cancel its jobs and free the model. Closing again does nothing."""
@@ -124,9 +125,8 @@ class Instance:
         return f"<Instance {self.feature} {self.model}>"
 
     @property
-    def _usable(self) -> bool:
-        """Not closed, and not waiting for a job to make it try loading again."""
-        return not self._runner.closed and not self._runner.error
+    def _metered(self) -> bool:
+        return False
 
     def _bind(self, given: tuple[object, ...], named: Values) -> Values:
         return bind(self.inputs, gather(self.inputs, given, named))
@@ -134,12 +134,6 @@ class Instance:
     def _guard(self, on_result: OnResult) -> OnResult:
         checks.callback("on_result", on_result)
         return functools.partial(self._callbacks.call, on_result)
-
-    def _open(self, kind: type[_AnyJob], receive: OnResult, inputs: Values, options: object, priority: int) -> _AnyJob:
-        """Start a job for the plugin itself: nothing is checked or copied, and `receive` is not timed."""
-        job = kind(self._runner, self._callbacks, receive)
-        self._runner.submit(job, inputs, options, priority, kind is Stream)
-        return job
 
     def _settings(self, options: object, priority: int) -> tuple[object, int]:
         expected = self._feature.options
@@ -164,10 +158,17 @@ class Port:
         """Not closed, and not waiting for a job to make it try loading again."""
         return not self.runner.closed and not self.runner.error
 
+    @property
+    def metered(self) -> bool:
+        """Whether work that may not be wanted would be paid for."""
+        return self.instance._metered
+
     def options(self, given: object) -> object:
         """`given` once checked, or the defaults."""
         return self.instance._settings(given, 0)[0]
 
     def open(self, receive: OnResult, inputs: Values, options: object, priority: int) -> Job:
         """Start a job. `receive` runs on the game's thread, and is not timed."""
-        return self.instance._open(Job, receive, inputs, options, priority)
+        job = Job(self.runner, self.callbacks, receive)
+        self.runner.submit(job, inputs, options, priority, False)
+        return job

@@ -87,6 +87,8 @@ class ScriptedEngine(Engine):
         self._world.clock.advance(1 / self.fps)
         self._sound.tick()
         super().begin_frame()
+        if self._world.script.mistakes:
+            raise self._world.script.mistakes.pop(0)
 
     def npc(self, *arguments: Any, **named: Any) -> NPC:
         return self._follow_script(super().npc(*arguments, **named))

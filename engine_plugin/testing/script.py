@@ -30,6 +30,8 @@ class Script:
     def __init__(self) -> None:
         self.cues: dict[str, Entry] = {}
         """What the language model is to write, by the text that a plan gives it."""
+        self.mistakes: list[InputError] = []
+        """In the script itself. They would only fail a turn, and are to fail the test."""
         self._entries: dict[tuple[str | None, str], Entry] = {}
 
     def add(self, name: str | None, line: str, entry: Entry) -> None:
@@ -42,7 +44,11 @@ class Script:
         entry = self.find(situation.name, text)
         planned = yield from plan.plan(text, situation)
         if entry.action:
-            return Plan(action=(entry.action, _match(entry.action, entry.arguments, situation)))
+            try:
+                return Plan(action=(entry.action, _match(entry.action, entry.arguments, situation)))
+            except InputError as error:
+                self.mistakes.append(error)
+                raise
         return planned if planned.action and not planned.action[1].missing else self._cue(planned, entry)
 
     def after_action(self, text: str, result: str, refused: bool, situation: Situation) -> Plan:

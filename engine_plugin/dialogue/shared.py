@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import Any
 
 from engine_plugin.audio.system import AudioSystem
 from engine_plugin.core.errors import Error
@@ -9,6 +10,7 @@ from engine_plugin.dialogue.aloud import Aloud
 from engine_plugin.dialogue.facts import Facts
 from engine_plugin.dialogue.primer import Primer
 from engine_plugin.dialogue.turn import Turn
+from engine_plugin.graph.places import Places
 from engine_plugin.runtime.callbacks import Callbacks
 from engine_plugin.runtime.instance import Instance
 
@@ -17,7 +19,7 @@ REMARK_PRIORITY = -5
 
 
 @dataclass(frozen=True)
-class Stage:
+class Shared:
     asr: Instance | None
     gpt: Instance
     embed: Instance
@@ -31,8 +33,11 @@ class Stage:
     report: Callable[[Error], None]
     on_turn: Callable[[str, Turn, float], None]
     """Takes the character's name, a finished turn, and the time that its timings count from."""
-    metered: Callable[[], bool]
-    """Whether a reply that turns out not to be wanted would be paid for."""
+    places: Places
+    caches: bool
+    """Whether the language model keeps a prompt that it is given ahead. A user's own backend would answer it."""
+    parts: dict[object, Any] = field(default_factory=dict)
+    """The compiled turn of all characters whose stages are the built-in ones."""
     aloud: Aloud = field(default_factory=Aloud)
 
     def now(self) -> float:
