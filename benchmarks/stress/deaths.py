@@ -16,7 +16,7 @@ from benchmarks.stress.turns import Talk
 
 def kills(size: Size, chance: random.Random) -> Iterator[str]:
     books, victims, before = Books(), Counter[str](), None
-    with ep.Engine(asr=ASR, gpt=GPT) as ai:
+    with ep.Engine(mode="compute", asr=ASR, gpt=GPT) as ai:
         talk = Talk(ai, books, chance)
         while size.goes_on(victims.total(), size.kills):
             feature = chance.choice(["gpt", "gpt", "asr", "tts", "embed"])

@@ -11,7 +11,7 @@ _UNLIMITED = resource.RLIM_INFINITY
 
 def talk(asr: str, gpt: str, moment: str) -> None:
     """Play until `moment`, a time or "answering", then end as the next line of input says."""
-    ai = ep.Engine(asr=asr, gpt=gpt)
+    ai = ep.Engine(mode="compute", asr=asr, gpt=gpt)
     turn, began = ai.npc("Brom", "A blacksmith.").tell("Tell me a very long story."), time.monotonic()
     while not (turn.reply or turn.done if moment == "answering" else time.monotonic() - began > float(moment)):
         ai.begin_frame()

@@ -75,6 +75,10 @@ class Books:
         self._said: dict[str, list[str]] = {}
         self._faults: list[str] = []
 
+    @property
+    def settled(self) -> bool:
+        return not self._open
+
     def watch(self, ai: ep.Engine) -> ep.Engine:
         ai.on("error", lambda event: self.errors.append(event.error))
         return ai
@@ -103,7 +107,7 @@ class Books:
 
     def settle(self, ai: ep.Engine, *npcs: ep.NPC) -> None:
         """Wait for everything to end, and check that it ended once and is remembered."""
-        play(ai, lambda: not self._open)
+        play(ai, lambda: self.settled)
         require(not self._faults, " ".join(self._faults))
         for npc in npcs:
             kept = [line["content"] for line in npc.history]

@@ -30,12 +30,14 @@ class Talk:
         return npc, self.books.turn(turn)
 
     def settle(self) -> None:
+        """In the mode with the highest floor, as the floor is all that a busy machine gives."""
+        self.ai.mode, self.ai.budget_ms = "compute", None
         self.books.settle(self.ai, *self.npcs)
 
 
 def turns(size: Size, chance: random.Random) -> Iterator[str]:
     books, changes, before = Books(), Counter[str](), None
-    with ep.Engine(asr=ASR, gpt=GPT) as ai:
+    with ep.Engine(mode="compute", asr=ASR, gpt=GPT) as ai:
         talk, side = Talk(ai, books, chance), ai.create("embed", EMBED)
         while size.goes_on(done := books.turns.total(), size.turns):
             if done >= (changes["model swaps"] + 1) * min(_SWAP_EVERY, size.turns * 2 // 3):
@@ -48,6 +50,7 @@ def turns(size: Size, chance: random.Random) -> Iterator[str]:
                 ai.budget_ms = chance.choice([None, None, None, 8])
                 changes["mode changes"] += 1
             _disturbed_turn(talk, side)
+            play(ai, lambda: books.settled, chance.uniform(0, 1))
             talk.settle()
         require(not books.errors and not books.turns["failed"], f"Something failed: {books.errors}")
         yield f"{books.turns.total()} turns ({tally(books.turns)}), {tally(changes)}"
@@ -96,7 +99,7 @@ def _swap(talk: Talk, side: ep.Instance, count: int) -> ep.Instance:
     side.close()
     talk.settle()
     if count % 4 == 1:
-        with talk.books.watch(ep.Engine(asr=None, gpt=GPT)) as other:
+        with talk.books.watch(ep.Engine(mode="compute", asr=None, gpt=GPT)) as other:
             twin = talk.books.npc(other, talk.npcs[0].name)
             twin.load(talk.npcs[0].save())
             talk.books.turn(twin.tell(QUESTIONS[0]))
