@@ -65,7 +65,9 @@ class Playback:
         except InputError as error:
             self._fail(f"The speaker {error}")
         except miniaudio.MiniaudioError as error:
-            self._fail(f"The speakers could not be opened ({error.args[0]}). Close programs that hold them.")
+            self._fail(
+                f"The speakers could not be opened ({error.args[0]}). Plug some in, or close what is using them."
+            )
         else:
             self._send("opened", name)
 

@@ -5,12 +5,11 @@ from typing import Any
 
 from engine_plugin.core.errors import GpuError
 
-INSTALL = "pip install 'engine-plugin[cuda]'"
+INSTALL = 'pip install "engine-plugin[cuda]"'
+INSTALL_12 = 'pip install "cuda-bindings<13" nvidia-cuda-nvrtc-cu12'
 
 _TEXT_BYTES = 256
-_OLD_DRIVER = (
-    "Update the NVIDIA driver, or install the 12.x line: pip install 'cuda-bindings<13' nvidia-cuda-nvrtc-cu12"
-)
+_OLD_DRIVER = f"Update the NVIDIA driver, or install the 12.x line: {INSTALL_12}"
 _FIXES = {
     "CUDA_ERROR_NO_DEVICE": "The driver sees no NVIDIA card. Check CUDA_VISIBLE_DEVICES",
     "CUDA_ERROR_OUT_OF_MEMORY": "The card is full. Release something, or lower vram_mb",

@@ -8,7 +8,7 @@ import numpy as np
 from engine_plugin.core import checks
 from engine_plugin.core.errors import GpuError, InputError
 from engine_plugin.gpu.cuda import Cuda
-from engine_plugin.gpu.driver import INSTALL, bindings
+from engine_plugin.gpu.driver import INSTALL, INSTALL_12, bindings
 
 
 class Kernel:
@@ -54,7 +54,7 @@ def compile_source(source: str, name: str, architecture: int) -> bytes:
     if architecture < min(known):
         raise GpuError(
             f"This NVRTC no longer compiles for the card (compute capability {architecture / 10}). "
-            "Install the 12.x line: pip install 'cuda-bindings<13' nvidia-cuda-nvrtc-cu12"
+            f"Install the 12.x line: {INSTALL_12}"
         )
     exact = architecture in known
     target = f"sm_{architecture}" if exact else f"compute_{max(one for one in known if one < architecture)}"
