@@ -78,6 +78,8 @@ def main() -> int:
             "it hears the question": any(line.startswith("You:") and "sword" in line for line in lines),
             "it answers from its facts": any(line.startswith("Brom:") and "40" in line for line in lines),
             "it has a voice": "Spoke: " in said,
+            "its own stage runs": "Stage: IN A WORKER" in said,
+            "it writes a profile": (home / "frames.html").exists(),
             "the sound process runs": "Microphones: " in said and "Sound stopped" not in said,
             "nothing fails but missing speakers": said.count("Error: ") == said.count("SpeakerError: "),
             "it exits cleanly": said.endswith("Exit code 0."),

@@ -16,6 +16,10 @@ def log(text: str) -> None:
         print(text, file=file)
 
 
+def shout(text: str) -> str:
+    return text.upper()
+
+
 def play(turn: ep.Turn) -> ep.Turn:
     while not turn.done:
         pygame.event.get()
@@ -38,6 +42,8 @@ with ep.Engine(model_dirs=[Path(__file__).parent / "models"], offline=True) as a
 
     # With no player at hand, the voice asks the question.
     question = ai.create("tts").evaluate(text="How much is a sword?", options=ep.TtsOptions(variation=0))["audio"]
-    turn = play(brom.hear(ep.Audio(np.pad(question.samples, question.rate // 2), question.rate)))
+    with ai.profile("frames.html"):
+        turn = play(brom.hear(ep.Audio(np.pad(question.samples, question.rate // 2), question.rate)))
     log(f"You: {turn.heard}\nBrom: {turn.reply}")
+    log(f"Stage: {ai.stage(shout).evaluate(text='in a worker')['text']}")
     log(f"Microphones: {len(ai.microphone.devices())}")
