@@ -1,6 +1,5 @@
 """Voice-driven AI characters for Python games, on the player's machine, inside the frame budget."""
 
-from engine_plugin.audio.microphone import Microphone
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.errors import (
     CallbackError,
@@ -52,7 +51,6 @@ __all__ = [
     "InputError",
     "Instance",
     "Job",
-    "Microphone",
     "MicrophoneError",
     "ModelError",
     "ModelInfo",

@@ -1,6 +1,7 @@
 """The manual's code runs, its links lead somewhere, and it names all that is exported."""
 
 import ast
+import inspect
 import os
 import re
 import shutil
@@ -11,6 +12,14 @@ from manual_page import blocks
 from support import python
 
 import engine_plugin as ep
+from engine_plugin import graph, hosts, testing
+from engine_plugin.core.slots import Slot
+from engine_plugin.dialogue.conversation import Conversation
+from engine_plugin.gpu.array import GpuArray
+from engine_plugin.gpu.kernel import Kernel
+from engine_plugin.gpu.sharing import Shared
+from engine_plugin.runtime.devices import Device
+from engine_plugin.runtime.placer import Placement
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -50,7 +59,35 @@ def test_every_link_leads_to_a_file_and_heading():
     assert broken == []
 
 
-def test_the_readme_lists_every_page_and_the_manual_every_public_name():
-    readme, manual = PAGES[0].read_text(encoding="utf-8"), "".join(page.read_text(encoding="utf-8") for page in PAGES)
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text(encoding="utf-8")
     assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in readme] == []
-    assert [name for name in ep.__all__ if not re.search(rf"[`.]{name}\b", manual)] == []
+
+
+def members(kind):
+    """Those that our own source gives it, without an underscore."""
+    ours = [base for base in kind.__mro__ if base.__module__.startswith("engine_plugin")]
+    names = {name for base in ours for name in (*vars(base), *inspect.get_annotations(base))}
+    names |= {name for base in ours for name in re.findall(r"\bself\.(\w+)", inspect.getsource(base))}
+    return {name for name in names if not name.startswith("_")}
+
+
+def test_the_manual_gives_every_name_that_looks_public():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    given = set(re.findall(r"\w+", " ".join(re.findall(r"(?s)```.*?```|`.*?`", manual))))
+    exported = {name: getattr(module, name) for module in (ep, graph, hosts, testing) for name in module.__all__}
+    with testing.ScriptedEngine() as ai:
+        npc = ai.npc("Brom", "")
+        reached = [type(one) for one in (ai.speaker, ai.gpu, npc.voice, npc.face, npc.facts, npc.stages)]
+    returned = [Conversation, Device, GpuArray, Kernel, Placement, Shared, Slot]
+    classes = [*filter(inspect.isclass, exported.values()), *reached, *returned]
+    missing = [f"{kind.__name__}.{name}" for kind in classes for name in sorted(members(kind) - given)]
+    assert [*sorted(exported.keys() - given), *missing] == []
+
+
+def test_each_message_that_troubleshooting_quotes_is_in_the_source():
+    source = "".join(file.read_text(encoding="utf-8") for file in (ROOT / "engine_plugin").rglob("*.py"))
+    symptoms = re.findall(r"^\| (.*?) \|", prose(ROOT / "docs/troubleshooting.md"), re.MULTILINE)
+    quoted = [part.strip() for one in symptoms for text in re.findall(r'"(.*?)"', one) for part in text.split("...")]
+    assert len(quoted) > 10
+    assert [part for part in quoted if part not in source] == []
