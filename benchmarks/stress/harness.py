@@ -2,6 +2,7 @@
 
 import contextlib
 import gc
+import itertools
 import math
 import os
 import random
@@ -50,10 +51,10 @@ def require(condition: object, otherwise: str) -> None:
 
 
 def play(ai: ep.Engine | None, until: Callable[[], object] = lambda: False, at_most_s: float = math.inf) -> None:
-    """Run frames until then. Waiting longer than PATIENCE_S is a hang."""
-    began = time.monotonic()
+    """Run frames until then. A hang is counted in frames, so that a run may be suspended and resumed."""
+    began, frames = time.monotonic(), itertools.count()
     while not until() and time.monotonic() - began < at_most_s:
-        require(time.monotonic() - began < PATIENCE_S, f"Nothing came of waiting for {PATIENCE_S} s.")
+        require(next(frames) < 60 * PATIENCE_S, f"Nothing came of waiting for {PATIENCE_S} s.")
         if ai:
             ai.begin_frame()
             ai.end_frame()
