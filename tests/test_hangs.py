@@ -3,16 +3,17 @@
 import time
 from dataclasses import dataclass
 
+import numpy as np
 import psutil
 import pytest
-from support import eventually, gone, pump, pump_for, record, spin, worker
+from support import eventually, finish, gone, pump, pump_for, record, spin, worker
 
 import engine_plugin as ep
 from engine_plugin.backends.base import Task
 from engine_plugin.core.features import EMBED
 from engine_plugin.frame import window
-from engine_plugin.runtime import sentry
 from engine_plugin.runtime.agenda import Agenda
+from engine_plugin.system import sentry
 from engine_plugin.system.activity import Activity, activity
 
 
@@ -61,6 +62,23 @@ def test_a_frozen_worker_is_replaced_and_its_waiting_job_is_done(hasty, own):
     own._governor.cells[window.URGENT_UNTIL] = 0.0
     pump(own, lambda: job.done)
     assert (job.state, worker(embed), len(errors)) == (ep.State.DONE, waiting, 1)
+
+
+def test_a_frozen_sound_process_is_replaced_and_one_with_an_open_device_or_no_work_is_not(hasty, room, own):
+    npc, errors = own.npc("Brom", "A blacksmith."), record(own, "error")
+    line = ep.Audio(np.sin(np.arange(4000) / 5) / 4, 16_000)
+    first = psutil.Process(eventually(lambda: own._audio.link.child).pid)
+    own.speaker.devices()
+    pump_for(own, 2.5)
+    finish(own, npc.play(line, "Hm."))
+    pump_for(own, 2.5)
+    assert (gone(first), errors) == (False, [])
+
+    first.suspend()
+    assert "hung" in str(finish(own, npc.play(line, "Hm.")).error)
+    assert gone(first)
+    turn = finish(own, npc.play(line, "Hm."))
+    assert (turn.error, turn.reply) == (None, "Hm.")
 
 
 @dataclass

@@ -8,12 +8,13 @@ from typing import Any
 from engine_plugin.core.errors import ClosedError, Error, WorkerError
 from engine_plugin.system.memory import MemoryKey
 from engine_plugin.system.process import Child, Packet
+from engine_plugin.system.sentry import Sentry
 
 _LIST_WITHIN_S = 10.0
 
 
 class SoundLink:
-    """The process starts at the first need, and again at the next need after it has died."""
+    """The process starts at the first need, and again at the next need after it has died or hung."""
 
     def __init__(self, ring: MemoryKey) -> None:
         self.receivers: dict[str, Callable[..., None]] = {}
@@ -26,6 +27,9 @@ class SoundLink:
         self._unsent: list[Packet] = []
         self._core: int | None = None
         self._shut = False
+        self._sentry: Sentry | None = None
+        self._sent = self._done = 0
+        self._device_open = False
 
     def prepare(self) -> None:
         """Start the process, which takes longer than a first word. No device is opened."""
@@ -35,8 +39,10 @@ class SoundLink:
     def send(self, *packet: Any) -> None:
         with self._lock:
             self._start()
-            if self.child:
+            if self.child and self._sentry:
+                self._sent += 1
                 self.child.send(*packet)
+                self._sentry.rouse()
             else:
                 self._unsent.append(packet)
 
@@ -81,18 +87,26 @@ class SoundLink:
             self._ended(str(error))
             return
         with self._lock:
-            self.child = child
-            for packet in [(self._ring,), ("steering", "avoid", self._core), *self._unsent]:
+            commands = [("steering", "avoid", self._core), *self._unsent]
+            self._sent, self._done, self._device_open = len(commands), 0, False
+            sentry = Sentry(child.pid, lambda: self._device_open or self._done < self._sent, child.kill)
+            self.child, self._sentry = child, sentry
+            for packet in [(self._ring,), *commands]:
                 child.send(*packet)
             self._unsent.clear()
             if self._shut:
                 child.kill()
         for part, event, *arguments in child.packets():
-            if event == "devices":
+            if event == "alive":
+                self._done, self._device_open = arguments
+                sentry.heard()
+            elif event == "devices":
                 self._lists[part].put(arguments[0])
             else:
                 self.receivers[part](event, *arguments)
-        self._ended(f"Sound stopped, and will start again at the next try. Its process {child.reap()}")
+        sentry.stop()
+        fault = f"hung: it {sentry.verdict}, and " if sentry.verdict else ""
+        self._ended(f"Sound stopped, and will start again at the next try. Its process {fault}{child.reap()}")
 
     def _ended(self, why: str) -> None:
         with self._lock:

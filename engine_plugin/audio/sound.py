@@ -4,7 +4,8 @@ It is a process because a device's callback in the game would need the GIL. A ga
 moment would lose samples, and closing a device can deadlock against its callback. It keeps normal priority.
 
 The game sends the ring's MemoryKey, then (part, method, arguments...), and gets (part, event, arguments...).
-The parts are "microphone" (`Capture`), "speaker" (`Playback`) and "steering" (`Steering`).
+The parts are "microphone" (`Capture`), "speaker" (`Playback`) and "steering" (`Steering`). The game also
+gets ("link", "alive", how many commands are done, whether a device is open), so that it can tell a hang.
 """
 
 import functools
@@ -20,6 +21,7 @@ from engine_plugin.system.cores import Steering
 from engine_plugin.system.process import Packet, Parent
 
 _CHECK_EVERY_S = 0.25
+_ALIVE_EVERY_S = 0.7
 
 
 def main() -> None:
@@ -32,18 +34,24 @@ def main() -> None:
     parts = {"microphone": capture, "speaker": playback, "steering": Steering()}
     commands: queue.SimpleQueue[Packet] = queue.SimpleQueue()
     threading.Thread(target=lambda: list(map(commands.put, packets)), daemon=True).start()
-    checked = 0.0
+    checked = vouched = 0.0
+    done, busy = 0, False
     while True:
         try:
-            part, method, *arguments = commands.get(timeout=_CHECK_EVERY_S if capture.busy or playback.busy else None)
+            part, method, *arguments = commands.get(timeout=_CHECK_EVERY_S if busy else None)
         except queue.Empty:
             pass
         else:
             getattr(parts[part], method)(*arguments)
+            done += 1
         if perf_counter() - checked >= _CHECK_EVERY_S:
             checked = perf_counter()
             capture.check()
             playback.check()
+        busy = capture.busy or playback.busy
+        if not busy or perf_counter() - vouched >= _ALIVE_EVERY_S:
+            vouched = perf_counter()
+            parent.send("link", "alive", done, busy)
 
 
 if __name__ == "__main__":

@@ -15,8 +15,8 @@ from engine_plugin.runtime import retreat
 from engine_plugin.runtime.job import Job
 from engine_plugin.runtime.placer import Placement, Placer
 from engine_plugin.runtime.protocol import Pulse, WorkerSpec
-from engine_plugin.runtime.sentry import Sentry
 from engine_plugin.system.process import Child, Packet
+from engine_plugin.system.sentry import Sentry
 
 MAX_CRASHES = 3
 """A worker that dies this many times in a row, with no job done in between, is given up on."""
