@@ -84,7 +84,7 @@ class Engine:
         self._governor = Governor(fps, mode, budget_ms)
         self._pool = Pool(self._governor, Repository(paths, offline=offline), limit_mb)
         self._callbacks = self._pool.callbacks
-        self._audio = AudioSystem(self._pool.sound, self._callbacks.post, self._pool.report)
+        self._audio = AudioSystem(self._pool.sound, self._governor.memory.key, self._callbacks.post, self._pool.report)
         # Looked at in every frame, where each lookup is a cache miss.
         self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
         self._factory = Factory(self._pool, models)
@@ -114,10 +114,9 @@ class Engine:
     def begin_frame(self) -> None:
         """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
         self._governor.begin()
-        if self._unfinished:
-            if (core := current_core()) != self._pool.core:
-                self._pool.avoid(core)
-                self._audio.link.avoid(core)
+        if self._unfinished or self._queued:
+            # Only written down. Waking each process to tell it would take 2 ms from this frame.
+            self._governor.cells[window.CORE] = current_core() + 1
             self._audio.intake.poll()
             if self._gpu._drawing_card_busy or any(one.jobs and one.plan.with_game for one in self._pool.supervisors):
                 self._pacer.begin_frame()

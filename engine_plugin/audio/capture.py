@@ -31,8 +31,8 @@ _LEVEL_FALL = 0.85
 
 
 class Capture:
-    def __init__(self, send: Callable[..., None], ring: Ring, echo: Echo) -> None:
-        self._send, self._ring, self._echo = send, ring, echo
+    def __init__(self, send: Callable[..., None], ring: Ring, echo: Echo, step_aside: Callable[[], None]) -> None:
+        self._send, self._ring, self._echo, self._step_aside = send, ring, echo, step_aside
         self._device: Any = None
         self._name: str | None = None
         """The device that is open, or that was unplugged and is awaited."""
@@ -139,6 +139,7 @@ class Capture:
         first = True
         while True:
             samples = np.frombuffer((yield), np.float32)
+            self._step_aside()
             if first:
                 first = False
                 self._echo.restart()

@@ -16,16 +16,15 @@ _LIST_WITHIN_S = 10.0
 class SoundLink:
     """The process starts at the first need, and again at the next need after it has died or hung."""
 
-    def __init__(self, ring: MemoryKey) -> None:
+    def __init__(self, ring: MemoryKey, window: MemoryKey) -> None:
         self.receivers: dict[str, Callable[..., None]] = {}
         """By part. Each is called on the link's thread with an event, or with ("ended", why)."""
         self.child: Child | None = None
-        self._ring = ring
+        self._memory = ring, window
         self._lists: dict[str, queue.SimpleQueue[list[str]]] = {}
         self._lock = threading.Lock()
         self._thread: threading.Thread | None = None
         self._unsent: list[Packet] = []
-        self._core: int | None = None
         self._shut = False
         self._sentry: Sentry | None = None
         self._sent = self._done = 0
@@ -59,12 +58,6 @@ class SoundLink:
         except queue.Empty:
             raise failure("The sound system did not list its devices. Restart it.") from None
 
-    def avoid(self, core: int) -> None:
-        """Keep the process off the core that the game's thread is on."""
-        if core != self._core:
-            self._core = core
-            self.tell("steering", "avoid", core)
-
     def close(self, timeout_s: float) -> None:
         with self._lock:
             self._shut, thread = True, self._thread
@@ -82,16 +75,15 @@ class SoundLink:
 
     def _serve(self) -> None:
         try:
-            child = Child("engine_plugin.audio.sound", [self._ring], {})
+            child = Child("engine_plugin.audio.sound", self._memory, {})
         except WorkerError as error:
             self._ended(str(error))
             return
         with self._lock:
-            commands = [("steering", "avoid", self._core), *self._unsent]
-            self._sent, self._done, self._device_open = len(commands), 0, False
+            self._sent, self._done, self._device_open = len(self._unsent), 0, False
             sentry = Sentry(child.pid, lambda: self._device_open or self._done < self._sent, child.kill)
             self.child, self._sentry = child, sentry
-            for packet in [(self._ring,), *commands]:
+            for packet in [self._memory, *self._unsent]:
                 child.send(*packet)
             self._unsent.clear()
             if self._shut:

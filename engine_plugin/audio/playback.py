@@ -28,8 +28,8 @@ _SILENT = "Characters will be silent until it is fixed; their text still appears
 
 
 class Playback:
-    def __init__(self, send: Callable[..., None], echo: Echo) -> None:
-        self._send, self._echo = send, echo
+    def __init__(self, send: Callable[..., None], echo: Echo, step_aside: Callable[[], None]) -> None:
+        self._send, self._echo, self._step_aside = send, echo, step_aside
         self._mixer = mixer = Mixer()
         self.set_gains, self.hush = mixer.set_gains, mixer.hush
         self._device: Any = None
@@ -109,6 +109,7 @@ class Playback:
     def _supply(self) -> Generator[Samples | None, int, None]:
         frames = yield None
         while True:
+            self._step_aside()
             now, block = perf_counter(), self._mixer.mix(frames)
             self._deadline = now + _LOST_AFTER_S
             self._echo.played(block.reference)

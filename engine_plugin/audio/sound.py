@@ -3,8 +3,8 @@
 It is a process because a device's callback in the game would need the GIL. A game that holds the GIL for a
 moment would lose samples, and closing a device can deadlock against its callback. It keeps normal priority.
 
-The game sends the ring's MemoryKey, then (part, method, arguments...), and gets (part, event, arguments...).
-The parts are "microphone" (`Capture`), "speaker" (`Playback`) and "steering" (`Steering`). The game also
+The game sends the MemoryKeys of the ring and the frame window, then (part, method, arguments...). It gets
+(part, event, arguments...). The parts are "microphone" (`Capture`) and "speaker" (`Playback`). The game also
 gets ("link", "alive", how many commands are done, whether a device is open), so that it can tell a hang.
 """
 
@@ -17,6 +17,7 @@ from engine_plugin.audio.capture import Capture
 from engine_plugin.audio.echo import Echo
 from engine_plugin.audio.playback import Playback
 from engine_plugin.audio.ring import Ring
+from engine_plugin.frame import window
 from engine_plugin.system.cores import Steering
 from engine_plugin.system.process import Packet, Parent
 
@@ -27,11 +28,15 @@ _ALIVE_EVERY_S = 0.7
 def main() -> None:
     parent = Parent()
     packets = parent.packets()
-    (key,) = next(packets)
-    echo = Echo()
-    capture = Capture(functools.partial(parent.send, "microphone"), Ring(key.map()), echo)
-    playback = Playback(functools.partial(parent.send, "speaker"), echo)
-    parts = {"microphone": capture, "speaker": playback, "steering": Steering()}
+    ring, frames = next(packets)
+    echo, steering, cells = Echo(), Steering(), window.cells(frames.map())
+
+    def step_aside() -> None:
+        steering.step_aside(window.game_core(cells))
+
+    capture = Capture(functools.partial(parent.send, "microphone"), Ring(ring.map()), echo, step_aside)
+    playback = Playback(functools.partial(parent.send, "speaker"), echo, step_aside)
+    parts = {"microphone": capture, "speaker": playback}
     commands: queue.SimpleQueue[Packet] = queue.SimpleQueue()
     threading.Thread(target=lambda: list(map(commands.put, packets)), daemon=True).start()
     checked = vouched = 0.0

@@ -9,14 +9,16 @@ from engine_plugin.audio.output import Output
 from engine_plugin.audio.ring import Ring
 from engine_plugin.audio.speaker import Speaker
 from engine_plugin.core.errors import Error
-from engine_plugin.system.memory import SharedMemory
+from engine_plugin.system.memory import MemoryKey, SharedMemory
 
 _CLOSE_WAIT_S = 0.25
 
 
 class AudioSystem:
-    def __init__(self, memory: SharedMemory, post: Callable[..., None], report: Callable[[Error], None]) -> None:
-        self.link = SoundLink(memory.key)
+    def __init__(
+        self, memory: SharedMemory, window: MemoryKey, post: Callable[..., None], report: Callable[[Error], None]
+    ) -> None:
+        self.link = SoundLink(memory.key, window)
         self.intake = Intake(self.link, Ring(memory.buffer), post, report)
         self.output = Output(self.link, post, report)
         self.microphone, self.speaker = Microphone(self.intake), Speaker(self.output)

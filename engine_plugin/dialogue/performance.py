@@ -6,7 +6,6 @@ from typing import Protocol
 from engine_plugin.core.clip import Clip, Word
 from engine_plugin.dialogue.shared import Shared
 from engine_plugin.dialogue.voice import Face, Voice
-from engine_plugin.system.cores import current_core
 
 
 class Audience(Protocol):
@@ -43,7 +42,6 @@ class Performance:
     def advance(self) -> None:
         """Call it every frame."""
         now = self._shared.now()
-        self._shared.audio.link.avoid(current_core())  # The engine only follows it while a job runs.
         self._show(now)
         while self._clips and not self._stopped and (start := self._start_of(self._clips[0], now)) <= now:
             self._show(float("inf"))

@@ -15,6 +15,7 @@ TARGET_SINCE = 3  # When TARGET last changed.
 BUDGET = 4  # Seconds of inference per frame, or 0 for no cap.
 MODE = 5  # An index into policy.MODES.
 TRACING = 6  # Whether a profile is being recorded.
+CORE = 7  # One more than the core that the game's thread was last seen on, or 0.
 # Written by workers, on a cache line of their own.
 SPENT = 8  # Seconds of inference charged to the frame that began at SPENT_FRAME.
 SPENT_FRAME = 9
@@ -33,6 +34,10 @@ SIZE = 8 * (RING + 2 * RING_FRAMES)
 
 def cells(buffer: mmap.mmap | bytearray) -> "memoryview[float]":
     return memoryview(buffer).cast("d")
+
+
+def game_core(shared: "memoryview[float]") -> int | None:
+    return int(core) - 1 if (core := shared[CORE]) else None
 
 
 def recent_frames(shared: "memoryview[float]", since: float = 0.0) -> list[tuple[float, float]]:

@@ -31,18 +31,12 @@ class Pool:
         self.on_nodes: Callable[[str, list[tuple[str, float, float]]], None] | None = None
         """While a profile is recorded. Takes a site, and the name, start and end of graph nodes that ran there."""
         self.unfinished: set[int] = set()
-        self.core: int | None = None
         self.sound = SharedMemory(ring.SIZE)
         """The microphone's ring, which workers read for themselves."""
         self.repository = repository
         self.placer = Placer(vram_mb)
         self.off_cards = False
         self._governor, self._vram_mb = governor, vram_mb
-
-    def avoid(self, core: int) -> None:
-        self.core = core
-        for supervisor in self.supervisors:
-            supervisor.send_core()
 
     def add(self, runner: Runner) -> Runner:
         """From now on the engine's readiness waits for `runner`, and closing the engine closes it."""

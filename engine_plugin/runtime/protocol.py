@@ -3,7 +3,7 @@
 To the worker:    a WorkerSpec first, then
                   ("submit", job, inputs, options, priority, streaming), ("cancel", job),
                   ("push", job, chunk) and ("stop", job), or for the microphone's ring ("follow", job, start) and
-                  ("stop", job, end), and ("core", the one that the game's thread is on), and ("placed", Plan)
+                  ("stop", job, end), and ("placed", Plan)
 To the game:      ("progress", text, fraction), if it has cards ("place", model, Needs, cards), then
                   ("ready", model, reason, why it is on the CPU, measured_mb) or ("failed", error), then
                   ("started", job), ("result", job, state, outputs, error), ("pulse", Pulse), ("alive",)

@@ -38,7 +38,6 @@ class Observer(Protocol):
 
     unfinished: set[int]
     """The jobs of all supervisors."""
-    core: int | None
     placer: Placer
     off_cards: bool
     """Whether the game has asked for its video memory back."""
@@ -112,11 +111,6 @@ class Supervisor:
                 self._unstarted[job._id].append((kind, job._id, *arguments))
             if job._id in self.jobs and self._child:
                 self._child.send(kind, job._id, *arguments)
-
-    def send_core(self) -> None:
-        with self._changed:
-            if self._child:
-                self._child.send("core", self._observer.core)
 
     def cancel(self, job: Job) -> None:
         with self._changed:
@@ -208,7 +202,6 @@ class Supervisor:
             self._child, self._sentry = child, sentry
             self._device, self._load_error, self._replaced = self._wanted(), None, False
             child.send(dataclasses.replace(self.spec, device=self._device, screen=self._observer.placer.screen))
-            child.send("core", self._observer.core)
             for packets in self._unstarted.values():
                 for packet in packets:
                     child.send(*packet)

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 
+from engine_plugin.frame import window
 from engine_plugin.frame.gate import Gate
 from engine_plugin.frame.policy import Floor
 from engine_plugin.runtime.protocol import Pulse
@@ -13,6 +14,7 @@ from engine_plugin.system.machine import idle_seconds
 from engine_plugin.system.process import Parent
 
 _INTERVAL_S = 0.25
+_LOOKS = 8  # At the game's core, in each interval. A step can last seconds.
 _CROWDED = 0.25  # The share of the time it wanted, below which a worker is crowded out.
 _ROAM_S = 3.0
 _ALIVE_EVERY_S = 0.7
@@ -31,16 +33,17 @@ class Watchdog(threading.Thread):
         self._pulse = Pulse()
         self._lock = threading.Lock()
         self._steering: Steering | None = None
-        self._game_core: int | None = None
         self._roam_until = 0.0
 
     def steer_with(self, steering: Steering) -> None:
         self._steering = steering
-        self._steer()
+        self.steer()
 
-    def game_moved(self, core: int) -> None:
-        self._game_core = core
-        self._steer()
+    def steer(self) -> None:
+        """Follow the game's thread, if it has moved to another core."""
+        if self._steering:
+            steered = self._gate.frames_running and time.perf_counter() > self._roam_until
+            self._steering.avoid(window.game_core(self._gate.cells) if steered else None)
 
     def rouse(self) -> None:
         """Work may have come. Call it after setting the main thread's `wake`."""
@@ -69,10 +72,12 @@ class Watchdog(threading.Thread):
                 # Nothing to report, and each look at the machine could take half a millisecond from a frame.
                 self._roused.wait()
                 before = self._sample()
-                self._steer()
             self._roused.clear()
             rests, was_resting = self._rests, self._resting
-            time.sleep(_INTERVAL_S)
+            for _ in range(_LOOKS):
+                time.sleep(_INTERVAL_S / _LOOKS)
+                if not self._resting:
+                    self.steer()
             now = self._sample()
             seconds, used, idle, waited = (after - earlier for after, earlier in zip(now, before, strict=True))
             before = now
@@ -86,7 +91,7 @@ class Watchdog(threading.Thread):
                 if used < _CROWDED * (seconds - waited) and held < 0.5:
                     # The other cores are taken, so try the game's too.
                     self._roam_until = time.perf_counter() + _ROAM_S
-            self._steer()
+            self.steer()
             if floor.compete != competed:
                 priority.claim(self._gate.mode.floor if floor.compete else 0)
             limited_by = None
@@ -109,12 +114,6 @@ class Watchdog(threading.Thread):
         # A starved main thread may be long in waking up, and that counts as wanting to run.
         wake = self._resting_until
         return wake is not None and not wake.is_set()
-
-    def _steer(self) -> None:
-        with self._lock:
-            if self._steering:
-                steered = self._gate.frames_running and time.perf_counter() > self._roam_until
-                self._steering.avoid(self._game_core if steered else None)
 
     def _sample(self) -> tuple[float, float, float, float]:
         return time.perf_counter(), time.process_time(), idle_seconds(), self._gate.waited_s

@@ -51,6 +51,7 @@ class Worker:
             self._wake.clear()
             if running := self._agenda.take():
                 self._steps += 1
+                self._watchdog.steer()
                 self._step(backend, running)
             else:
                 self._watchdog.rest(self._wake, jobless=not self._agenda.entries)
@@ -93,9 +94,7 @@ class Worker:
     def _read(self, packets: Iterator[Packet]) -> None:
         priority.stay_responsive()
         for kind, subject, *rest in packets:
-            if kind == "core":
-                self._watchdog.game_moved(subject)
-            elif kind == "placed":
+            if kind == "placed":
                 self._loader.plans.put(subject)
             elif kind == "submit":
                 task = Task(*rest)

@@ -7,8 +7,10 @@ the higher priority and macOS has no affinity, so there this does nothing.
 
 import contextlib
 import ctypes
+import functools
 import os
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -22,6 +24,7 @@ class Steering:
             self._allowed = os.sched_getaffinity(0)
         self._free: set[int] = set()
         self._avoided: int | None = None
+        self._own = threading.local()
 
     @contextlib.contextmanager
     def exempt(self) -> Iterator[None]:
@@ -31,20 +34,31 @@ class Steering:
         self._free |= _threads() - before
 
     def avoid(self, core: int | None) -> None:
-        if sys.platform != "linux" or core == self._avoided:
-            return
-        self._avoided, cores = core, self._allowed
-        if core is not None:
-            cores = cores - _siblings(core) or cores - {core} or cores
-        for thread in _threads() - self._free:
+        if core != self._avoided:
+            self._avoided = core
+            for thread in _threads() - self._free:
+                self._keep_off(thread, self._avoided)  # Another thread may have changed it meanwhile.
+
+    def step_aside(self, core: int | None) -> None:
+        """Move the calling thread alone, which is quick enough for a sound device's callback."""
+        if core != getattr(self._own, "avoided", None):
+            self._own.avoided = core
+            self._keep_off(0, core)
+
+    def _keep_off(self, thread: int, core: int | None) -> None:
+        if sys.platform == "linux":
+            cores = self._allowed
             with contextlib.suppress(OSError):
-                os.sched_setaffinity(thread, cores)
+                os.sched_setaffinity(
+                    thread, cores if core is None else cores - _siblings(core) or cores - {core} or cores
+                )
 
 
 def _threads() -> set[int]:
-    return {int(task.name) for task in Path("/proc/self/task").iterdir()} if sys.platform == "linux" else set()
+    return set(map(int, os.listdir("/proc/self/task"))) if sys.platform == "linux" else set()  # noqa: PTH208
 
 
+@functools.cache
 def _siblings(core: int) -> set[int]:
     """The logical processors that share its physical core."""
     try:
