@@ -10,6 +10,7 @@ import pytest
 from support import GPT, STORY, eventually, greedy, pump, pump_for, spin, worker
 
 import engine_plugin as ep
+from engine_plugin.system.cores import queueing
 
 pytestmark = pytest.mark.alone
 
@@ -59,6 +60,17 @@ def test_a_worker_keeps_off_the_core_that_the_game_is_on(ai, gpt):
         for job in jobs:
             job.cancel()
     eventually(lambda: set(process.cpu_affinity()) == cores)
+
+
+def test_threads_that_wait_for_a_core_are_noticed():
+    eventually(lambda: not queueing())
+    rivals = [subprocess.Popen(["timeout", "60", "sha256sum", "/dev/zero"]) for _ in range(os.cpu_count())]
+    try:
+        eventually(queueing)
+    finally:
+        for rival in rivals:
+            rival.terminate()
+            rival.wait()
 
 
 def test_the_stats_name_the_budget_and_lifting_it_takes_effect(ai, gpt):

@@ -11,11 +11,13 @@ from engine_plugin.frame import card, policy, window
 from engine_plugin.frame.policy import Grant
 from engine_plugin.frame.stats import quantile
 from engine_plugin.frame.window import BEGIN, BUDGET, END, MODE, SPENT, SPENT_FRAME, TARGET, URGENT_UNTIL
+from engine_plugin.system import cores
 
 SLICE_KINDS = ("prompt", "token", "encode", "decode", "speak", "embed", "kernel", "node")
 
 _POLL_S = 0.0003
 _BACKGROUND_POLL_S = 0.005
+_LEND_EVERY_S = 0.002
 _LEARN_EVERY_S = 0.1
 _LEARN_FROM_FRAMES = 32
 _LEARN_FROM_GAPS = 9
@@ -33,7 +35,7 @@ class Gate:
         self._learnt_at = 0.0
         self._trace = array.array("d")
         self._gaps: deque[float] = deque(maxlen=_LEARN_FROM_GAPS)
-        self._gap_after = 0.0
+        self._gap_after = self._lends_at = 0.0
 
     @property
     def mode(self) -> policy.Mode:
@@ -57,6 +59,7 @@ class Gate:
             elif (answer := self._ask(now, cost)) is Grant.WAIT:
                 self._sleep(_POLL_S)
             else:
+                self._lend_core(now)
                 return Grant.SPARE_CORES if crowded else answer
         return Grant.WAIT
 
@@ -131,6 +134,12 @@ class Gate:
         start = perf_counter()
         time.sleep(seconds)
         self.waited_s += min(perf_counter() - start, 2 * seconds)  # Any more was spent waiting for a core.
+
+    def _lend_core(self, now: float) -> None:
+        """Linux may put another program beside the game rather than in our place, until our core really idles."""
+        if self.spare_cores and self.cells[END] < self.cells[BEGIN] and now > self._lends_at and cores.queueing():
+            time.sleep(_POLL_S)
+            self._lends_at = perf_counter() + _LEND_EVERY_S
 
     def _record(self, kind: int, start: float, end: float) -> None:
         self.slices += 1

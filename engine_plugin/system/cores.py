@@ -16,6 +16,8 @@ from pathlib import Path
 
 current_core: Callable[[], int] = ctypes.PyDLL(None).sched_getcpu if sys.platform == "linux" else int
 
+_CORES = os.cpu_count() or 1
+
 
 class Steering:
     def __init__(self) -> None:
@@ -52,6 +54,21 @@ class Steering:
                 os.sched_setaffinity(
                     thread, cores if core is None else cores - _siblings(core) or cores - {core} or cores
                 )
+
+
+def queueing() -> bool:
+    """Whether more threads want to run at this instant than the machine has cores."""
+    if sys.platform == "linux" and (file := _load_file()) is not None:
+        return int(os.pread(file, 128, 0).split()[3].partition(b"/")[0]) > _CORES
+    return False
+
+
+@functools.cache
+def _load_file() -> int | None:
+    try:
+        return os.open("/proc/loadavg", os.O_RDONLY)
+    except OSError:
+        return None
 
 
 def _threads() -> set[int]:
