@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from typing import Literal
 
 import numpy as np
@@ -10,6 +11,7 @@ import pytest
 from support import record
 
 import engine_plugin as ep
+from engine_plugin import graph as g
 from engine_plugin.testing import ScriptedEngine
 
 KINDS = "heard", "text", "speech", "action", "done", "error"
@@ -197,3 +199,24 @@ def test_a_game_set_up_for_an_endpoint_is_scripted_too():
             ai.device = {"gpt": device}
             assert ai.finish(brom.tell("How much is a sword?")).reply == "A sword costs 40 gold."
             assert set(threading.enumerate()) <= threads
+
+
+def test_a_games_own_stages_follow_the_clock_wherever_they_were_to_run():
+    def slang(text):
+        time.sleep(0.01)
+        return text.replace("blade", "sword")
+
+    def parrot(text: str):
+        yield from text.partition(" ")
+
+    times, threads = set(), threading.active_count()
+    for where in ("game", "thread", "worker"):
+        with ScriptedEngine() as ai:
+            brom, stage = ai.npc("Brom", "", knows=["A sword costs 40 gold."]), ai.stage(parrot, where=where)
+            brom.stages.insert(g.step(slang, where=where), after="hear")
+            assert ai.wait_ready(0)
+            assert ai.pipeline(slang, stage, where=where).evaluate(text="A blade")["text"] == "A sword"
+            assert ai.finish(brom.tell("How much is a blade?")).reply == "A sword costs 40 gold."
+            assert (ai._pool.supervisors, threading.active_count() <= threads) == ([], True)
+            times.add(ai.time_s)
+    assert max(times) < 1

@@ -15,7 +15,7 @@ from engine_plugin.core.values import name_of
 from engine_plugin.graph import pipeline, signature
 from engine_plugin.graph.calling import Program
 from engine_plugin.graph.executor import Block, Order, Step
-from engine_plugin.graph.fusion import GAME, THREAD, check_where
+from engine_plugin.graph.fusion import THREAD, check_where
 from engine_plugin.graph.places import Places
 from engine_plugin.graph.runner import ProgramRunner
 from engine_plugin.graph.shelf import Definition, Shelve, invoke
@@ -63,7 +63,7 @@ class _StageRunner(ProgramRunner):
     ready: bool
 
     def __init__(self, places: Places, feature: Feature, definition: Definition, where: str, identity: int) -> None:
-        self._definition, self._where, self._site = definition, where, places.site(where)
+        self._definition, self._site = definition, places.site(where)
         block = Block([Step(), Step(), invoke([0, 1], definition, identity)], 2, (), 2)
         workers = [self._site] if isinstance(self._site, WorkerSite) else []
         super().__init__(places, feature, Program(definition.name, block, self._site), workers)
@@ -87,7 +87,7 @@ class _StageRunner(ProgramRunner):
             self.error, self.ready = None, False
         program = Program(self.model, Block([Shelve(self._definition, action)], 0, (), 0), self._site)
         order = Order(self._places.pool.callbacks.post, self._places.pool.callbacks)
-        if self._where == GAME:  # There may be no frame before wait_ready(), or after close().
+        if self._site is self._places.game:  # There may be no frame before wait_ready(), or after close().
             self._places.game.make(program, (), order, done).proceed()
         else:
             program.start((), order, done)

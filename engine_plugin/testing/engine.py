@@ -13,6 +13,7 @@ from engine_plugin.language.phrasebook import phrasebook
 from engine_plugin.runtime.create import ModelInstance
 from engine_plugin.runtime.create_sites import Where
 from engine_plugin.runtime.runner import Runner
+from engine_plugin.testing.places import ScriptedPlaces
 from engine_plugin.testing.runners import RUNNERS, World
 from engine_plugin.testing.script import Entry
 from engine_plugin.testing.sound import ScriptedSound
@@ -29,6 +30,7 @@ class ScriptedEngine(Engine):
         self._started = world.clock.now()
         self._callbacks.now = world.clock.now
         self._sound = ScriptedSound(world.clock, self._audio)
+        self._workshop.places = ScriptedPlaces(self._pool, self._governor.cells)
         self._factory.make = functools.partial(_ScriptedInstance, world)
 
     @property
