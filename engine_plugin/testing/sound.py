@@ -18,7 +18,7 @@ _SPEAKING_LEVEL = 0.7
 
 class ScriptedSound(SoundLink):
     def __init__(self, clock: Clock, audio: AudioSystem) -> None:
-        super().__init__(audio.link._ring)
+        super().__init__(*audio.link._memory)
         self.receivers = audio.link.receivers
         audio.link = audio.intake.link = audio.output.link = self
         self._clock, self._intake = clock, audio.intake
