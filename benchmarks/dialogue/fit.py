@@ -1,46 +1,83 @@
-"""Fits the weights in engine_plugin/language/evidence.py to the tuning sets, and prints them."""
+"""Fits the weights in engine_plugin/language/weights/ to the tuning sets. Run it after any change to the cues."""
 
-from collections.abc import Iterator
+import functools
+import itertools
+import json
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-import numpy as np
-
-import engine_plugin as ep
 from benchmarks.dialogue import cases
-from engine_plugin.language import evidence
-from engine_plugin.language.line import Line
-from engine_plugin.language.phrasebook import phrasebook
+from benchmarks.dialogue.cases import Character, Comparing
+from benchmarks.dialogue.learning import Choice, Shape, fit
+from engine_plugin.language import intent, plan, scorer
 
-_STEPS, _RATE, _SHRINK = 3000, 0.5, 0.004
-
-
-def examples(embed: ep.Instance) -> Iterator[tuple[list[list[float]], int]]:
-    """Each question's candidates' signs, and which is right. One past the last means that none is."""
-    for character in cases.load("tuning*"):
-        facts = character["knows"]
-        for case in character["lines"]:
-            if case["kind"] in ("fact", "unknown"):
-                question = evidence.Question(Line(case["text"], phrasebook("en")), character["name"])
-                scores = embed.evaluate(texts=facts, queries=[case["text"], question.text])["scores"]
-                indices, signs = zip(*question.signs(facts, *scores), strict=True)
-                right = [*indices, case.get("fact")].index(case.get("fact"))
-                yield [[float(one[name]) for name in evidence.WEIGHTS] for one in signs], right
+SHAPES = {
+    "spans": Shape(units=0, shrink=0.001, least_uses=2),
+    "actions": Shape(units=16, shrink=0.003, least_uses=10),
+    "facts": Shape(units=12, shrink=0.005),
+    "identity": Shape(units=8, shrink=0.001),
+    "enquiry": Shape(units=0, shrink=0.0003),
+}
+Example = tuple[str, Choice]
+"""With the name of the scorer that it is for."""
+Labelled = Iterator[Example]
 
 
-def main() -> None:
-    with ep.Engine() as ai:
-        rows, answers = zip(*examples(ai.create("embed", "minilm")), strict=True)
-    signs, chosen = np.array(rows), np.eye(evidence.CANDIDATES + 1)[list(answers)]
-    spread = signs.std(axis=(0, 1))
-    scale = np.where(spread, spread, 1)
-    weights = np.zeros(len(scale))
-    for _ in range(_STEPS):
-        odds = np.exp(np.pad(signs / scale @ weights, ((0, 0), (0, 1))))
-        error = (odds / odds.sum(1, keepdims=True) - chosen)[:, :-1]
-        weights -= _RATE * (
-            np.einsum("nc,nck->k", error, signs / scale) / len(signs) + _SHRINK * weights * (spread > 0)
-        )
-    print(dict(zip(evidence.WEIGHTS, (weights / scale).round(1).tolist(), strict=True)))
+def spans(character: Character) -> Labelled:
+    situation = cases.situation(character)
+    for case in character["lines"]:
+        action = situation.intents.get(case.get("action", case.get("incomplete")))
+        if action and action.wording.slot:
+            line, wanted = plan.parse(case["text"], situation), [*case.get("arguments", {}).values()]
+            said = action.wording.slot.words(line)
+            runs = [said[start:end] for start in range(len(said)) for end in range(start + 1, len(said) + 1)]
+            cues = [Counter([*run[0].starting, *run[-1].ending, *(c for w in run for c in w.inside)]) for run in runs]
+            yield (
+                "spans",
+                Choice(cues, [line.raw[run[0].start : run[-1].end].removesuffix("'s") in wanted for run in runs]),
+            )
+
+
+def meanings(character: Character, compare: Comparing) -> Labelled:
+    situation = cases.situation(character)
+    for case in character["lines"]:
+        reading = cases.answered(plan.read(plan.parse(case["text"], situation), situation), compare)
+        kind, found = case["kind"], reading.candidates
+        wanted = case.get("action", case.get("incomplete"))
+        right = [one.name == wanted and (kind == "action" or bool(one.match.missing)) for one in found]
+        if any(right) or kind != "action":
+            yield "actions", Choice(intent.compete(found), right)
+        if not character["knows"]:
+            continue
+        yield "identity", Choice([reading.subject.cues], [kind == "identity"])
+        if kind in ("fact", "unknown", "none") and reading.question.asks:
+            yield "enquiry", Choice([reading.subject.cues], [kind != "none"])
+            facts = reading.question.cues(reading.facts, reading.similarity)
+            if kind != "fact" or case["fact"] in facts:
+                yield "facts", Choice(list(facts.values()), [at == case.get("fact") for at in facts])
+
+
+def labelled(characters: Sequence[Character], label: Callable[[Character], Labelled]) -> list[list[Example]]:
+    """For each character."""
+    return [list(label(character)) for character in characters]
+
+
+def write(examples: Iterable[Iterable[Example]]) -> None:
+    """Fits each scorer that there are examples for, and has the planner use it."""
+    choices = defaultdict(list)
+    for name, choice in itertools.chain.from_iterable(examples):
+        choices[name].append(choice)
+    for name, some in choices.items():
+        text = json.dumps(fit(some, SHAPES[name])).replace('], "', '],\n"')
+        (scorer.FOLDER / f"{name}.json").write_text(f"{text}\n", "utf-8")
+    scorer.scorer.cache_clear()
+
+
+def refit(characters: Sequence[Character], compare: Comparing) -> None:
+    write(labelled(characters, spans))  # First, as the cues of an action include the odds of its text.
+    write(labelled(characters, functools.partial(meanings, compare=compare)))
 
 
 if __name__ == "__main__":
-    main()
+    with cases.comparing() as compare:
+        refit(cases.load("tuning*"), compare)

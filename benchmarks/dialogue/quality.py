@@ -66,9 +66,9 @@ def plugin(ai: ep.Engine, character: dict[str, Any]) -> Iterator[tuple[dict[str,
         if turn.error:
             raise turn.error
         marks = judge(character, case, turn.reply)
-        calls = [(event.name, _lowered(event.arguments or {})) for event in fired]
+        calls = [(event.name, dict(event.arguments or {})) for event in fired]
         if case["kind"] == "action":
-            marks["action"] = calls == [(case["action"], _lowered(case["arguments"]))]
+            marks["action"] = len(calls) == 1 and cases.is_wanted(case, *calls[0])
             marks["asked"] = (npc._mind.situation().pending or [""])[0] == case["action"]
         else:
             marks["fired"] = bool(calls)
@@ -114,7 +114,3 @@ def report(pattern: str, ways: list[str]) -> Iterator[str]:
     for measure, title in MEASURES.items():
         counts = [(right[way, measure], asked[way, measure]) for way in ways]
         yield f"| {title} | " + " | ".join(f"{met / of:.0%} ({met} of {of})" if of else "" for met, of in counts) + " |"
-
-
-def _lowered(arguments: dict[str, Any]) -> dict[str, str]:
-    return {name: str(value).lower() for name, value in arguments.items()}

@@ -1,6 +1,7 @@
 """Fills an action's parameters from a line. A value is only ever one of those allowed, or copied from the line."""
 
 import enum
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,8 +12,10 @@ from engine_plugin.language.similarity import Similarity
 from engine_plugin.language.spotting import Mention
 from engine_plugin.language.wording import MASK, Wording
 
-_SYNONYM, _SYNONYM_LEAD, _FLAG_SYNONYM = 0.72, 0.15, 0.55
-"""Cosines. "Axe" is at 0.61 from "sword" and "blade" at 0.73, so few words are trusted to stand for a value."""
+_SYNONYM, _SYNONYM_LEAD, _FLAG_SYNONYM = 0.55, 0.12, 0.55
+"""Cosines, for words that the thesaurus does not rule out. Another thing of the kind is near several values at once."""
+_UNCHECKED_SYNONYM = 0.72
+"""For a language with no thesaurus. "Axe" is at 0.61 from "sword", and "blade" at 0.73."""
 _COUNTED_WITHIN = 3  # Words, as in "two big red apples".
 _LONGEST_ANSWER = 6  # Words.
 
@@ -21,17 +24,20 @@ class Naming(enum.IntEnum):
     """How firmly a line ties one of the action's values to the request."""
 
     NONE = 0
-    LOOSE = 1
-    """In another clause, by a synonym, or at one remove, as in "a discount on the sword"."""
-    DIRECT = 2
+    GUESSED = 1
+    """By the likeness of a word."""
+    LOOSE = 2
+    """In another clause, or at one remove, as in "a discount on the sword"."""
+    SYNONYM = 3
+    DIRECT = 4
 
 
 def fill(
-    wording: Wording, line: Line, clause: Clause, similarity: Similarity, context: str
+    wording: Wording, line: Line, clause: Clause, text: str, similarity: Similarity, context: str
 ) -> tuple[dict[str, Any], Naming]:
-    """`context` is what was said last, which "I'll take it" refers to."""
+    """`text` is the value of a str. `context` is what was said last, which "I'll take it" refers to."""
     given, naming = {}, Naming.NONE
-    others = [one for one in line.said(Mood.REQUEST, Mood.REMARK, Mood.QUESTION) if one is not clause]
+    others = [one for one in line.said(Mood.REQUEST, Mood.REMARK, Mood.QUESTION, Mood.MUSING) if one is not clause]
     for one in wording.parameters:
         if one.choices:
             given[one.name], firmness = _choice(wording, one, line, clause, others, similarity, context)
@@ -41,9 +47,9 @@ def fill(
         if one.kind is bool:
             given[one.name] = _switch(wording, one, line, clause, similarity)
         elif one.kind is str:
-            given[one.name] = wording.free_text(line) or MISSING
+            given[one.name] = text or MISSING
         elif one.kind:
-            spoken = _numbers(wording, one, [clause]) or _numbers(wording, one, others)
+            spoken = _numbers(wording, one, [clause]) or _numbers(wording, one, others, strict=True)
             single = one.default is MISSING and naming and wording.book.has("single", clause.text)
             given[one.name] = spoken[counts] if counts < len(spoken) else one.kind(1) if single else MISSING
             counts += 1
@@ -55,21 +61,41 @@ def answer(wording: Wording, wanted: Parameter, line: Line) -> dict[str, Any]:
     book, clauses = wording.book, line.said(Mood.REQUEST, Mood.REMARK)
     if not clauses or len(clauses) < len(line.clauses):
         return {}
-    if wanted.kind is str:
+    if wanted.kind is str and wording.slot:
         plain = len(clauses) == 1 and clauses[0].mood is Mood.REMARK and not book.has("parting", line.normal)
-        text = wording.free_text(line) if plain and len(clauses[0].text.split()) <= _LONGEST_ANSWER else ""
-        return {wanted.name: text} if text else {}
+        short = len(clauses[0].text.split()) <= _LONGEST_ANSWER and book.content(clauses[0].text)
+        return (
+            {wanted.name: _bare_text(wording, line, clauses[0]) or wording.slot.find(line).text}
+            if plain and short
+            else {}
+        )
     counted = next((one for one in wording.parameters if one.kind in (int, float)), None) if wanted.choices else wanted
     given = {counted.name: found[0]} if counted and (found := _numbers(wording, counted, clauses)) else {}
     if wanted.choices:
+        value = _only(_mentions(wording, wanted, clauses))
         masked = wording.masked(" ".join(clause.text for clause in clauses))
-        value = _only(wording.choices[wanted.name].find(wording.tokens(clauses)))
         return {} if value is MISSING or wording.foreign(masked) else {**given, wanted.name: value}
     return given
 
 
-def flag_name(parameter: Parameter) -> str:
-    return parameter.name.replace("_", " ")
+def nearest_value(
+    wording: Wording, parameter: Parameter, line: Line, similarity: Similarity
+) -> tuple[Any, float, float]:
+    """The value that some word of the line is most like, their cosine, and its lead over the next value."""
+    thesaurus, senses = wording.book.thesaurus, wording.choices[parameter.name].senses
+    loose = [word for word in wording.loose_words(line) if not thesaurus.rivals(wording.meaning(word), senses)]
+    ranked = sorted(((similarity.best(loose, [said]), said) for said in parameter.choices), reverse=True)
+    score, value = ranked[0][0], parameter.choices[ranked[0][1]]
+    return value, score, score - next((other for other, said in ranked if parameter.choices[said] != value), 0.0)
+
+
+def _bare_text(wording: Wording, line: Line, clause: Clause) -> str:
+    """The clause as it was spelt, if it is nothing but the value."""
+    book, said = wording.book, clause.text.split()
+    if book.has("subject", clause.text) or len(wording.foreign(clause.text)) < len(book.content(clause.text)):
+        return ""
+    found = re.search(r"\W+".join(map(re.escape, said)), line.raw, re.IGNORECASE)
+    return book.pattern("polite").sub("", found[0]).strip() if found else ""
 
 
 def _choice(
@@ -81,24 +107,31 @@ def _choice(
     similarity: Similarity,
     context: str,
 ) -> tuple[Any, Naming]:
-    book, choices = wording.book, wording.choices[parameter.name]
-    if found := choices.find(wording.tokens([clause])):
-        return _only(found), Naming.LOOSE if _at_one_remove(wording, clause) else Naming.DIRECT
-    if found := choices.find(wording.tokens(others)):
-        return _only(found), Naming.LOOSE
+    book = wording.book
+    here, elsewhere = _mentions(wording, parameter, [clause]), _mentions(wording, parameter, others)
+    if here and (here[0].exact or not (elsewhere and elsewhere[0].exact)):
+        firmness = Naming.DIRECT if here[0].exact else Naming.SYNONYM
+        return _only(here), Naming.LOOSE if _at_one_remove(wording, clause) else firmness
+    if elsewhere:
+        return _only(elsewhere), Naming.LOOSE
     takes_it = book.pattern("taking").fullmatch(clause.rest) or (
         clause.rest != clause.text and book.pattern("pronoun").fullmatch(clause.rest)
     )
-    own_verb = clause.verb in wording.deeds | wording.verbs and book.pattern("pronoun").fullmatch(
-        clause.rest.rpartition(" ")[2]
+    own_verb = (clause.verb in wording.verbs - book.light_verbs or wording.deed(clause) & wording.deeds) and (
+        book.pattern("pronoun").fullmatch(clause.rest.rpartition(" ")[2])
     )
-    if (takes_it or own_verb) and (found := choices.find(book.with_digits(book.normal(context)).split())):
+    if (takes_it or own_verb) and (
+        found := wording.choices[parameter.name].find(book.with_digits(book.normal(context)))
+    ):
         return _only(found), Naming.DIRECT
-    loose = wording.loose_words(line)
-    ranked = sorted(((similarity.best(loose, [said]), said) for said in parameter.choices), reverse=True)
-    score, value = ranked[0][0], parameter.choices[ranked[0][1]]
-    second = next((other for other, said in ranked if parameter.choices[said] != value), 0.0)
-    return (value, Naming.LOOSE) if score >= _SYNONYM and score - second >= _SYNONYM_LEAD else (MISSING, Naming.NONE)
+    value, score, lead = nearest_value(wording, parameter, line, similarity)
+    least = _SYNONYM if book.thesaurus.things else _UNCHECKED_SYNONYM
+    return (value, Naming.GUESSED) if score >= least and lead >= _SYNONYM_LEAD else (MISSING, Naming.NONE)
+
+
+def _mentions(wording: Wording, parameter: Parameter, clauses: Sequence[Clause]) -> list[Mention]:
+    text = " ".join(wording.book.with_digits(clause.text) for clause in clauses)
+    return wording.choices[parameter.name].find(text) if text else []
 
 
 def _at_one_remove(wording: Wording, clause: Clause) -> bool:
@@ -109,29 +142,34 @@ def _at_one_remove(wording: Wording, clause: Clause) -> bool:
 
 
 def _switch(wording: Wording, parameter: Parameter, line: Line, clause: Clause, similarity: Similarity) -> bool:
+    switch = wording.switches[parameter.name]
     if parameter.default is not False:
-        return spotting.switch(wording.book, parameter, wording.masked(clause.text).split(), ())
-    name = [flag_name(parameter)]
-    alike = {word for word in wording.loose_words(line) if similarity.best([word], name) >= _FLAG_SYNONYM}
-    return spotting.switch(wording.book, parameter, wording.masked(line.normal).split(), alike)
+        others = [one for one in line.said(Mood.REQUEST) if one is not clause]
+        return switch.toggle([wording.masked(one.rest or one.text) for one in (clause, *others)])
+    alike = {word for word in wording.loose_words(line) if similarity.best([word], [switch.name]) >= _FLAG_SYNONYM}
+    return switch.flag([wording.masked(one.text) for one in line.clauses], alike)
 
 
-def _numbers(wording: Wording, parameter: Parameter, clauses: Sequence[Clause]) -> list[Any]:
-    """Not those that count something else: "40 gold for a sword" is no order for forty."""
-    book, kept = wording.book, []
-    own = wording.frame | {book.stem(word) for word in parameter.name.split("_")} | {book.stem(MASK)}
-    strict = parameter.default is not MISSING or wording.choices
+def _numbers(wording: Wording, parameter: Parameter, clauses: Sequence[Clause], *, strict: bool = False) -> list[Any]:
+    """Those that count the action's own things come first. "40 gold for a sword" is no order for forty."""
+    book, own, others = wording.book, [], []
+    required = parameter.default is MISSING and not wording.choices
     for clause in clauses:
         said = wording.masked(clause.text).split()
         for at, word in enumerate(said):
-            counted = []
-            for later in said[at + 1 : at + 1 + _COUNTED_WITHIN]:
-                if later in book.plain:
-                    break
-                counted.append(book.stem(later))
-            if not (strict and counted) or own.intersection(counted):
-                kept.append(word)
-    return spotting.numbers(kept, parameter.kind or int)
+            if not word[0].isdigit():
+                continue
+            after = said[at + 1 : at + 1 + _COUNTED_WITHIN]
+            counted = after[: next((n for n, later in enumerate(after) if later in book.plain), None)]
+            if (
+                len(wording.foreign(" ".join(counted))) < len(counted)
+                or wording.meaning(" ".join(counted)) & wording.senses
+            ):
+                own.append(word)
+            elif required or not counted or (book.measures and not strict and book.measures.isdisjoint(counted)):
+                others.append(word)
+    kind = parameter.kind or int
+    return sorted(spotting.numbers(own, kind) + spotting.numbers(others, kind), key=lambda number: number == 1)
 
 
 def _only(mentions: Sequence[Mention]) -> Any:

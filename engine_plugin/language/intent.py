@@ -1,144 +1,327 @@
-"""Whether a line asks for one action."""
+"""Whether a line asks for one action: what rules it out, and the cues that are weighed if nothing does."""
 
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine_plugin.language import arguments
 from engine_plugin.language.arguments import Naming
 from engine_plugin.language.line import Clause, Line, Mood
 from engine_plugin.language.parameters import MISSING, Parameter
+from engine_plugin.language.scorer import Cues, scorer
 from engine_plugin.language.similarity import Similarity
+from engine_plugin.language.spans import Span
 from engine_plugin.language.wording import MASK, Wording
 
-# Cosines, chosen on benchmarks/dialogue/tuning*.toml with minilm.
-_REQUESTED = 0.42
-"""A request this close to an example or the description fires."""
-_SAME_MOOD = 0.62
-"""So does a question, remark or refusal this close to an example of its own kind."""
-_OTHER_DEED = 0.8
-"""And a request this close, even if its verb is of another kind."""
-_NAMED = {Naming.NONE: 0.0, Naming.LOOSE: 0.1, Naming.DIRECT: 0.25}
-_WORDED = 0.1
-"""Added for naming a value, and for using a word of the action's own."""
-_INCOMPLETE, _HINT = 0.55, 0.5
-"""Before the character asks for a missing argument, the request must be this close, or a word this close to a value."""
+_REQUEST_ODDS = -1.0
+"""A complete request fires below even odds, as the tuning sets are crowded with requests that no action covers."""
+_USUAL_RIVAL = {"near": 0.3, "near unmasked": 0.3, "names a value": 0.0}
+_VERBATIM, _VERBATIM_ODDS = 0.93, 4.0
+"""A clause this close to an example of its own mood fires whatever the fit says, so a writer can always add one."""
+_ECHO = 0.35
+"""A question, a statement or a refusal is only weighed if it is this close to an example of its own mood."""
+_LEAST_SPAN_ODDS = -1.5
+_MOST_CLAUSES, _MOST_WORDS = 3, 8
+# Without a full phrasebook the fitted cues mean little, and cosines decide.
+_REQUESTED, _SAME_MOOD, _NAMED, _ODDS_PER_COSINE = 0.52, 0.62, 0.35, 10
 
 
 @dataclass(frozen=True)
 class Match:
-    score: float
     arguments: dict[str, Any]
     missing: Parameter | None
 
 
+class Candidate(NamedTuple):
+    name: str
+    match: Match
+    cues: dict[str, float]
+
+
 class Intent:
     def __init__(self, wording: Wording) -> None:
-        self.wording, self._book = wording, wording.book
+        self.wording, book = wording, wording.book
         requests = wording.examples[Mood.REQUEST]
-        self._offloads, offers, wants = (
-            any(self._book.has(kind, text) for text in requests) for kind in ("offloading", "offering", "wanting")
+        self.offloads, offers, wants = (
+            any(book.has(kind, text) for text in requests) for kind in ("offloading", "offering", "wanting")
         )
-        self._only_receives = offers and not wants
-        self._owned = any(map(self._is_owned, requests))
-        groups = (*wording.examples.values(), *(one.choices for one in wording.parameters))
-        self.texts = [text for group in groups for text in group] + list(map(arguments.flag_name, wording.parameters))
-        """What `match` compares lines with."""
-
-    def queries(self, line: Line) -> list[str]:
-        clauses = self._candidates(line)
-        wanted = [form for clause in clauses for form in self._forms(line, clause)]
-        if clauses and any(one.choices or one.default is False for one in self.wording.parameters):
-            wanted += self.wording.loose_words(line)
-        return wanted
-
-    def match(self, line: Line, similarity: Similarity, context: str) -> Match | None:
-        found = [self._match(line, clause, similarity, context) for clause in self._candidates(line)]
-        return max(filter(None, found), key=lambda match: (not match.missing, match.score), default=None)
+        self.only_receives, self.gives = offers and not wants, wants
+        pairs = [one for pair in book.opposites for one in (pair, pair[::-1])]
+        self.opposites = [(ours, word) for ours, word in pairs if ours in wording.words and word not in wording.words]
+        self.undoing = wording.meaning(" . ".join(word for ours, word in self.opposites if ours in wording.verbs))
+        self.introduces = any(book.has("identity", text) for text in requests)
+        self.owned = any(_is_owned(wording, text) for text in requests)
+        values = [said for one in wording.parameters for said in one.choices]
+        groups = (*wording.examples.values(), wording.unmasked, wording.topics, wording.verbs, values)
+        self.texts = [text for group in groups for text in group] + [one.name for one in wording.switches.values()]
+        """What lines are compared with."""
 
     def complete(self, earlier: Match, line: Line) -> Match | None:
         """Take a line as the answer to the question that `earlier` led to. None if it is not one."""
         given = arguments.answer(self.wording, earlier.missing, line) if earlier.missing else {}
-        return self._filled(earlier.score, earlier.arguments | given) if given else None
+        return self.filled(earlier.arguments | given) if given else None
 
-    def _candidates(self, line: Line) -> list[Clause]:
-        return [one for one in line.clauses if one.mood in self.wording.examples or self._is_order(line, one)]
+    def filled(self, given: dict[str, Any]) -> Match:
+        parameters = self.wording.parameters
+        filled = {one.name: one.default for one in parameters if one.default is not MISSING} | given
+        return Match(filled, next((one for one in parameters if one.name not in filled), None))
 
-    def _is_order(self, line: Line, clause: Clause) -> bool:
-        """Such as "Two stamps": a value with at most a number, opening a line that does nothing else.
 
-        Or "I brought you the lantern", to an action that takes one.
-        """
-        if clause.mood is Mood.REMARK and self._only_receives and self._book.has("offering", clause.text):
-            return True
-        if clause.mood is not Mood.REMARK or clause is not line.clauses[0]:
+class Request:
+    """One line, read as if it asked for one action."""
+
+    def __init__(self, name: str, intent: Intent, line: Line) -> None:
+        self._name, self._intent, self._line = name, intent, line
+        self._wording, self._book = intent.wording, line.book
+        clauses = [one for one in line.clauses if self._could_ask(one) and not self._contradicts(one)]
+        self._clauses = sorted(clauses, key=lambda one: one.mood is not Mood.REQUEST)[:_MOST_CLAUSES]
+
+    def queries(self) -> list[str]:
+        if not self._clauses:
+            return []
+        wanted = [self._masked(self._whole), *self._wording.loose_words(self._line)]
+        for clause in self._clauses:
+            wanted += [clause.text, self._masked(clause.text), *self._strange(clause), *self._verb(clause)]
+        return wanted
+
+    def candidates(self, similarity: Similarity, context: str) -> list[Candidate]:
+        found = []
+        for clause in self._clauses:
+            if not (clause.mood is Mood.REQUEST or self._hints(clause) or self._echoes(clause, similarity)):
+                continue
+            given, naming = arguments.fill(self._wording, self._line, clause, self._text, similarity, context)
+            match = self._intent.filled(given)
+            cues = (
+                _form(self._line, clause) | self._likeness(clause, similarity) | self._wording_cues(clause, similarity)
+            )
+            found.append(
+                Candidate(self._name, match, cues | self._argument_cues(clause, match, given, naming, similarity))
+            )
+        return found
+
+    @functools.cached_property
+    def _span(self) -> Span:
+        return self._wording.slot.find(self._line) if self._wording.slot else Span("", 0.0)
+
+    @functools.cached_property
+    def _text(self) -> str:
+        telling = self._book.content(self._book.normal(self._span.text))
+        return self._span.text if telling and self._span.odds >= _LEAST_SPAN_ODDS else ""
+
+    @functools.cached_property
+    def _whole(self) -> str:
+        return " ".join(one.text for one in self._line.clauses if one.mood is not Mood.REFUSAL or one in self._clauses)
+
+    def _echoes(self, clause: Clause, similarity: Similarity) -> bool:
+        examples = self._wording.examples[clause.mood]
+        return similarity.best([self._masked(clause.text)], examples) >= _ECHO
+
+    def _masked(self, text: str) -> str:
+        value = self._book.normal(self._text)
+        return self._wording.masked(f" {text} ".replace(f" {value} ", f" {MASK} ").strip() if value else text)
+
+    def _verb(self, clause: Clause) -> list[str]:
+        telling = clause.mood is Mood.REQUEST and clause.verb.isalpha() and clause.verb not in self._book.plain
+        return [clause.verb] if telling else []
+
+    def _strange(self, clause: Clause) -> list[str]:
+        """The clause's words that neither the action's wording nor a value accounts for."""
+        return self._wording.foreign(self._masked(clause.text))[:_MOST_WORDS]
+
+    def _likeness(self, clause: Clause, similarity: Similarity) -> dict[str, float]:
+        wording, masked = self._wording, [self._masked(clause.text)]
+        each = [similarity.best(masked, [text]) for text in wording.examples[Mood.REQUEST]]
+        alike = similarity.best(masked, wording.examples.get(clause.mood, ()))
+        return {
+            "near": max(each),
+            "near on average": sum(each) / len(each),
+            "near with its setting": similarity.best([self._masked(self._whole)], wording.examples[Mood.REQUEST]),
+            "near unmasked": similarity.best([clause.text], wording.unmasked),
+            "near in its mood": alike,
+            "near, though no request": alike * (clause.mood is not Mood.REQUEST),
+            "near idle talk": similarity.best([clause.text], self._book.lines.get("idle", ())),
+        }
+
+    def _wording_cues(self, clause: Clause, similarity: Similarity) -> dict[str, float]:
+        book, wording, intent, masked = self._book, self._wording, self._intent, self._masked(clause.text)
+        verb, deed, strange = self._verb(clause), wording.deed(clause), self._strange(clause)
+        own_verb = bool(verb) and (clause.verb in wording.verbs or book.stem(clause.verb) in wording.frame)
+        light = clause.verb in book.light_verbs
+        alike = [word for word in strange if book.thesaurus.senses(word) & wording.senses]
+        nouns = [word for word in strange if word not in verb and word not in alike]
+        likeness = [similarity.best([word], wording.topics) for word in nouns]
+        own = [
+            word for word in book.content(masked) if word not in book.light_verbs and book.stem(word) in wording.frame
+        ]
+        things = wording.senses.union(*(one.senses for one in wording.choices.values()))
+        setting = self._masked(self._whole).replace(masked, "")
+        return {
+            "own verb": own_verb and not light,
+            "own light verb": own_verb and light,
+            "light verb": light,
+            "like verb": bool(verb and deed & wording.deeds),
+            "other verb": bool(verb and deed) and not (own_verb or light or deed & wording.deeds),
+            "kindred verb": bool(verb) and book.thesaurus.related(deed, wording.deeds),
+            "kindred word": any(book.thesaurus.related(book.thesaurus.senses(word), things) for word in nouns),
+            "unknown verb": bool(verb) and not (deed or own_verb or light),
+            "no verb": not verb,
+            "verb likeness": similarity.best(verb, wording.verbs),
+            "verb on topic": similarity.best(verb, wording.topics) * (not light),
+            "own noun": any(word not in verb for word in own),
+            "own words": min(len(own), 3),
+            "like noun": any(word not in verb for word in alike),
+            "like phrase": bool(wording.meaning(masked) & wording.senses),
+            "setting on topic": bool(wording.meaning(setting) & wording.senses)
+            or any(book.stem(word) in wording.frame for word in book.content(setting)),
+            "strange words": min(len(nouns), 4),
+            "nothing strange": not nouns,
+            "likest word": max(likeness, default=0.0),
+            "strangest word": 1 - min(likeness, default=1.0),
+            "other thing": any(book.thesaurus.rivals(book.thesaurus.senses(word), things) for word in nouns),
+            "known thing": any(book.thesaurus.senses(word) & book.thesaurus.things for word in nouns),
+            "other verb on its value": bool(deed)
+            and not (own_verb or light or deed & wording.deeds)
+            and MASK in masked,
+            "looks at it": bool(book.pattern("looking").match(clause.rest)) and not (own_verb or deed & wording.deeds),
+            "the player's own": _is_owned(wording, masked) and not intent.owned,
+            "wants what it gives": intent.gives and book.has("wanting", clause.text),
+            "offers what it takes": intent.only_receives and book.has("offering", clause.text),
+            "has remarks": Mood.REMARK in wording.examples and clause.mood is Mood.REMARK,
+            "takes": intent.only_receives,
+            "gives": intent.gives,
+        }
+
+    def _argument_cues(
+        self, clause: Clause, match: Match, given: dict[str, Any], naming: Naming, similarity: Similarity
+    ) -> dict[str, float]:
+        wording, missing = self._wording, match.missing
+        unnamed = missing and missing.choices
+        hint = arguments.nearest_value(wording, missing, self._line, similarity)[1] if missing and unnamed else 0.0
+        text = self._book.normal(self._text)
+        return {
+            f"naming {naming.name.lower()}": bool(wording.choices),
+            "names a value": naming >= Naming.LOOSE,
+            "no parameters": not wording.parameters,
+            "missing": bool(missing),
+            "hint of a value": hint,
+            "counted": any(one.kind in (int, float) and one.name in given for one in wording.parameters),
+            "flagged": any(one.default is False and given[one.name] for one in wording.parameters if one.kind is bool),
+            "toggles": any(one.kind is bool and one.default is not False for one in wording.parameters),
+            "takes text": bool(wording.slot),
+            "text odds": max(-5.0, min(self._span.odds, 8.0)),
+            "text has the verb": bool(text) and clause.verb in text.split(),
+            "text elsewhere": text not in clause.text,
+            "text is a thing": bool(wording.meaning(text) & self._book.thesaurus.things) and self._text.islower(),
+            "text is a name": self._text[:1].isupper() and not self._line.raw.startswith(self._text),
+        }
+
+    def _could_ask(self, clause: Clause) -> bool:
+        book, wording = self._book, self._wording
+        if book.has("identity", clause.text) and not self._intent.introduces:
             return False
-        rest = {word for word in self.wording.masked(clause.text).split() if not word.isdigit()}
-        return rest - self._book.determiners == {MASK} and all(
-            one.mood is Mood.REQUEST or (one.mood is Mood.REMARK and not self._book.has("subject", one.text))
-            for one in line.clauses[1:]
-        )
+        if book.pattern("no_deed").match(clause.rest) and clause.verb not in wording.verbs:
+            return False
+        return clause.mood in wording.examples or self._hints(clause)
 
-    def _match(self, line: Line, clause: Clause, similarity: Similarity, context: str) -> Match | None:
-        book, wording = self._book, self.wording
-        mood = Mood.REQUEST if self._is_order(line, clause) else clause.mood
-        closeness = similarity.best(self._forms(line, clause), wording.examples[mood])
-        if self._contradicts(clause) or closeness < self._least(clause, mood):
-            return None
-        given, naming = arguments.fill(wording, line, clause, similarity, context)
-        if naming and not self._offloads and book.has("offloading", clause.text):
-            return None
-        if naming is Naming.DIRECT:
-            closeness = max(closeness, _REQUESTED - _NAMED[naming])
-        said = [word for word in book.content(clause.text) if word not in book.light_verbs]
-        worded = any(book.stem(word) in wording.frame or word in wording.deeds for word in said)
-        # Any words will do for a str, so finding some shows nothing.
-        match = self._filled(closeness + _NAMED[naming] + _WORDED * (worded - wording.takes_text), given)
-        if match.missing:
-            hint = similarity.best(wording.loose_words(line), match.missing.choices) if match.missing.choices else 0
-            return match if closeness >= _INCOMPLETE or hint >= _HINT or naming is Naming.DIRECT else None
-        return match if match.score >= _REQUESTED + _WORDED * bool(line.said(Mood.QUESTION) and not naming) else None
-
-    def _least(self, clause: Clause, mood: Mood) -> float:
-        """How close a clause must be, whatever values it names."""
-        book, wording, verb = self._book, self.wording, clause.verb
-        if mood is not Mood.REQUEST:
-            return _SAME_MOOD
-        if verb in wording.deeds or verb in wording.words or verb in wording.verbs:
-            return 0.0
-        if verb not in book.light_verbs and any(verb in kind for kind in book.verb_kinds):
-            return _OTHER_DEED
-        if self._is_owned(wording.masked(clause.text)) and not self._owned:  # "Enchant my sword" buys none.
-            return _SAME_MOOD
-        return _REQUESTED if verb in book.verbs - book.light_verbs else 0.0
-
-    def _is_owned(self, masked: str) -> bool:
-        return any(masked[found.end() :].startswith(f" {MASK}") for found in self._book.pattern("own").finditer(masked))
+    def _hints(self, clause: Clause) -> bool:
+        """A remark that is no whole sentence ("Two stamps"), speaks of a need or an offer, or states a text."""
+        book, text = self._book, clause.text
+        if clause.mood is not Mood.REMARK or not book.content(text):
+            return False
+        if not (book.has("subject", text) or book.has("reporting", text.partition(" ")[2])):
+            return not book.pattern("praise").match(text)
+        states = self._wording.slot and any(book.stem(word) in self._wording.frame for word in book.content(text))
+        return bool(states) or book.has("needing", text) or book.has("offering", text)
 
     def _contradicts(self, clause: Clause) -> bool:
         """Such as "close the gate" to an action that opens it, or "I need a lantern" to one that takes one."""
-        book, words = self._book, self.wording.words
-        if self._only_receives and book.has("wanting", clause.text):
+        book, wording, intent = self._book, self._wording, self._intent
+        if intent.only_receives and book.has("wanting", clause.text):
             return True
-        if any(one.kind is bool and one.default is not False for one in self.wording.parameters):
+        if intent.gives and not intent.offloads and book.has("offloading", clause.text) and wording.choices:
+            return True
+        if any(one.kind is bool and one.default is not False for one in wording.parameters):
             return False
-        said = set(clause.text.split())
+        said, deed = set(clause.text.split()), wording.deed(clause)
+        if deed & intent.undoing and not deed & wording.deeds and clause.verb not in book.light_verbs:
+            return True
         return any(
-            theirs == clause.verb or book.has("particle", clause.text)
-            for pair in book.opposites
-            for ours, theirs in (pair, pair[::-1])
-            if theirs in said - words and ours in words - said
+            word in said and ours not in said and (word == clause.verb or book.has("particle", clause.text))
+            for ours, word in intent.opposites
         )
 
-    def _filled(self, score: float, given: dict[str, Any]) -> Match:
-        parameters = self.wording.parameters
-        filled = {one.name: one.default for one in parameters if one.default is not MISSING} | given
-        return Match(score, filled, next((one for one in parameters if one.name not in filled), None))
 
-    def _forms(self, line: Line, clause: Clause) -> list[str]:
-        """The clause alone and with its setting, with the values taken out."""
-        whole = " ".join(one.text for one in line.said(Mood.REQUEST, Mood.REMARK, clause.mood))
-        texts = [clause.text, whole, *([clause.rest] if clause.mood is Mood.REQUEST and clause.rest else [])]
-        forms = [self.wording.masked(text) for text in texts]
-        if value := self._book.normal(self.wording.free_text(line)):
-            forms += [form.replace(value, MASK) for form in forms]
-        return forms
+def compete(candidates: Sequence[Candidate]) -> list[Cues]:
+    """Their cues, with how each stands against the other actions."""
+    found: list[Cues] = []
+    for one in candidates:
+        rivals = [other.cues for other in candidates if other.name != one.name]
+        leads = {
+            f"lead: {cue}": one.cues[cue] - max([rival[cue] for rival in rivals], default=usual)
+            for cue, usual in _USUAL_RIVAL.items()
+        }
+        found.append(one.cues | leads)
+    return found
+
+
+def choose(candidates: Sequence[Candidate], *, fitted: bool) -> tuple[str, Match] | None:
+    if not candidates:
+        return None
+    weighed = scorer("actions").odds(compete(candidates)) if fitted else [_unfitted(one.cues) for one in candidates]
+    for at, one in enumerate(candidates):
+        if one.cues["near in its mood"] >= _VERBATIM and not one.cues["strange words"]:
+            weighed[at] = max(weighed[at], _VERBATIM_ODDS * one.cues["near in its mood"])
+    likely = [(odds, one) for odds, one in zip(weighed, candidates, strict=True) if odds >= _least_odds(one, fitted)]
+    best = max(likely, key=lambda pair: pair[0], default=None)
+    if not best:
+        return None
+    same = (pair for pair in likely if pair[1].name == best[1].name)
+    _, chosen = max(same, key=lambda pair: (not pair[1].match.missing, pair[0]))
+    return chosen.name, chosen.match
+
+
+def _least_odds(candidate: Candidate, fitted: bool) -> float:
+    cues = candidate.cues
+    return _REQUEST_ODDS if fitted and cues["request"] and not (cues["missing"] or cues["other verb"]) else 0.0
+
+
+def _unfitted(cues: Mapping[str, float]) -> float:
+    if cues["request"]:
+        return _ODDS_PER_COSINE * (cues["near"] + _NAMED * cues["names a value"] - _REQUESTED)
+    return _ODDS_PER_COSINE * (cues["near in its mood"] - _SAME_MOOD)
+
+
+def _is_owned(wording: Wording, masked: str) -> bool:
+    """ "Enchant my sword" buys none."""
+    return any(masked[found.end() :].startswith(f" {MASK}") for found in wording.book.pattern("own").finditer(masked))
+
+
+@functools.lru_cache(maxsize=8)
+def _form(line: Line, clause: Clause) -> dict[str, float]:
+    """The cues that are the same for every action."""
+    book, said = line.book, line.book.with_digits(clause.text).split()
+    opened, request = clause.rest != clause.text, clause.mood is Mood.REQUEST
+    grammar = [word if word in book.plain or word in book.light_verbs else "_" for word in said]
+    others = [one for one in line.clauses if one is not clause]
+    return {
+        "bias": 1,
+        clause.mood.name.lower(): 1,
+        "request": request,
+        "asked nicely": request and opened,
+        "polite": book.has("polite", line.normal),
+        "fragment": not request and not book.has("subject", clause.text),
+        "begins with a number": said[0][0].isdigit(),
+        "needing": book.has("needing", clause.text),
+        "wanting": book.has("wanting", clause.text),
+        "offering": book.has("offering", clause.text),
+        "reporting": not request and book.has("reporting", clause.text),
+        "describes": book.has("copula", clause.text),
+        "length": min(len(said), 12),
+        "beside a request": any(one.mood is Mood.REQUEST for one in others),
+        "beside a question": any(one.mood is Mood.QUESTION for one in others),
+        "beside a refusal": any(one.mood in (Mood.REFUSAL, Mood.MUSING) for one in others),
+        "beside a remark": any(one.mood is Mood.REMARK for one in others),
+        f"begins {' '.join(grammar[:2])}": 1,
+        **{f"says {word}": 1 for word in grammar if word != "_"},
+    }

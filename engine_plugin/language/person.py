@@ -13,6 +13,11 @@ _TITLES = re.compile(
     r"dr|father|mother|brother|sister|master|madame?|monsieur|sergeant|officer|professor|uncle|aunt|village|town|guard",
     re.IGNORECASE,
 )
+_SOMEONE_ELSE = re.compile(
+    r"\b(?:(?!I\b)[A-Z]|who\b|(?:(?:wo)?man|wife|husband|son|daughter|brother|sister|father|mother|aunt|uncle|king|queen|"
+    r"boy|girl|friend|player)\b)"
+)
+_AFTER_A_VERB = r"(?:an?|the|it|them|him|no|none|every\w*|all|some|his|her)"
 _SWAPS = {
     "i am": "you are", "i'm": "you're", "i was": "you were", "i've": "you've", "i'll": "you'll", "i'd": "you'd",
     "i": "you", "me": "you", "my": "your", "mine": "yours", "myself": "yourself",
@@ -27,10 +32,13 @@ def to_speaker(fact: str, name: str, *, only_name: bool = False) -> str:
     """A fact as the character would say it to the player. Writers call the character by name, or else "you"."""
     fact = fact if only_name else _swap(fact, _YOU)
     parts = name.split()
+    parts = parts[1:] if len(parts) > 2 and _TITLES.fullmatch(parts[0].rstrip(".")) else parts
     ends = [parts[0]] if any(part.islower() for part in parts) else [parts[0], parts[-1]]  # Grog the Mighty is Grog.
     short = [re.escape(part) for part in ends if part[0].isupper() and not _TITLES.fullmatch(part.rstrip("."))]
     whole = rf"(?:[Tt]he )?(?:{'|'.join([re.escape(name.removeprefix('The ')), *short])})(?! the \w| [A-Z])"
-    fact = _replace(fact, rf"(?:{re.escape(name)}|{whole})", ("I", "me", "my"), 0)
+    named, fact = fact, _replace(fact, rf"(?:{re.escape(name)}|{whole})", ("I", "me", "my"), 0)
+    if fact.startswith("I ") and not named.startswith("I "):
+        fact = _carry_on(fact)
     return _capital(_replace(fact, "[Tt]he player", ("you", "you", "your"), 1))
 
 
@@ -39,16 +47,31 @@ def to_listener(said: str) -> str:
     return _swap(said, _SWAPS | _YOU)
 
 
+def _carry_on(fact: str) -> str:
+    """ "I keep his dog and feeds it": later words still mean the speaker, until someone else is named."""
+    other = _SOMEONE_ELSE.search(fact, 2)
+    own, rest = (fact[: other.start()], fact[other.start() :]) if other else (fact, "")
+    own = re.sub(rf"\b(and|but) ({_ADVERB})?([a-z]+[^s\W]s) (?={_AFTER_A_VERB}\b)", _conjoined, own)
+    own = _replace(own, "s?he", ("I", "I", "my"), 0)
+    own = re.sub(r"\b(?:him|her)self\b", "myself", own)
+    return re.sub(rf"\bhis\b|\bher(?= (?!(?:{_AFTER_A_VERB}|{_OBJECT_OF}|and|when|if|in)\b)\w)", "my", own) + rest
+
+
+def _conjoined(found: re.Match[str]) -> str:
+    return f"{found[1]} {found[2] or ''}{_agreeing(found[3], 0)} "
+
+
+def _agreeing(verb: str, person: int) -> str:
+    if verb in _IRREGULAR:
+        return _IRREGULAR[verb][person]
+    return re.sub(r"(?<=ss|sh|ch)es$|(?<=[xo])es$|(?<!s)s$", "", re.sub(r"(?<=\w\w)ies$", "y", verb))
+
+
 def _replace(text: str, who: str, forms: tuple[str, str, str], person: int) -> str:
     subject, object_, possessive = forms
 
     def agree(found: re.Match[str]) -> str:
-        lead, adverb, verb = found[1], found[2] or "", found[3]
-        if verb in _IRREGULAR:
-            verb = _IRREGULAR[verb][person]
-        else:
-            verb = re.sub(r"(?<=ss|sh|ch)es$|(?<=[xo])es$|(?<!s)s$", "", re.sub(r"(?<=\w\w)ies$", "y", verb))
-        return f"{lead}{subject} {adverb}{verb}"
+        return f"{found[1]}{subject} {found[2] or ''}{_agreeing(found[3], person)}"
 
     def elsewhere(found: re.Match[str]) -> str:
         before = text[: found.start()].split()[-1:]

@@ -9,8 +9,9 @@ from typing import Any
 
 from engine_plugin.core import checks
 from engine_plugin.language import person
+from engine_plugin.language.thesaurus import Thesaurus
 
-_FOLDER = Path(__file__).parent / "phrasebooks"
+WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+(?:['’]\w+)*")  # noqa: RUF001
 _NEVER = "(?!)"
 # fmt: off
 LANGUAGES = {
@@ -32,7 +33,7 @@ class Phrasebook:
         import snowballstemmer  # With text_to_num it takes longer to import than Engine() may.
         import text_to_num
 
-        data, english = _read(code), _read("en")
+        data, english = _read("phrasebooks", code), _read("phrasebooks", "en")
         self.code = code
         self.complete = bool(data.get("answers"))
         """Whether it can tell what a fact does not answer, and a command from a remark."""
@@ -48,15 +49,12 @@ class Phrasebook:
         self.plain, self.joiners, self.introducers, self.determiners = (
             frozenset(words.get(name, "").split()) for name in ("plain", "joiners", "introducers", "determiners")
         )
-        self.receivers = frozenset(words.get("receivers", "").split())
+        self.objects, self.measures = (frozenset(words.get(name, "").split()) for name in ("objects", "measures"))
+        self.thesaurus = Thesaurus(_read("thesauri", code))
         stem = snowballstemmer.stemmer(data["stemmer"]).stemWord if data else str
         self.stem = functools.lru_cache(maxsize=8192)(stem)
         self.light_verbs = frozenset(verbs.get("light", "").split())
-        self.verb_kinds = [frozenset(kind.split()) for kind in verbs.get("kinds", ())]
-        self.verbs = self.light_verbs.union(verbs.get("other", "").split(), *self.verb_kinds)
-        self.synonyms = {
-            stem(word): stem(group.split()[0]) for group in words.get("synonyms", ()) for word in group.split()
-        }
+        self.verbs = self.light_verbs.union(verbs.get("other", "").split())
         self.opposites = [tuple(pair.split()) for pair in verbs.get("opposites", ())]
         self.lines: dict[str, Any] = data.get("lines", {})
         self.prompt: dict[str, Any] = english["prompt"] | {"examples": []} | data.get("prompt", {})
@@ -84,7 +82,10 @@ class Phrasebook:
         return " ".join(words(text))
 
     def split(self, normal: str) -> list[str]:
-        starts = [0, *(found.start() for found in self._patterns["boundary"].finditer(normal))]
+        starts = [0]
+        for found in self._patterns["boundary"].finditer(normal):
+            if not self.has("unfinished", normal[starts[-1] : found.start()].rstrip()):
+                starts.append(found.start())
         return [normal[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
 
     def _with_digits(self, normal: str) -> str:
@@ -106,7 +107,7 @@ class Phrasebook:
 
 
 def words(text: str) -> list[str]:
-    return re.findall(r"\d+(?:[.,]\d+)+|\w+(?:['’]\w+)*", text)  # noqa: RUF001
+    return WORD.findall(text)
 
 
 @functools.cache
@@ -115,6 +116,6 @@ def phrasebook(code: str) -> Phrasebook:
 
 
 @functools.cache
-def _read(code: str) -> dict[str, Any]:
-    file = _FOLDER / f"{code}.toml"
+def _read(folder: str, code: str) -> dict[str, Any]:
+    file = Path(__file__).parent / folder / f"{code}.toml"
     return tomllib.loads(file.read_text("utf-8")) if file.exists() else {}

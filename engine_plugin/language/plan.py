@@ -4,7 +4,7 @@ A small model cannot pick one fact out of thirty, tell that it does not know, or
 the one fact that it is handed into its own words. So those decisions are made here, and it only speaks.
 """
 
-import math
+import functools
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -12,23 +12,25 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine_plugin.core.clauses import Clauses
-from engine_plugin.language.evidence import Question, names
-from engine_plugin.language.intent import Intent, Match
+from engine_plugin.language.evidence import Question
+from engine_plugin.language.intent import Candidate, Intent, Match, Request, choose
 from engine_plugin.language.line import Line, Mood
 from engine_plugin.language.memories import Memories
 from engine_plugin.language.phrasebook import Phrasebook
-from engine_plugin.language.similarity import Asking, Similarity, compare
+from engine_plugin.language.similarity import Asking, Scores, Similarity, compare
+from engine_plugin.language.subject import Subject
 
-# Log odds, from `evidence`.
-_SURE, _POSSIBLE, _AS_LIKELY = -0.3, -3.0, 1.2
+# Chances, from `evidence`: that a fact is stated, that it is offered in doubt, and that a second goes with it.
+_SURE, _POSSIBLE, _ALSO = 0.55, 0.03, 0.1
+_BEYOND_DOUBT = 0.7  # Then it is stated even if the line looks like small talk.
 # Cosines, chosen on benchmarks/dialogue/tuning*.toml with minilm.
-_LIKE_A_STOCK_LINE, _ON_THE_SUBJECT, _CLOSE, _RELATED, _AS_NEAR = 0.6, 0.45, 0.3, 0.2, 0.08
-_SAME_SUBJECT = 0.6
+_ON_THE_SUBJECT, _AS_NEAR = 0.45, 0.08
 _TOLD_SHARE = 0.6
 _CONTEXT_CHARACTERS = 300
 _CONVERSED_FACTS = 300  # Each is read word by word, on the game's thread.
 _MOST_CHOICES = 6
 _LEADING_WORDS = 3
+_HE_OR_SHE = re.compile(r"^(He|She)(?= )")
 
 
 @dataclass(frozen=True)
@@ -56,11 +58,33 @@ class Plan:
     action: tuple[str, Match] | None = None
 
 
+@dataclass(frozen=True)
+class Reading:
+    """All that is weighed about a line."""
+
+    question: Question
+    facts: list[str]
+    memories: Memories
+    similarity: Similarity
+    candidates: list[Candidate]
+    persona_from: int
+    """Where the persona's sentences begin among the facts."""
+
+    @functools.cached_property
+    def cosines(self) -> Scores:
+        """To each fact, then to each memory."""
+        return np.maximum(self.similarity.bulk(self.question.line.raw), self.similarity.bulk(self.question.text))
+
+    @functools.cached_property
+    def subject(self) -> Subject:
+        parts = self.cosines[: self.persona_from], self.cosines[self.persona_from : len(self.facts)]
+        return Subject(self.question, self.similarity, *(float(part.max(initial=0)) for part in parts))
+
+
 def stock_texts(situation: Situation) -> list[str]:
     """What any line may be compared with, besides facts and memories."""
-    lines = situation.book.lines
-    wordings = [text for intent in situation.intents.values() for text in intent.texts]
-    return [*lines.get("identity", ()), *lines.get("small_talk", ()), *wordings]
+    lines = [text for kind in ("identity", "small_talk", "idle") for text in situation.book.lines.get(kind, ())]
+    return [*lines, *(text for intent in situation.intents.values() for text in intent.texts)]
 
 
 def known(situation: Situation) -> list[str]:
@@ -68,21 +92,30 @@ def known(situation: Situation) -> list[str]:
 
 
 def plan(text: str, situation: Situation) -> Asking[Plan]:
-    book, intents = situation.book, situation.intents
-    line = Line(text, book, {verb for intent in intents.values() for verb in intent.wording.verbs}, situation.name)
+    book, intents, line = situation.book, situation.intents, parse(text, situation)
     name, earlier = situation.pending or ("", None)
     if earlier and name in intents and (match := intents[name].complete(earlier, line)):
         return _act(name, match, book)
+    reading = yield from read(line, situation)
+    if action := choose(reading.candidates, fitted=book.complete):
+        return _act(*action, book)
+    return _Reply(text, reading, situation).plan()
+
+
+def parse(text: str, situation: Situation) -> Line:
+    verbs = {verb for intent in situation.intents.values() for verb in intent.wording.verbs}
+    return Line(text, situation.book, verbs, situation.name)
+
+
+def read(line: Line, situation: Situation) -> Asking[Reading]:
     question = Question(_with_subject(line, situation), situation.name)
-    requests = [query for intent in intents.values() for query in intent.queries(line)]
+    requests = [Request(name, intent, line) for name, intent in situation.intents.items()]
     facts, memories = known(situation), Memories(line, situation.exchanges)
-    queries = [question.line.raw, question.text, *requests]
+    queries = [*question.queries(), *(query for request in requests for query in request.queries())]
     similarity = yield from compare(queries, stock_texts(situation), [*facts, *memories.texts])
     context = " ".join(said[-_CONTEXT_CHARACTERS:] for pair in situation.exchanges[-1:] for said in pair)
-    matches = [(name, match) for name, intent in intents.items() if (match := intent.match(line, similarity, context))]
-    if matches:
-        return _act(*max(matches, key=lambda pair: pair[1].score), book)
-    return _Reply(text, question, situation, facts, similarity).plan(memories)
+    candidates = [one for request in requests for one in request.candidates(similarity, context)]
+    return Reading(question, facts, memories, similarity, candidates, len(situation.facts))
 
 
 def after_action(text: str, result: str, refused: bool, situation: Situation) -> Plan:
@@ -128,76 +161,63 @@ def _first_name(choices: Mapping[str, object], value: object) -> str:
 class _Reply:
     """For a line that asks for no action."""
 
-    def __init__(
-        self, text: str, question: Question, situation: Situation, facts: list[str], similarity: Similarity
-    ) -> None:
-        self._text, self._question, self._situation, self._similarity = text, question, situation, similarity
-        self._book, self._line, self._known = situation.book, question.line, facts
-        scores = [similarity.bulk(form) for form in (self._line.raw, question.text)]
-        self._scores = [row[: len(facts)] for row in scores]
-        self._to_memories = np.maximum(*scores)[len(facts) :]
-        self._cosines = np.maximum(*self._scores)
+    def __init__(self, text: str, reading: Reading, situation: Situation) -> None:
+        self._text, self._reading, self._situation, self._book = text, reading, situation, situation.book
+        self._cosines = reading.cosines[: len(reading.facts)]
         self._nearest = float(self._cosines.max(initial=0))
 
-    def plan(self, memories: Memories) -> Plan:
-        book, line, question = self._book, self._line, self._question
-        asks = bool(line.said(Mood.QUESTION))
-        about_itself = asks and question.personal and not book.has("owning", question.text) and self._like("identity")
-        if about_itself or _questions_identity(line, self._situation.name):
+    def plan(self) -> Plan:
+        reading, memories = self._reading, self._reading.memories
+        if reading.subject.outright:
             return _introduction(self._situation)
-        if said := memories.pick(self._to_memories, self._nearest - _AS_NEAR):
+        if said := memories.pick(reading.cosines[len(reading.facts) :], self._nearest - _AS_NEAR):
             return self._recall(memories.kind, said)
-        if asks and self._like("small_talk"):
-            return Plan(self._text)
-        if asks and book.complete and book.content(line.normal):
-            return self._answer()
-        return self._chat()
+        asks = self._book.complete and reading.question.asks
+        ranked = reading.question.chances(reading.facts, reading.similarity)[:2] if asks else []
+        answered = any(chance >= _BEYOND_DOUBT and fact in self._situation.facts for chance, fact in ranked)
+        if not answered and reading.subject.seems_identity():
+            return _introduction(self._situation)
+        return self._answer(ranked) if asks else self._chat()
 
-    def _answer(self) -> Plan:
-        book, question, situation = self._book, self._question, self._situation
-        odds = question.weigh(self._known, *self._scores)
-        best = odds[0][0] if odds else -math.inf
-        # With no "who" or "where" it is often small talk, such as "Cold, isn't it?"
-        pointed = book.has("pointed", question.text) or question.names
-        if best >= _SURE and self._nearest >= (_RELATED if pointed else _CLOSE):
-            likely = [fact for score, fact in odds[:2] if score >= max(_SURE - _AS_LIKELY, best - _AS_LIKELY)]
-            spoken = [book.to_speaker(fact, situation.name) for fact in likely]
-            return Plan(self._noting(*spoken), " ".join([*spoken[:-1], _lead(spoken[-1])]))
-        if situation.improvises or not pointed or (question.personal and not question.exact):
-            return self._chat(_CLOSE if best >= _POSSIBLE else _ON_THE_SUBJECT)
-        if self._nearest >= (_RELATED if best >= _POSSIBLE else _SAME_SUBJECT):
-            near = [fact for _, fact in odds if self._cosines[self._known.index(fact)] >= self._nearest - _AS_NEAR]
-            spoken = [book.to_speaker(fact, situation.name) for fact in near[:2] or [odds[0][1]]]
-            return Plan(opening=book.lines["unsure"].format(facts=" ".join(spoken)))
+    def _answer(self, ranked: Sequence[tuple[float, str]]) -> Plan:
+        book, reading, situation = self._book, self._reading, self._situation
+        enquires = reading.subject.enquiry_odds() > 0
+        likely = [pair for pair in ranked if pair[0] >= _ALSO]
+        if sum(chance for chance, _ in likely) >= (_SURE if enquires else _BEYOND_DOUBT):
+            # All of it opens the reply: handed half, a small model drops or changes the rest one time in ten.
+            spoken = self._spoken(likely)
+            return Plan(self._noting(spoken), spoken)
+        possible = [pair for pair in ranked if pair[0] >= _POSSIBLE]
+        if situation.improvises or not enquires or not (possible or reading.question.line.said(Mood.QUESTION)):
+            return Plan(self._noting(likely[0][1])) if likely else self._chat()
+        if possible:
+            offered = [pair for pair in ranked if pair[0] >= _ALSO * ranked[0][0]]
+            return Plan(opening=book.lines["unsure"].format(facts=self._spoken(offered)))
         openings = book.lines["unknown"]
         return Plan(self._text, openings[len(situation.exchanges) % len(openings)], brief=True)
 
-    def _chat(self, least: float = _ON_THE_SUBJECT) -> Plan:
-        return Plan(self._noting(self._known[self._cosines.argmax()]) if self._nearest >= least else self._text)
+    def _spoken(self, chosen: Sequence[tuple[float, str]]) -> str:
+        return " ".join(_sentence(self._book.to_speaker(fact, self._situation.name)) for _, fact in chosen)
+
+    def _chat(self) -> Plan:
+        return Plan(
+            self._noting(self._reading.facts[self._cosines.argmax()])
+            if self._nearest >= _ON_THE_SUBJECT
+            else self._text
+        )
 
     def _recall(self, kind: str, said: str) -> Plan:
         opening = self._book.lines.get(kind, "")
         told = self._book.prompt["memory"].format(line=self._text, memory=f"{opening} {said}".strip())
         return Plan(told, f"{opening} {_lead(said)}" if opening else "")
 
-    def _like(self, kind: str) -> bool:
-        likeness = self._similarity.best([self._question.text], self._book.lines.get(kind, ()))
-        return likeness >= max(_LIKE_A_STOCK_LINE, float(self._cosines[: len(self._situation.facts)].max(initial=0)))
-
-    def _noting(self, *facts: str) -> str:
-        return str(self._book.prompt["facts"].format(line=self._text, facts=" ".join(facts)))
+    def _noting(self, facts: str) -> str:
+        return str(self._book.prompt["facts"].format(line=self._text, facts=facts))
 
 
-def _questions_identity(line: Line, name: str) -> bool:
-    book = line.book
-    if any(book.has("identity", clause.text) for clause in line.clauses):
-        return True
-    others = names(book, line.raw) - set(book.normal(name).split())
-    return any(
-        set(line.normal[found.end() :].split()[:2]) & others
-        and line.normal[found.end() :].split()[0] not in book.joiners
-        for found in book.pattern("renaming").finditer(line.normal)
-    )
+def _sentence(fact: str) -> str:
+    """A list item in a lore file may have no full stop."""
+    return f"{fact}." if fact[-1:].isalnum() else fact
 
 
 def _introduction(situation: Situation) -> Plan:
@@ -227,7 +247,12 @@ def _with_subject(line: Line, situation: Situation) -> Line:
 
 def _persona(situation: Situation) -> list[str]:
     """Its sentences, as facts. The first is often only a description: "A gruff blacksmith"."""
-    sentences = [one.strip() for one in Clauses().sentences(situation.persona, last=True)]
+    sentences = list(_sentences(situation.persona))
     if sentences and re.match(r"(An?|The) ", sentences[0]) and situation.book.code == "en":
         sentences[0] = f"{situation.name} is {sentences[0][0].lower()}{sentences[0][1:]}"
-    return sentences
+    return [_HE_OR_SHE.sub(lambda _: situation.name, one) for one in sentences]
+
+
+@functools.lru_cache(maxsize=256)
+def _sentences(text: str) -> tuple[str, ...]:
+    return tuple(one.strip() for one in Clauses().sentences(text, last=True))

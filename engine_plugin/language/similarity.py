@@ -23,11 +23,12 @@ class Similarity:
         self._scores = scores
         self._rows = {query: row for row, query in enumerate(queries)}
         self._columns = {text: column for column, text in enumerate(texts)}
+        self._named: list[list[float]] = scores[:, : len(texts)].tolist()  # Lists are quicker for a few cells.
 
     def best(self, queries: Iterable[str], texts: Iterable[str]) -> float:
         """The cosine of the closest pair, or 0 if there is none."""
-        rows, columns = [self._rows[query] for query in queries], [self._columns[text] for text in texts]
-        return float(self._scores[rows][:, columns].max(initial=0))
+        rows, columns = [self._named[self._rows[query]] for query in queries], [self._columns[text] for text in texts]
+        return max([row[column] for row in rows for column in columns], default=0.0)
 
     def bulk(self, query: str) -> Scores:
         """The query's cosine to each text of the bulk, in order."""

@@ -95,4 +95,4 @@ def _match(action: str, given: Mapping[str, Any], situation: Situation) -> Match
     arguments = {name: given.get(name, one.default) for name, one in parameters.items()}
     if missing := [name for name, value in arguments.items() if value is MISSING]:
         raise InputError(f"The script's arguments for {action} lack {', '.join(missing)}.")
-    return Match(1.0, arguments, None)
+    return Match(arguments, None)
