@@ -183,10 +183,16 @@ class Request:
             "other verb on its value": bool(deed)
             and not (own_verb or light or deed & wording.deeds)
             and MASK in masked,
+            "odd particle": any(word not in wording.words for word in book.pattern("undoing").findall(clause.rest)),
+            "other verb on its noun": bool(verb and own) and not (own_verb or light or deed & wording.deeds),
+            "its noun as a verb": bool(verb) and own_verb and clause.verb not in wording.verbs,
             "looks at it": bool(book.pattern("looking").match(clause.rest)) and not (own_verb or deed & wording.deeds),
             "the player's own": _is_owned(wording, masked) and not intent.owned,
             "wants what it gives": intent.gives and book.has("wanting", clause.text),
             "offers what it takes": intent.only_receives and book.has("offering", clause.text),
+            "offers its thing": intent.only_receives
+            and book.has("offering", clause.text)
+            and bool(own or MASK in masked),
             "has remarks": Mood.REMARK in wording.examples and clause.mood is Mood.REMARK,
             "takes": intent.only_receives,
             "gives": intent.gives,
@@ -317,6 +323,8 @@ def _form(line: Line, clause: Clause) -> dict[str, float]:
         "offering": book.has("offering", clause.text),
         "reporting": not request and book.has("reporting", clause.text),
         "describes": book.has("copula", clause.text),
+        "about another": not request and bool(book.pattern("third_party").match(clause.text)),
+        "the player will": bool(book.pattern("statement").match(clause.text)) and clause.verb not in book.light_verbs,
         "length": min(len(said), 12),
         "beside a request": any(one.mood is Mood.REQUEST for one in others),
         "beside a question": any(one.mood is Mood.QUESTION for one in others),
