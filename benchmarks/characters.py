@@ -62,7 +62,7 @@ def interruption() -> Iterator[str]:
 
 def crowd() -> Iterator[str]:
     """Each has 30 facts of its own, and is prepared and spoken to."""
-    pool = cases.load("tuning*")
+    pool = cases.load("tuning/characters*")
     with ep.Engine(asr=None, gpt=contenders.GPT) as ai:
         for index in range(100):
             like = pool[index % len(pool)]

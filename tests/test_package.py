@@ -9,6 +9,7 @@ from hatchling.builders.wheel import WheelBuilder
 from support import ASR, PATIENCE_S, python, words
 
 ROOT = Path(__file__).parent.parent
+LANGUAGE_DATA = ("phrasebooks/en.toml", "thesauri/en.toml", "weights/actions.json")
 
 GAME = """
 import pathlib, engine_plugin as ep
@@ -65,7 +66,7 @@ print(*hook["hiddenimports"], *(source for source, _ in hook["datas"]))
 """
     done = python("-c", script)
     modules = ("runtime.worker", "audio.sound", "backends.llama.backend", "system.frozen")
-    data = ("models/cards/*.toml", "language/phrasebooks/en.toml")
+    data = ("models/cards/*.toml", *(f"language/{name}" for name in LANGUAGE_DATA))
     wanted = {*(f"engine_plugin.{name}" for name in modules), *(f"{installed}/engine_plugin/{name}" for name in data)}
     assert wanted <= set(done.stdout.split()), done.stderr
 

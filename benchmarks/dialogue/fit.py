@@ -80,4 +80,4 @@ def refit(characters: Sequence[Character], compare: Comparing) -> None:
 
 if __name__ == "__main__":
     with cases.comparing() as compare:
-        refit(cases.load("tuning*"), compare)
+        refit(cases.load("tuning/*"), compare)

@@ -52,7 +52,7 @@ def left_out(characters: Sequence[Character], compare: Comparing) -> Iterator[Ma
 def main() -> None:
     right, asked = Counter[str](), Counter[str]()
     with cases.comparing() as compare:
-        for _, case, planned, marks in left_out(cases.load("tuning*"), compare):
+        for _, case, planned, marks in left_out(cases.load("tuning/*"), compare):
             asked.update(marks.keys())
             right.update(measure for measure, met in marks.items() if met)
             if marks.get("fired") or marks.get(case["kind"]) is False:

@@ -23,7 +23,7 @@ from engine_plugin.language.subject import Subject
 # Chances, from `evidence`: that a fact is stated, that it is offered in doubt, and that a second goes with it.
 _SURE, _POSSIBLE, _ALSO = 0.55, 0.03, 0.1
 _BEYOND_DOUBT = 0.7  # Then it is stated even if the line looks like small talk.
-# Cosines, chosen on benchmarks/dialogue/tuning*.toml with minilm.
+# Cosines, chosen on benchmarks/dialogue/tuning/ with minilm.
 _ON_THE_SUBJECT, _AS_NEAR = 0.45, 0.08
 _TOLD_SHARE = 0.6
 _CONTEXT_CHARACTERS = 300
