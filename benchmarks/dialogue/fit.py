@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from benchmarks.dialogue import cases
 from benchmarks.dialogue.cases import Character, Comparing
 from benchmarks.dialogue.learning import Choice, Shape, fit
-from engine_plugin.language import intent, plan, scorer
+from engine_plugin.language import choice, plan, scorer
 
 SHAPES = {
     "spans": Shape(units=0, shrink=0.001, least_uses=2),
@@ -46,7 +46,7 @@ def meanings(character: Character, compare: Comparing) -> Labelled:
         wanted = case.get("action", case.get("incomplete"))
         right = [one.name == wanted and (kind == "action" or bool(one.match.missing)) for one in found]
         if any(right) or kind != "action":
-            yield "actions", Choice(intent.compete(found), right)
+            yield "actions", Choice(choice.compete(found), right)
         if not character["knows"]:
             continue
         yield "identity", Choice([reading.subject.cues], [kind == "identity"])
@@ -65,8 +65,8 @@ def labelled(characters: Sequence[Character], label: Callable[[Character], Label
 def write(examples: Iterable[Iterable[Example]]) -> None:
     """Fits each scorer that there are examples for, and has the planner use it."""
     choices = defaultdict(list)
-    for name, choice in itertools.chain.from_iterable(examples):
-        choices[name].append(choice)
+    for name, one in itertools.chain.from_iterable(examples):
+        choices[name].append(one)
     for name, some in choices.items():
         text = json.dumps(fit(some, SHAPES[name])).replace('], "', '],\n"')
         (scorer.FOLDER / f"{name}.json").write_text(f"{text}\n", "utf-8")

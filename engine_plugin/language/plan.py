@@ -12,11 +12,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from engine_plugin.core.clauses import Clauses
+from engine_plugin.language.choice import Candidate, candidates, choose
 from engine_plugin.language.evidence import Question
-from engine_plugin.language.intent import Candidate, Intent, Match, Request, choose
+from engine_plugin.language.intent import Intent, Match
 from engine_plugin.language.line import Line, Mood
 from engine_plugin.language.memories import Memories
 from engine_plugin.language.phrasebook import Phrasebook
+from engine_plugin.language.request import Request
 from engine_plugin.language.similarity import Asking, Scores, Similarity, compare
 from engine_plugin.language.subject import Subject
 
@@ -114,8 +116,8 @@ def read(line: Line, situation: Situation) -> Asking[Reading]:
     queries = [*question.queries(), *(query for request in requests for query in request.queries())]
     similarity = yield from compare(queries, stock_texts(situation), [*facts, *memories.texts])
     context = " ".join(said[-_CONTEXT_CHARACTERS:] for pair in situation.exchanges[-1:] for said in pair)
-    candidates = [one for request in requests for one in request.candidates(similarity, context)]
-    return Reading(question, facts, memories, similarity, candidates, len(situation.facts))
+    found = [one for request in requests for one in candidates(request, similarity, context)]
+    return Reading(question, facts, memories, similarity, found, len(situation.facts))
 
 
 def after_action(text: str, result: str, refused: bool, situation: Situation) -> Plan:

@@ -66,6 +66,10 @@ class Wording:
         said = (word for word in book.content(text) if word not in book.light_verbs and not word.isdigit())
         return [word for word in said if book.stem(word) not in self.frame and word != MASK]
 
+    def is_owned(self, masked: str) -> bool:
+        """Whether a value is the player's own: "enchant my sword" buys none."""
+        return any(masked[found.end() :].startswith(f" {MASK}") for found in self.book.pattern("own").finditer(masked))
+
     def loose_words(self, line: Line) -> list[str]:
         """The words, and the pairs of them, that might stand for a value."""
         text = self.book.with_digits(" ".join(one.text for one in line.said(Mood.REQUEST, Mood.REMARK)))
