@@ -66,7 +66,7 @@ def plugin(ai: ep.Engine, character: dict[str, Any]) -> Iterator[tuple[dict[str,
         if turn.error:
             raise turn.error
         marks = judge(character, case, turn.reply)
-        calls = [(event.name, dict(event.arguments or {})) for event in fired]
+        calls = [(event.name or "", dict(event.arguments or {})) for event in fired]
         if case["kind"] == "action":
             marks["action"] = len(calls) == 1 and cases.is_wanted(case, *calls[0])
             marks["asked"] = (npc._mind.situation().pending or [""])[0] == case["action"]

@@ -48,6 +48,7 @@ class Question:
         self.needs = book.has("speaker", book.pattern("lead_in").sub("", line.normal))
         self._mentioned = set(map(_bare, line.normal.split()))
         self.names = names(book, line.raw) - self._own
+        self._holds: re.Pattern[str] | None
         self.kind, asks, self._holds = next(
             ((str(at), *pair) for at, pair in enumerate(book.answers) if pair[0].search(core)), ("other", None, None)
         )
@@ -82,7 +83,7 @@ class Question:
         usual = min(_CROWDED_COSINE, float(np.partition(padded, len(padded) * 4 // 5)[len(padded) * 4 // 5]))
         best, best_by_word, top = cosines[:3].max(1).tolist(), by_word.max(1).tolist(), float(rough.max())
         read = [_read(self._book, facts[at]) for at in chosen]
-        found = {}
+        found: dict[int, Cues] = {}
         for at, fact, near, likeness in zip(
             chosen.tolist(), read, cosines[:3, chosen].T.tolist(), by_word[:, chosen].T.tolist(), strict=True
         ):

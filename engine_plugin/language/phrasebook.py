@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from engine_plugin.core import checks
-from engine_plugin.language import person
+from engine_plugin.language import person, scorer
 from engine_plugin.language.thesaurus import Thesaurus
 
 WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+(?:['’]\w+)*")  # noqa: RUF001
@@ -67,6 +67,8 @@ class Phrasebook:
         self._contractions = [
             (re.compile(rf"\b{short}\b"), full) for short, full in data.get("contractions", {}).items()
         ]
+        for name in scorer.NAMES:  # Now, so that no file is read during a turn.
+            scorer.scorer(name)
 
     def pattern(self, name: str) -> re.Pattern[str]:
         return self._patterns[name]

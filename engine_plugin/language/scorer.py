@@ -10,6 +10,7 @@ import numpy as np
 Cues = Mapping[str, float]
 FOLDER = Path(__file__).parent / "weights"
 FORMAT = 1
+NAMES = ("spans", "actions", "facts", "identity", "enquiry")
 
 
 class Scorer:

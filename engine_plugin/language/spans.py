@@ -83,7 +83,7 @@ class Slot:
             Word(
                 one.start(),
                 one.end(),
-                self._starting(*padded[at : at + 3], said[:at]),
+                self._starting(padded[at], padded[at + 1], said[at], said[:at]),
                 self._inside(said[at]) + ["holds the verb"] * (at == verb_at),
                 self._ending(said[at], padded[at + 3], said[at + 1 :]),
             )
