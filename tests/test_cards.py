@@ -84,6 +84,8 @@ def test_a_query_says_what_fits_where_and_in_which_language(tmp_path):
         assert ai.models(model="café", vram_mb=299) == ai.models(location="cloud") == [cloud]
         assert [one.name for one in ai.models("gpt", vram_mb=400, location="cpu")] == ["Café", GPT]
         assert [one.name for one in ai.models(language="fr", vram_mb=300, location="cuda")] == [ASR, "Café"]
+        assert [one.name for one in ai.models(language="fr_FR", vram_mb=300, location="gpu")] == [ASR, "Café"]
+        assert ai.models("tts", location="cuda:0") == [] != ai.models("tts", language="EN-us")
         assert {one.locations for one in ai.models("tts")} == {("cpu",)}
         with pytest.raises(ep.ModelError, match="Did you mean 'Café'"):
             ai.models(model="Cafe")

@@ -1,6 +1,9 @@
 """Graphs of functions and small stages. No model is loaded."""
 
+import collections
+import dataclasses
 import functools
+import itertools
 import json
 import operator
 import os
@@ -324,11 +327,58 @@ def escape(construct):
         (lambda x: escape(lambda body: g.if_(x, body, lambda: 0)), r"made in a branch of g\.if_ is used outside"),
         (lambda x: g.apply(abs, x, where="gpu"), "'thread', 'game', 'worker'"),
         (lambda x: g.input("options"), "another name"),
+        (lambda x: g.input("n", 5), "use default="),
+        (lambda x: x.upper(), r"g\.apply\(lambda value: value\.upper"),
+        (lambda x: g.map(lambda item: str(item) + "!", x), "put in a string"),
+        (lambda x: ~x, r"operator\.not_"),
+        (lambda x: operator.setitem(x, 0, 1), "changed copy"),
+        (lambda x: g.fold(lambda s, _: operator.setitem(s, "a", x), x, {"a": 0}), r"record \| \{'a': value\}"),
+        (lambda x: g.apply(len, [{x}]), "inside a set"),
+        (lambda x: g.apply(len, {x: 1}), "a dictionary's key"),
+        (lambda x: g.apply(len, collections.OrderedDict(a=x)), "inside a OrderedDict"),
+        (lambda x: g.apply(vars, dataclasses.make_dataclass("Box", ["x"])(x)), "inside a Box"),
+        (lambda x: g.map(abs, itertools.count()), "over the limit of 1,000,000 items"),
     ],
 )
 def test_a_mistake_is_named_when_the_graph_is_built(build, message):
     with pytest.raises(ep.InputError, match=message):
         build(g.input("x"))
+
+
+def test_a_mistake_that_only_shows_in_a_run_names_its_fix(ai):
+    x, echo = g.input("x"), ai.stage(lambda text: text, where="thread")
+    with pytest.raises(ep.InputError, match="Pass the value as an argument"):
+        ai.graph(y=g.apply(lambda one: one + x, x * 2)).evaluate(x=1)
+    with pytest.raises(ep.StageError, match=r"as in instance\(text=value\)"):
+        ai.graph(y=g.map(echo, x)).evaluate(x=["a"])
+    with pytest.raises(ep.StageError, match="can be read only once"):
+        ai.graph(y=g.map(abs, x)).evaluate(x=iter([1]))
+    with pytest.raises(ep.InputError, match=r"Unknown input 'seed'\. It takes none\. An option goes in options="):
+        ai.graph(y=1).evaluate(seed=1)
+
+
+@pytest.mark.parametrize("where", SITES)
+def test_an_iterator_that_a_function_returns_has_its_items_for_every_reader(ai, where):
+    words = g.apply(lambda line: (word for word in line.split()), g.input("line"), where=where)
+    pairs = g.apply(enumerate, words)
+    graph = ai.graph(loud=g.map(str.upper, words), last=g.fold(max, pairs, g.constant((0, ""))), pairs=pairs)
+    assert graph.evaluate(line="a b") == {"loud": ["A", "B"], "last": (1, "b"), "pairs": [(0, "a"), (1, "b")]}
+
+
+def test_slices_bits_and_the_fields_of_a_named_tuple_are_expressions(ai):
+    def compute(rows, n, fold):
+        span = collections.namedtuple("span", "low high")
+        end = fold(lambda s, step: span(s.low - step, s.high + step), [1, 2], span(n, n))
+        return {
+            "cut": rows[1:, :n][n - 1 :],
+            "bits": (+n << 3 ^ 1 << n) >> 1,
+            "round": round(n / 3, 1),
+            "end": end.high,
+        }
+
+    rows = np.arange(9).reshape(3, 3)
+    outputs = ai.graph(**compute(g.input("rows"), g.input("n"), g.fold)).evaluate(rows=rows, n=2)
+    np.testing.assert_equal(outputs, compute(rows, 2, functools.reduce))
 
 
 def test_a_structure_that_was_not_known_is_checked_on_each_pass(ai):

@@ -1,5 +1,6 @@
 """Pipelines: how slots are joined, with functions for stages, and streaming, with the real models."""
 
+import functools
 import threading
 from collections.abc import Iterator
 
@@ -115,6 +116,70 @@ def test_a_function_that_yields_streams_and_a_class_is_made_once(ai):
     assert [one.outputs["text"] for one in run(ai, ai.pipeline(spell, spell), text="ay")] == ["a", "y", "ay"]
     counted = ai.pipeline(spell, Tally)
     assert [counted.evaluate(text="ay")["output"] for _ in range(2)] == [2, 4]
+
+
+def count_out(text):
+    yield from (f"{word}. " for word in text.split())
+
+
+class Counter:
+    def __call__(self, text):
+        yield from count_out(text)
+
+
+def annotated(text) -> Iterator[str]:
+    return count_out(text)
+
+
+@pytest.mark.parametrize(
+    "source",
+    [count_out, Counter, Counter(), annotated, functools.wraps(count_out)(lambda text: count_out(text))],
+    ids=["function", "class", "object", "annotated", "decorated"],
+)
+def test_whatever_yields_streams_to_the_caller(ai, source):
+    results = run(ai, ai.pipeline(str.title, source), text="one two")
+    assert [one.outputs["text"] for one in results] == ["One. ", "Two. ", "One. Two. "]
+
+
+def test_a_generator_with_no_annotation_reaches_the_next_stage_before_it_ends(ai):
+    go_on, results = threading.Event(), []
+
+    def write(text):
+        yield f"{text}. Then"
+        go_on.wait(60)
+        yield " more."
+
+    job = ai.pipeline(write, g.by_sentence(str.upper)).submit(results.append, text="First")
+    pump(ai, lambda: results)
+    assert not job.done
+    go_on.set()
+    pump(ai, lambda: job.done)
+    assert [one.outputs["text"] for one in results] == ["FIRST.", " THEN MORE.", "FIRST. THEN MORE."]
+
+
+def test_the_text_of_a_pipeline_is_the_latest_and_none_gets_past_a_filter(ai, capsys):
+    def polite(text):
+        yield from (word for word in text.split() if word != "fool")
+
+    assert ai.pipeline(annotated, str.upper, len).evaluate(text="a") == {"text": "A. ", "output": 3}
+    assert ai.pipeline(str.lower, polite, str.upper).evaluate(text="Fool") == {"text": ""}
+    assert ai.pipeline(str.upper, print).evaluate(text="hi") == {"text": "HI"}
+    assert capsys.readouterr().out == "HI\n"
+    gathered = functools.wraps(count_out)(lambda text: "".join(count_out(text)))
+    assert ai.pipeline(gathered).evaluate(text="a b") == {"text": "a. b. "}
+
+
+def test_a_function_that_cannot_be_a_stage_says_why(ai):
+    async def later(text):
+        yield text
+
+    with pytest.raises(ep.InputError, match="later is async"):
+        ai.pipeline(later)
+    for make in (ai.pipeline, functools.partial(ai.stage, where="thread")):
+        with pytest.raises(ep.StageError, match=r"returned a generator\. To stream it, write `yield from`"):
+            make(lambda text: count_out(text.strip())).evaluate(text="a")
+    with pytest.raises(ep.InputError, match="Nothing gave lambda its input 'c': the stages before gave a, b"):
+        ai.pipeline(lambda text: {"a": 1, "b": 2}, lambda a, c: a).evaluate(text="")
 
 
 def test_each_stage_gets_its_own_options(ai):

@@ -145,11 +145,36 @@ def test_what_cannot_cross_to_a_worker_fails_alone_and_says_so(ai):
         (lambda ai: ai.stage(Counter).evaluate(2), "by name, as in by="),
         (lambda ai: ai.stage(Counter).evaluate(options=1), "takes no options"),
         (lambda ai: ai.stage(lambda: {"a": 1}, outputs=["a", "b"]).evaluate(), "dictionary of 'a', 'b', and gave 'a'"),
+        (lambda ai: ai.stage(lambda text: text, inputs=["line"]), r"inputs names \['line'\].*are \['text'\]"),
+        (lambda ai: ai.stage(ai.pipeline(str.upper)), "an instance already"),
+        (lambda ai: ai.register("lost", lambda: 1, where="gpu"), "Unknown where"),
+        (lambda ai: ai.register("odd", lambda: 1, feature="llm"), "Unknown feature 'llm'"),
+        (
+            lambda ai: ai.stage(lambda text: np.zeros(9), feature="tts", where="thread").evaluate(text="a"),
+            "must give audio as Audio, and gave ndarray",
+        ),
     ],
 )
 def test_a_misused_stage_says_how(ai, use, message):
     with pytest.raises(ep.Error, match=message):
         use(ai)
+
+
+def test_an_embedder_that_gives_only_vectors_answers_queries_and_serves_a_character():
+    def letters(texts):
+        return np.array([[text.lower().count(letter) for letter in "abcdefghijklmnopqrstuvwxyz"] for text in texts])
+
+    with ep.Engine(asr=None, gpt="echo", embed="letters") as ai:
+        ai.register("letters", letters, feature="embed", where="thread")
+        ai.register("echo", lambda text: "Aye.", feature="gpt", where="thread")
+        embed = ai.create("embed")
+        assert embed.evaluate(texts=["aab"])["vectors"][0, :3].tolist() == [2, 1, 0]
+        scores = embed.evaluate(texts=["aa", "b", "?"], queries=["a", "ab"])["scores"]
+        assert scores == pytest.approx(np.array([[1, 0, 0], [0.5**0.5, 0.5**0.5, 0]]))
+        turn = ai.npc("Brom", "A smith.", knows=["A sword costs 40 gold."]).tell("What does a sword cost?")
+        pump(ai, lambda: turn.done)
+        assert turn.error is None
+        assert turn.reply
 
 
 def test_stages_come_from_main_from_the_games_folder_and_from_entry_points_and_main_runs_once(tmp_path):

@@ -5,7 +5,7 @@ import os
 import reprlib
 import typing
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
@@ -13,6 +13,7 @@ import numpy as np
 from engine_plugin.core import checks
 from engine_plugin.core.audio import Audio, AudioFile
 from engine_plugin.core.errors import InputError
+from engine_plugin.core.options import AsrOptions, GptOptions, TtsOptions
 from engine_plugin.core.results import Values
 
 Message = dict[str, str]
@@ -22,6 +23,7 @@ Message = dict[str, str]
 RESERVED = ("options", "priority", "into")
 """Arguments of `submit` that no input can be named after."""
 
+_OPTIONS = {field.name for kind in (AsrOptions, GptOptions, TtsOptions) for field in fields(kind)}
 _NUMBERS = (numbers.Number, np.bool_)
 
 
@@ -79,7 +81,10 @@ def bind(slots: Sequence[Slot], given: Mapping[str, Any]) -> Values:
     """Check `given` against `slots` and copy it, so that the caller may reuse its buffers at once."""
     names = [slot.name for slot in slots]
     for name in given:
-        checks.choice("input", name, names)
+        if name not in names:
+            advice = checks.suggest(name, names) if names else "It takes none."
+            hint = " An option goes in options=, in the feature's options object." if name in _OPTIONS else ""
+            raise InputError(f"Unknown input {checks.shown(name)}. {advice}{hint}")
     values = {}
     for slot in slots:
         if given.get(slot.name) is not None or (slot.type is object and slot.name in given):

@@ -1,9 +1,10 @@
 """A graph while it is being built: nodes, and the values and records that stand for their results."""
 
 import contextlib
+import dataclasses
 import itertools
 import operator
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
@@ -71,6 +72,10 @@ def _refuse(use: str, advice: str) -> Callable[..., NoReturn]:
     return refuse
 
 
+class NoAttribute(InputError, AttributeError):
+    """Libraries probe what they are given with hasattr()."""
+
+
 class Value:
     """Stands for a result that a graph will compute. Indexing it and arithmetic on it add nodes."""
 
@@ -83,6 +88,16 @@ class Value:
         if isinstance(key, str | int):
             return Value(Node("item", (lift(self),), (key, False), name=f"[{key!r}]"))
         return applied(operator.getitem, (self, key))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in (fields := getattr(getattr(self._node.form, "type", None), "_fields", ())):  # A named tuple.
+            return self[fields.index(name)]
+        raise NoAttribute(
+            f"A graph value is not known until the graph runs, so it has no {name!r} yet. "
+            f"Use g.apply(lambda value: value.{name}, value), with the call inside if it is a method."
+        )
 
     def __array_ufunc__(self, function: np.ufunc, method: str, *operands: Any, **named: Any) -> Any:
         return applied(function if method == "__call__" else getattr(function, method), operands, named)
@@ -103,11 +118,17 @@ class Value:
     __contains__ = _refuse("searched by Python's in", "g.apply(operator.contains, value, item)")
     __index__ = __float__ = _refuse("made a number", "g.apply(range, value), or the like, with g.map or g.fold")
     __array__ = _refuse("made an array", "g.apply(function, value)")
-    __format__ = _refuse("put in a string", "g.apply(str.format, 'Hello {}', value)")
+    __format__ = __str__ = _refuse(
+        "put in a string", "g.apply(str.format, 'Hello {}', value), or g.apply(print, value)"
+    )
+    __setitem__ = __delitem__ = _refuse("changed", "g.apply with a function that returns a changed copy")
+    # ~True is -2, which is true as well.
+    __invert__ = _refuse("inverted by ~", "g.apply(operator.not_, value), or np.invert(value) for bits and masks")
     __eq__, __ne__ = _operator(operator.eq), _operator(operator.ne)
     __lt__, __le__ = _operator(operator.lt), _operator(operator.le)
     __gt__, __ge__ = _operator(operator.gt), _operator(operator.ge)
-    __neg__, __abs__ = _operator(operator.neg), _operator(abs)
+    __neg__, __pos__ = _operator(operator.neg), _operator(operator.pos)
+    __abs__, __round__ = _operator(abs), _operator(round)
     __add__, __radd__ = _operator(operator.add), _operator(operator.add, swapped=True)
     __sub__, __rsub__ = _operator(operator.sub), _operator(operator.sub, swapped=True)
     __mul__, __rmul__ = _operator(operator.mul), _operator(operator.mul, swapped=True)
@@ -118,6 +139,9 @@ class Value:
     __matmul__, __rmatmul__ = _operator(operator.matmul), _operator(operator.matmul, swapped=True)
     __and__, __rand__ = _operator(operator.and_), _operator(operator.and_, swapped=True)
     __or__, __ror__ = _operator(operator.or_), _operator(operator.or_, swapped=True)
+    __xor__, __rxor__ = _operator(operator.xor), _operator(operator.xor, swapped=True)
+    __lshift__, __rlshift__ = _operator(operator.lshift), _operator(operator.lshift, swapped=True)
+    __rshift__, __rrshift__ = _operator(operator.rshift), _operator(operator.rshift, swapped=True)
 
 
 class UnknownName(InputError, KeyError):
@@ -140,6 +164,9 @@ class Record(Mapping[Any, Any]):
 
     def __len__(self) -> int:
         return len(self._values)
+
+    def __setitem__(self, name: Any, _: Any) -> NoReturn:
+        raise InputError(f"A record cannot be changed. Make another, as in record | {{{name!r}: value}}.")
 
     def __or__(self, other: Mapping[Any, Any]) -> "Record":
         return Record({**self, **other})
@@ -180,7 +207,10 @@ def lift(thing: Any, *, apart: bool = False, depth: int = 0) -> Node:
                 "Return it from there, and use that result."
             )
         return node
+    if type(thing) is slice and _holds_values(_hidden(thing), depth):
+        return lift(applied(slice, tuple(_hidden(thing))))
     keys = tuple(thing) if type(thing) is dict or isinstance(thing, Record) else None
+    _refuse_hidden(thing, keys or _hidden(thing))
     if keys is None and type(thing) is not list and not isinstance(thing, tuple):
         return constant(thing)
     items = [thing[key] for key in keys] if keys is not None else thing
@@ -254,11 +284,32 @@ def reach(result: Node, stop: Callable[[Node], bool] = lambda _: False) -> list[
     return sorted(seen, key=lambda node: node.number)
 
 
+def _hidden(thing: Any) -> Iterable[Any]:
+    """What is inside a container that `lift` does not take apart."""
+    if type(thing) is slice:
+        return thing.start, thing.stop, thing.step
+    if dataclasses.is_dataclass(thing) and not isinstance(thing, type):
+        return [getattr(thing, one.name, None) for one in dataclasses.fields(thing)]
+    if isinstance(thing, dict) and type(thing) is not dict:
+        return thing.values()
+    return thing if isinstance(thing, set | frozenset) else ()
+
+
+def _refuse_hidden(thing: Any, parts: Iterable[Any]) -> None:
+    """It would be taken for a constant, and the stand-ins would come out as results."""
+    if any(isinstance(part, Value | Record) for part in parts):
+        place = "a dictionary's key" if type(thing) is dict else f"inside a {type(thing).__name__}"
+        raise InputError(
+            f"A graph value cannot be {place}. Put it in a list, a tuple or a dict, or have g.apply make the object."
+        )
+
+
 def _holds_values(items: Any, depth: int) -> bool:
     limits.NESTING.check("A value in the graph", depth)
     return any(
         isinstance(item, Value | Record)
         or (isinstance(item, list | tuple) and _holds_values(item, depth + 1))
         or (isinstance(item, dict) and _holds_values(item.values(), depth + 1))
+        or any(isinstance(part, Value | Record) for part in (item if type(item) is dict else _hidden(item)))
         for item in items
     )

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from engine_plugin.core.values import Body, Node, reach
-from engine_plugin.graph import fusion, loops, pieces, shelf, steps
+from engine_plugin.graph import fusion, joints, loops, pieces, shelf, steps
 from engine_plugin.graph.calling import Await, Call, Program, Remote, Site
 from engine_plugin.graph.executor import Block, Step
 from engine_plugin.graph.places import Places
@@ -11,7 +11,7 @@ from engine_plugin.graph.worker_site import WorkerSite
 from engine_plugin.runtime.instance import Instance, Port
 
 _LOOPS = {"map": loops.Map, "fold": loops.Fold, "while": loops.While}
-_FOLLOWERS = (steps.Item, steps.Pack, steps.Branch, pieces.Sentences, pieces.Watch)
+_FOLLOWERS = (steps.Item, steps.Pack, steps.Branch, steps.Join, pieces.Sentences, pieces.Watch)
 _ORIGINS = (Call, steps.If, pieces.Sentences)
 _STEPS_BEFORE = {"if": 2, "sentences": 1}
 
@@ -73,7 +73,8 @@ class Compiler:
         bodies = [self._block(body, home, node.default or default, whole=whole) for body in node.bodies]
         match node.kind:
             case "apply":
-                step = steps.Apply(name, needs, *node.detail)
+                joins = isinstance(node.detail[0], joints.Joint)
+                step = steps.Join(needs, node.detail[0]) if joins else steps.Apply(name, needs, *node.detail)
                 step.pauses = bool(name) and node.where != fusion.HOME
                 return [step]
             case "item":

@@ -1,6 +1,8 @@
 """The expressions that graphs are built from. Each body is called once, now, on stand-ins for its values."""
 
+import functools
 import inspect
+import types
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -11,6 +13,7 @@ from engine_plugin.core.slots import RESERVED, Slot, copy_input
 from engine_plugin.core.values import UNKNOWN, Form, Node, Value, lift, scoped, trace, view
 from engine_plugin.graph import forms, signature
 from engine_plugin.graph.fusion import check_where
+from engine_plugin.graph.settling import listed
 from engine_plugin.runtime.instance import Instance
 
 PASS_LIMIT = 1_000_000
@@ -23,6 +26,8 @@ def input(name: str, type: Any = object, default: Any = REQUIRED) -> Any:
     """One of the graph's inputs. With a `default` the caller may leave it out."""
     if checks.text("An input's name", name, empty=False) in RESERVED:
         raise InputError(f"An input cannot be named {name!r}, which is an argument of submit(). Choose another name.")
+    if isinstance(type, str | int | float | list | tuple | dict):
+        raise InputError(f"The type of {name} must be a class, such as int, not {type!r}. For a value, use default=.")
     slot = Slot(name, signature.slot_type(type), default is not REQUIRED)
     fallback = None if default is REQUIRED or default is None else copy_input(slot, default)
     return Value(Node("input", detail=fallback, form=slot, name=name, scope=None))
@@ -61,7 +66,7 @@ def if_(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -
 
 def map(body: Callable[[Any], Any], items: Any, *, where: str | None = None, partial: Partial = False) -> Any:
     """The list of what `body` gives for each item, in order. Items are under way side by side."""
-    signature.check_call(body, "The body of g.map", 1)
+    body = _body(body, "The body of g.map", 1)
     bodies, outer = trace("the body of g.map", (UNKNOWN,), lambda item: _shown(lift(body(item), apart=True), partial))
     form = Slot("", list[Any])
     return Value(_loop("map", (_items("map", items), *outer), bodies, form, where, None))
@@ -77,7 +82,7 @@ def fold(
     limit: int = PASS_LIMIT,
 ) -> Any:
     """The state after `state = body(state, item)` for each item."""
-    signature.check_call(body, "The body of g.fold", 2)
+    body = _body(body, "The body of g.fold", 2)
     state = _State("fold", start, partial)
     bodies, outer = trace("the body of g.fold", (state.form, UNKNOWN), lambda *given: state.next(body(*given)))
     return view(_loop("fold", (_items("fold", items), state.start, *outer), bodies, state.end, where, limit))
@@ -93,12 +98,18 @@ def while_(
     limit: int = PASS_LIMIT,
 ) -> Any:
     """The state after `state = body(state)` for as long as `condition(state)` is true."""
-    signature.check_call(condition, "The condition of g.while_", 1)
-    signature.check_call(body, "The body of g.while_", 1)
+    condition, body = _body(condition, "The condition of g.while_", 1), _body(body, "The body of g.while_", 1)
     state = _State("while_", start, partial)
     builders = (lambda given: lift(condition(given))), (lambda given: state.next(body(given)))
     bodies, outer = trace("the body of g.while_", (state.form,), *builders)
     return view(_loop("while", (state.start, *outer), bodies, state.end, where, limit))
+
+
+def _body(function: Callable[..., Any], what: str, count: int) -> Callable[..., Any]:
+    """A built-in, such as `len` or `str.upper`, can only be meant for the values themselves."""
+    signature.check_call(function, what, count)
+    built_in = isinstance(function, type | types.BuiltinFunctionType | types.MethodDescriptorType)
+    return functools.partial(apply, function) if built_in else function
 
 
 class _State:
@@ -137,7 +148,7 @@ def _shown(result: Node, partial: Partial) -> Node:
 
 def _items(loop: str, items: Any) -> Node:
     once = isinstance(items, Iterable) and not isinstance(items, Value) and iter(items) is items
-    node = lift(list(items) if once else items)  # An iterator would be used up by the first job.
+    node = lift(listed(items) if once else items)  # An iterator would be used up by the first job.
     kind = slot_for("", node.form).kind
     if kind is not object and not hasattr(kind, "__iter__") and not hasattr(kind, "__getitem__"):
         raise InputError(f"g.{loop} needs a list of items or the like, not {kind.__name__}. To count, use range.")

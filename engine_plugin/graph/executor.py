@@ -15,6 +15,7 @@ from typing import Any, Protocol
 from engine_plugin.core.errors import Error
 from engine_plugin.core.results import Result, State
 from engine_plugin.core.slots import detach
+from engine_plugin.graph.settling import UNSETTLED, settled
 
 Pieces = dict[int, Any]
 """What one early result amounts to for each step that it reaches."""
@@ -247,6 +248,8 @@ class Run:
                     books.release()
                     try:
                         value = function(*arguments)
+                        if type(value) in UNSETTLED:
+                            value = settled(value)
                     finally:
                         end = perf_counter()
                         books.acquire()

@@ -19,7 +19,7 @@ HOME = "home"
 
 _STRUCTURE = ("input", "constant", "parameter", "item", "pack", "emit", "conform", "if")
 _PURE_BUILTINS = (abs, all, any, bool, dict, divmod, float, int, len, list, max, min, pow, range, round, sorted, str)
-_PURE = {id(one) for one in (*_PURE_BUILTINS, sum, tuple, *vars(operator).values(), *vars(math).values())}
+_PURE = {id(one) for one in (*_PURE_BUILTINS, slice, sum, tuple, *vars(operator).values(), *vars(math).values())}
 _ALWAYS = frozenset[Hashable]([None])
 
 

@@ -23,6 +23,9 @@ class Loop(Step):
             iterator: Iterator[Any] = iter(items)
         except TypeError:
             raise StageError(f"{self.name} needs a list of items or the like, not {type(items).__name__}.") from None
+        if iterator is items:
+            kind = type(items).__name__
+            raise StageError(f"{self.name} was given an iterator ({kind}), which can be read only once. Give a list.")
         return iterator
 
     def _overrun(self, advice: str) -> StageError:

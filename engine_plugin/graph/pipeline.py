@@ -13,9 +13,9 @@ from engine_plugin.core.errors import InputError
 from engine_plugin.core.results import Result, Values
 from engine_plugin.core.slots import Slot, fits
 from engine_plugin.core.values import Node, Record, Value, applied, lift, name_of, view
-from engine_plugin.graph import signature
+from engine_plugin.graph import joints, signature
 from engine_plugin.graph.fusion import check_where
-from engine_plugin.graph.shelf import as_outputs, decoded
+from engine_plugin.graph.shelf import as_outputs, decoded, refuse_generator
 from engine_plugin.runtime.instance import Instance, Port
 
 
@@ -41,7 +41,7 @@ class Step:
     def inputs(self) -> tuple[Slot, ...]:
         if isinstance(self.stage, Instance):
             return self.stage.inputs
-        return tuple(_named(slot, one, self.stage) for slot, one in signature.parameters(self.stage))
+        return tuple(_named(slot, one, self.stage) for slot, one in _parameters(self.stage))
 
     @functools.cached_property
     def outputs(self) -> tuple[Slot, ...]:
@@ -64,6 +64,7 @@ def step(
         if not callable(stage):
             hint = " Give the stages one by one, not in a list." if isinstance(stage, list | tuple) else ""
             raise InputError(f"A stage is an instance or a function, not {type(stage).__name__}.{hint}")
+        signature.check_function(stage, "A stage")
         stage = Step(stage, stage.feature if isinstance(stage, Instance) else name_of(stage))
     if isinstance(stage.stage, Instance) and where:
         raise InputError(f"{stage.name} runs where it was made to run. where= is for plain functions.")
@@ -134,14 +135,15 @@ class Chain:
     def result(self) -> tuple[Node, tuple[Slot, ...]]:
         """The last stage's outputs, and the latest text."""
         last = self._offers[-1]
-        said = next((one.values for one in reversed(self._offers) if _has(one, "text")), None)
         if not last.slots:
-            earlier = {"text": said["text"]} if said is not None else {}
-            return lift(applied(_merged, (earlier, last.values), name="")), ()
+            earlier = self._find(Step(None, "text"), Slot("text"), self._offers[:-1], required=False)
+            return lift(applied(joints.Merged(), (last.values, earlier), name="")), ()
         values, slots = {slot.name: last.values[slot.name] for slot in last.slots}, last.slots
-        if not _has(last, "text") and (said is not None or "text" in last.values):
-            # A voice gives each piece of sound with its own words.
-            values["text"], slots = (last.values if "text" in last.values else said)["text"], (*slots, calls.TEXT)  # type: ignore[index]
+        # A voice gives each piece of sound with its own words.
+        text = last.values["text"] if "text" in last.values else self.latest("text")
+        if not _has(last, "text") and text is not None:
+            sure = "text" in last.values or any(_has(one, "text") for one in self._offers)
+            values["text"], slots = text, (*slots, dataclasses.replace(calls.TEXT, optional=not sure))
         return lift(values, apart=True), slots
 
     def _join(self, stage: Step) -> dict[str, Any]:
@@ -160,10 +162,12 @@ class Chain:
         before = self._offers[-1]
         if slots and not before.slots:
             fallback = self._find(stage, slots[0], self._offers[:-1], required=False)
-            return (applied(_main_of, (before.values, slots[0].name, slots[0].kind, fallback), name=""),)
+            return (applied(joints.Main(slots[0].name, slots[0].kind), (before.values, fallback), name=""),)
+        if not slots:
+            raise InputError(f"{before.name} cannot be joined to {stage.name}, which has no input left to take it.")
         if any(_has(before, slot.name) for slot in slots):
             return None
-        candidates = [one for one in before.slots if slots and not one.optional and fits(one, slots[0])]
+        candidates = [one for one in before.slots if not one.optional and fits(one, slots[0])]
         if len(candidates) == 1 or (candidates and slots[0].type is object):
             return (before.values[candidates[0].name],)
         raise InputError(
@@ -186,7 +190,10 @@ class Chain:
                 break
         else:
             value = self._from_caller(stage, slot, bool(unnamed)) if required else self._context.get(slot.name)
-        return applied(_latest, (slot.name, value, *unnamed), name="") if unnamed else value
+        if not unnamed:
+            return value
+        needed_by = stage.name if required and not slot.optional else ""
+        return applied(joints.Latest(slot.name, needed_by), (*unnamed, value), name="")
 
     def _from_caller(self, stage: Step, slot: Slot, may_come: bool) -> Any:
         if slot.name in self._context or (self._closed and (slot.optional or may_come)):
@@ -224,7 +231,7 @@ class _Function:
 
     def __init__(self, function: Callable[..., Any], inputs: tuple[Slot, ...], outputs: tuple[Slot, ...]) -> None:
         self.func, self._inputs, self._outputs = function, inputs, outputs
-        self._positional = [one.kind is one.POSITIONAL_ONLY for _, one in signature.parameters(function)]
+        self._positional = [one.kind is one.POSITIONAL_ONLY for _, one in _parameters(function)]
 
     def __call__(self, given: Values) -> Values:
         named = decoded(
@@ -232,8 +239,14 @@ class _Function:
         )
         slots = [slot for slot, only in zip(self._inputs, self._positional, strict=True) if only and slot.name in named]
         value = self.func(*[named.pop(slot.name) for slot in slots], **named)
+        refuse_generator(name_of(self.func), value)
         single = len(self._outputs) == 1 and not isinstance(value, dict)
         return {self._outputs[0].name: value} if single else as_outputs(value)
+
+
+def _parameters(function: Callable[..., Any]) -> list[tuple[Slot, inspect.Parameter]]:
+    """One that begins with *args, as `print` does, takes the stage before it there and not in some setting."""
+    return signature.parameters(function, first_of_many=True)
 
 
 def _named(slot: Slot, parameter: inspect.Parameter, function: object) -> Slot:
@@ -249,22 +262,6 @@ def _has(offer: _Offer, name: str) -> Slot | None:
 def _listed(slots: Sequence[Slot]) -> str:
     needed = [slot for slot in slots if not slot.optional] or slots
     return ", ".join(f"{slot.name} ({slot.type_name})" for slot in needed) or "nothing"
-
-
-def _main_of(outputs: Values, name: str, kind: type, fallback: Any) -> Any:
-    if name in outputs:
-        return outputs[name]
-    if len(outputs) == 1 and (only := next(iter(outputs))) in ("text", "audio", "output"):
-        return fallback if outputs[only] is None else outputs[only]
-    return outputs if fallback is None and kind in (object, dict) else fallback
-
-
-def _latest(name: str, fallback: Any, *newest_first: Values) -> Any:
-    return next((outputs[name] for outputs in newest_first if name in outputs), fallback)
-
-
-def _merged(earlier: Values, last: Values) -> Values:
-    return earlier | {name: value for name, value in last.items() if value is not None or name != "output"}
 
 
 def _respaced(sentence: str, outputs: Values) -> Values:

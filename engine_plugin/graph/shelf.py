@@ -6,7 +6,8 @@ import functools
 import inspect
 import pkgutil
 import threading
-from collections.abc import Callable, Generator, Mapping, Sequence
+import types
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,6 +38,9 @@ class Definition:
     streams: bool = False
     batch: int = 1
     default_options: object = None
+    """Set only for a backend."""
+    scored: bool = False
+    """An embedder that takes no queries, so their scores are worked out from its vectors."""
 
 
 @dataclass
@@ -110,6 +114,9 @@ class Invoke(Step):
         self.definition, self._identity, self._options = definition, identity, options
         self.source = source_of(definition.source)
         self._required = {slot.name for slot in definition.outputs if not slot.optional}
+        first = definition.outputs[0] if definition.default_options else None
+        self._typed = first if first and first.type in (str, Audio) else None
+        """A backend stands in for a model, whose callers count on the type of its first output."""
         self._takes = [(slot.name, slot.optional) for slot in definition.inputs]
 
     def prepare(self, run: Run, frame: Frame) -> tuple[Callable[..., Any], Sequence[Any]]:
@@ -127,16 +134,36 @@ class Invoke(Step):
         return inputs
 
     def _call(self, inputs: Values, stage: Any) -> Any:
+        if self.definition.scored and (queries := inputs.pop("queries", None)) is not None:
+            return self._scores(stage, inputs, queries)
         return self._outputs(stage(**decoded(inputs)))
 
+    def _scores(self, stage: Any, inputs: Values, queries: list[str]) -> Values:
+        texts = [*inputs["texts"], *queries]
+        vectors = np.asarray(self._outputs(stage(**inputs | {"texts": texts})).get("vectors", ()), np.float32)
+        if vectors.ndim != 2 or len(vectors) != len(texts):
+            raise StageError(f"{self.name} must give a vector for each of {len(texts)} texts, not {vectors.shape}.")
+        unit = vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.finfo(np.float32).tiny)
+        count = len(texts) - len(queries)
+        return {"scores": unit[count:] @ unit[:count].T}
+
     def _outputs(self, value: Any, *, whole: bool = True) -> Values:
+        outputs = self._named(value, whole)
+        if (slot := self._typed) and slot.name in outputs and not isinstance(outputs[slot.name], slot.type):
+            kind = type(outputs[slot.name]).__name__
+            raise StageError(f"The backend {self.name} must give {slot.name} as {slot.type_name}, and gave {kind}.")
+        return outputs
+
+    def _named(self, value: Any, whole: bool) -> Values:
         slots = self.definition.outputs
+        if type(value) is not dict:
+            refuse_generator(self.name, value)
         if not slots:
             return as_outputs(value)
         if type(value) is not dict or not (value.keys() >= self._required or len(slots) > 1):
             if isinstance(value, tuple) and len(value) == len(slots) > 1:
                 return dict(zip((slot.name for slot in slots), value, strict=True))
-            if len(slots) == 1 or (len(self._required) == 1 and not slots[0].optional):
+            if len(slots) == 1 or self._required <= {slots[0].name}:
                 return {slots[0].name: value}
         if not isinstance(value, Mapping) or (whole and not value.keys() >= self._required):
             found = ", ".join(map(repr, value)) if isinstance(value, Mapping) else f"a {type(value).__name__}"
@@ -178,7 +205,7 @@ class InvokeInPieces(Invoke):
 
     def _pieces(self, shelf: Shelf, inputs: Values) -> Generator[Result, None, None]:
         parts = []
-        with contextlib.closing(shelf.load(self.definition)(**decoded(inputs))) as pieces:
+        with contextlib.closing(_drawn(shelf.load(self.definition)(**decoded(inputs)))) as pieces:
             while True:
                 try:
                     piece = next(pieces)
@@ -191,7 +218,8 @@ class InvokeInPieces(Invoke):
                 yield piece
         empty = {slot.name: "" for slot in self.definition.outputs if slot.type is str and not slot.optional}
         whole = empty | joined(parts) | ({} if last is None else self._outputs(last, whole=False))
-        yield Result(State.DONE, self._outputs(whole))
+        # With no output at all, the next stage would get the text that this one was to filter.
+        yield Result(State.DONE, self._outputs(whole if whole or self.definition.outputs else {"text": ""}))
 
     def finish(self, run: Run, frame: Frame, value: Result) -> None:
         if value.state is State.DONE:
@@ -206,6 +234,19 @@ class InvokeInPieces(Invoke):
 def invoke(needs: Sequence[int], definition: Definition, identity: int, options: object = None) -> Invoke:
     kind = InvokeInPieces if definition.streams else InvokeTogether if definition.batch > 1 else Invoke
     return kind(needs, definition, identity, options)
+
+
+def _drawn(given: Any) -> Generator[Any, None, Any]:
+    """A decorator may have gathered the pieces into a result already."""
+    return (yield from given) if isinstance(given, Iterator) else given
+
+
+def refuse_generator(name: str, value: object) -> None:
+    if isinstance(value, types.GeneratorType):
+        raise StageError(
+            f"{name} returned a generator. To stream it, write `yield from` in place of `return`, "
+            "or annotate the result as an Iterator. To pass its items on, return a list."
+        )
 
 
 def as_outputs(value: Any) -> Values:

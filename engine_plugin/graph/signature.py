@@ -40,7 +40,7 @@ def slot_type(annotation: Any) -> Any:
 def check_function(function: Any, what: str, hint: str = "") -> None:
     if not callable(function):
         raise InputError(f"{what} must be a function, not {reprlib.repr(function)}.{hint}")
-    if inspect.iscoroutinefunction(function):
+    if inspect.iscoroutinefunction(function) or inspect.isasyncgenfunction(function):
         raise InputError(f"{what} must be a plain function, and {name_of(function)} is async. Use asyncio.run in one.")
 
 
@@ -65,12 +65,24 @@ def entry(source: Any) -> Callable[..., Any]:
     return types.MethodType(kind.__call__, source)
 
 
-def parameters(function: Callable[..., Any]) -> list[tuple[Slot, inspect.Parameter]]:
+def yields(source: Any) -> bool:
+    """Also behind a decorator, in `__call__`, or by the word of its annotation."""
+    function = entry(source)
+    function = getattr(function, "func", function)
+    if inspect.isgeneratorfunction(function) or inspect.isgeneratorfunction(inspect.unwrap(function)):
+        return True
+    returned = _hints(function).get("return")
+    return (typing.get_origin(returned) or returned) in (collections.abc.Iterator, collections.abc.Generator)
+
+
+def parameters(function: Callable[..., Any], *, first_of_many: bool = False) -> list[tuple[Slot, inspect.Parameter]]:
     """A function that hides its signature is taken to have one parameter."""
     try:
         found = list(inspect.signature(function).parameters.values())
     except (TypeError, ValueError):
         found = [inspect.Parameter("value", inspect.Parameter.POSITIONAL_ONLY)]
+    if first_of_many and found and found[0].kind is inspect.Parameter.VAR_POSITIONAL:
+        found[0] = found[0].replace(kind=inspect.Parameter.POSITIONAL_ONLY)
     hints, slots = _hints(function), []
     for one in found:
         if one.kind not in _VARIABLE:
@@ -94,7 +106,7 @@ def outputs(function: Callable[..., Any]) -> tuple[Slot, ...]:
     """None at all if the annotation does not name them."""
     returned: Any = function if isinstance(function, type) else _hints(function).get("return")
     if typing.get_origin(returned) in (collections.abc.Iterator, collections.abc.Generator, collections.abc.Iterable):
-        returned = typing.get_args(returned)[0] if inspect.isgeneratorfunction(function) else None
+        returned = next(iter(typing.get_args(returned)), None) if yields(function) else None
     if typing.is_typeddict(returned):
         optional = returned.__optional_keys__
         return tuple(Slot(name, slot_type(kind), name in optional) for name, kind in _hints(returned).items())

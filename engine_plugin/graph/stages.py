@@ -103,8 +103,11 @@ class _StageRunner(ProgramRunner):
 def placed(places: Places, step: pipeline.Step, default: str | None = None) -> pipeline.Step:
     """A function that yields and a class that is to be called have a life between calls, so they become stages."""
     source = step.stage
-    callable_class = isinstance(source, type) and any("__call__" in vars(base) for base in source.__mro__)
-    if isinstance(source, Instance) or not (callable_class or inspect.isgeneratorfunction(source)):
+    if isinstance(source, type):
+        lives = any("__call__" in vars(base) for base in source.__mro__)
+    else:
+        lives = not isinstance(source, Instance) and signature.yields(source)
+    if not lives:
         return step
     stage = Stage(places, *define(source, (), {}), step.where or default or THREAD, lazy=True)
     return dataclasses.replace(step, stage=stage, where=None)
@@ -112,6 +115,8 @@ def placed(places: Places, step: pipeline.Step, default: str | None = None) -> p
 
 def define(source: Any, arguments: tuple[Any, ...], settings: Values) -> tuple[Definition, Feature]:
     """Takes `name`, `inputs`, `outputs` and `feature` out of `settings`. The rest is for the constructor."""
+    if isinstance(source, Instance):
+        raise InputError(f"This {source.feature} is an instance already. Use it as it is, with no ai.stage().")
     entry = signature.entry(source)
     name, inputs, outputs, feature = (
         settings.pop(key, None) or (None if key == "name" else getattr(source, key, None))
@@ -126,16 +131,26 @@ def define(source: Any, arguments: tuple[Any, ...], settings: Values) -> tuple[D
             raise InputError(f"A stage gets its inputs by name, and {name} takes none so. Wrap it in a function.")
     own = tuple(slot for slot, _ in found if slot.name != "options")
     takes = signature.declared("inputs", inputs) if inputs else own
+    _check_declared(name, takes, own, signature.takes_any_name(entry))
     gives = signature.declared("outputs", outputs) if outputs else signature.outputs(entry)
     public = Feature(name, takes, gives, object, "")
     if feature:
         public = _as_feature(name, checks.choice("feature", feature, FEATURES), own)
         takes, gives = public.inputs if signature.takes_any_name(entry) else own, public.outputs
+    scored = feature == "embed" and all(slot.name != "queries" for slot in takes)
+    takes += FEATURES["embed"].inputs[1:] if scored else ()
     signature.check_names(name, takes)
     batch = BATCH if callable(getattr(source, "batch", None)) else 1
-    flags = len(own) < len(found), inspect.isgeneratorfunction(entry)
+    flags = len(own) < len(found), signature.yields(source)
     options = public.options() if feature else None
-    return Definition(0, name, source, takes, gives, arguments, settings, *flags, batch, options), public
+    return Definition(0, name, source, takes, gives, arguments, settings, *flags, batch, options, scored), public
+
+
+def _check_declared(name: str, takes: tuple[Slot, ...], own: tuple[Slot, ...], any_name: bool) -> None:
+    declared, parameters = [slot.name for slot in takes], [slot.name for slot in own]
+    strays = [one for one in declared if one not in parameters and not any_name]
+    if strays or any(not slot.optional and slot.name not in declared for slot in own):
+        raise InputError(f"inputs names {declared}, and the parameters of {name} are {parameters}. Make them agree.")
 
 
 def _as_feature(name: str, feature: str, own: tuple[Slot, ...]) -> Feature:

@@ -40,6 +40,18 @@ class Apply(Step):
         return self._function, arguments(frame, self.needs)
 
 
+class Join(Apply):
+    """Picks or merges outputs whose names only show when they are there. It does so with early pieces too."""
+
+    def __init__(self, needs: Sequence[int], function: Any) -> None:
+        super().__init__("", needs, function, ())
+        self._piece = function.piece
+
+    def follow(self, run: Run, frame: Frame, state: State, pieces: Pieces) -> None:
+        if isinstance(outputs := pieces.get(self.needs[0]), dict) and (piece := self._piece(outputs)) is not None:
+            pieces[self.index] = piece
+
+
 def _with_names(function: Callable[..., Any], names: Sequence[str], *values: Any) -> Any:
     return function(*values[: -len(names)], **dict(zip(names, values[-len(names) :], strict=True)))
 
@@ -51,7 +63,16 @@ class Item(Step):
 
     def start(self, run: Run, frame: Frame) -> None:
         whole = frame.values[self._need]
-        self.finish(run, frame, whole.get(self._key) if self._optional else whole[self._key])
+        try:
+            value = whole.get(self._key) if self._optional else whole[self._key]
+        except (TypeError, IndexError):
+            if not isinstance(self._key, str):
+                raise
+            raise StageError(
+                f"A {type(whole).__name__} has no part named {self._key!r}. "
+                f"If it was given to an instance, name its input, as in instance({self._key}=value)."
+            ) from None
+        self.finish(run, frame, value)
 
     def follow(self, run: Run, frame: Frame, state: State, pieces: Pieces) -> None:
         if isinstance(whole := pieces.get(self._need), dict) and self._key in whole:

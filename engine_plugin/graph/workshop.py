@@ -76,6 +76,8 @@ class Workshop:
         if checks.text("name", name, empty=False) in (*FEATURES, "auto", *self._registered):
             raise InputError(f"The name {name!r} is taken. Choose another.")
         signature.entry(source)
+        check_where(settings.get("where", WORKER))
+        checks.choice("feature", settings.get("feature") or "gpt", FEATURES)
         self._registered[name] = source, settings
 
     def own(self, feature: object, model: object) -> Stage | None:

@@ -43,18 +43,24 @@ def query(
     """Each argument that is given narrows the list."""
     if feature is not None:
         checks.choice("feature", feature, SOURCE_FORMATS)
+    places = {*_LOCAL, "cloud"}
     if location is not None:
-        checks.choice("location", location, (*_LOCAL, "cloud"))
-    if language is not None:
-        checks.text("language", language, empty=False)
+        kind = checks.choice("location", checks.text("location", location).partition(":")[0], (*_LOCAL, "gpu", "cloud"))
+        places = set(_LOCAL[1:]) if kind == "gpu" else {kind}
+    spoken = None if language is None else _language(checks.text("language", language, empty=False))
     room = math.inf if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
     cards = repository.cards(feature) if model is None else [repository.find(checks.text("model", model), feature)]
     return [
         entry
         for card in cards
         for entry in _entries(repository, card)
-        if entry.vram_mb <= room and location in (None, *entry.locations) and language in (None, *entry.languages)
+        if entry.vram_mb <= room and places & {*entry.locations} and spoken in (None, *map(_language, entry.languages))
     ]
+
+
+def _language(code: str) -> str:
+    """A system gives the player's locale as "en_US" or "en-US"."""
+    return code.strip().casefold().replace("_", "-").partition("-")[0]
 
 
 def _entries(repository: Repository, card: Card) -> Iterator[ModelInfo]:
