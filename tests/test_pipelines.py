@@ -3,6 +3,7 @@
 import functools
 import threading
 from collections.abc import Iterator
+from typing import TypedDict
 
 import numpy as np
 import pytest
@@ -167,6 +168,18 @@ def test_the_text_of_a_pipeline_is_the_latest_and_none_gets_past_a_filter(ai, ca
     assert capsys.readouterr().out == "HI\n"
     gathered = functools.wraps(count_out)(lambda text: "".join(count_out(text)))
     assert ai.pipeline(gathered).evaluate(text="a b") == {"text": "a. b. "}
+
+
+def test_an_optional_output_that_is_absent_reaches_a_later_stage_as_none(ai):
+    class Heard(TypedDict, total=False):
+        text: str
+        mood: str
+
+    def hear(text: str) -> Heard:
+        return {"text": text}
+
+    line = ai.pipeline(hear, str.upper, lambda text, mood: f"{text} {mood}")
+    assert line.evaluate(text="a") == {"text": "A None"}
 
 
 def test_a_function_that_cannot_be_a_stage_says_why(ai):

@@ -176,7 +176,7 @@ class Chain:
         )
 
     def _find(self, stage: Step, slot: Slot, offers: Sequence[_Offer] | None = None, *, required: bool = True) -> Any:
-        unnamed = []
+        unnamed, needed_by = [], ""
         for offer in reversed(self._offers if offers is None else offers):
             if not offer.slots:
                 unnamed.append(offer.values)
@@ -190,10 +190,8 @@ class Chain:
                 break
         else:
             value = self._from_caller(stage, slot, bool(unnamed)) if required else self._context.get(slot.name)
-        if not unnamed:
-            return value
-        needed_by = stage.name if required and not slot.optional else ""
-        return applied(joints.Latest(slot.name, needed_by), (*unnamed, value), name="")
+            needed_by = stage.name if required and not slot.optional else ""
+        return applied(joints.Latest(slot.name, needed_by), (*unnamed, value), name="") if unnamed else value
 
     def _from_caller(self, stage: Step, slot: Slot, may_come: bool) -> Any:
         if slot.name in self._context or (self._closed and (slot.optional or may_come)):
