@@ -119,6 +119,7 @@ CASES = {
         f"stage in {one}": Case(lambda bench, one=one: bench.ai.stage(spell, where=one), *SPELLING)
         for one in ("worker", "thread", "game")
     },
+    "own backend": Case(lambda bench: bench.ai.stage(spell, feature="gpt", where="thread"), *SPELLING),
     "onnx": Case(
         squaring_network,
         lambda bench: {"shape": np.array([3, 3])},
