@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 import engine_plugin as ep
 from engine_plugin.dialogue.actions import Action
-from engine_plugin.language import person
-from engine_plugin.language.phrasebook import phrasebook
+from engine_plugin.language import person, scorer
+from engine_plugin.language.phrasebook import Phrasebook, phrasebook
 from engine_plugin.language.plan import Situation, plan
 
 JUMBLE = "sell me a sword shield 3 -1 2.5 call horse ride gallop forge no ? , {x} ß ٣"
@@ -214,6 +214,37 @@ def test_other_languages_tell_a_request_from_a_refusal(decide, language, value, 
 
     assert call(decide(wanted, {buy: [example]}, language)) == ("buy", {"item": value, "count": 2})
     assert not call(decide(unwanted, {buy: [example]}, language))
+
+
+@pytest.mark.parametrize(
+    ("language", "facts", "question", "who"),
+    [
+        ("de", ["Die Mühle ist abgebrannt.", "Ein Schwert kostet 40 Gold."], "Was kostet ein Schwert?", "Wer bist du?"),
+        ("fr", ["Le moulin a brûlé.", "Une épée coûte 40 pièces."], "Combien coûte une épée ?", "Qui es-tu ?"),
+        ("es", ["El molino se quemó.", "Una espada cuesta 40 monedas."], "¿Cuánto cuesta una espada?", "¿Quién eres?"),
+    ],
+)
+def test_other_languages_find_the_fact_and_keep_the_name(decide, language, facts, question, who):
+    told = decide(question, {}, language, facts=facts).text
+    assert [fact for fact in facts if fact in told] == facts[1:]
+    assert "Brom" in decide(who, {}, language, facts=facts).opening
+
+
+def test_another_language_copies_a_text_argument(decide):
+    planned = decide("Bitte nenne das Pferd Donner.", {name_horse: ["Bitte nenne das Pferd {name}"]}, "de")
+    assert call(planned) == ("name_horse", {"name": "Donner"})
+
+
+def test_a_line_that_is_missed_fires_once_it_is_an_example(decide):
+    line = "The hinges await your pleasure."
+    assert not call(decide(line))
+    assert call(decide(line, {open_gate: ["open the gate", line]})) == ("open_gate", {})
+
+
+def test_every_weights_file_is_loaded_with_the_phrasebook_and_none_during_a_turn():
+    scorer.scorer.cache_clear()
+    Phrasebook("en")
+    assert scorer.scorer.cache_info().currsize == len(list(scorer.FOLDER.glob("*.json")))
 
 
 def test_an_action_whose_parameter_cannot_be_filled_is_refused_with_the_fix():

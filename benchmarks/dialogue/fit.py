@@ -13,10 +13,10 @@ from engine_plugin.language import choice, plan, scorer
 
 SHAPES = {
     "spans": Shape(units=0, shrink=0.001, least_uses=2),
-    "actions": Shape(units=16, shrink=0.003, least_uses=10),
-    "facts": Shape(units=12, shrink=0.005),
-    "identity": Shape(units=8, shrink=0.001),
-    "enquiry": Shape(units=0, shrink=0.0003),
+    "actions": Shape(units=24, shrink=0.006),
+    "facts": Shape(units=16, shrink=0.01),
+    "identity": Shape(units=8, shrink=0.003),
+    "enquiry": Shape(units=8, shrink=0.002),
 }
 Example = tuple[str, Choice]
 """With the name of the scorer that it is for."""

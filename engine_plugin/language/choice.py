@@ -9,9 +9,9 @@ from engine_plugin.language.request import Request
 from engine_plugin.language.scorer import Cues, scorer
 from engine_plugin.language.similarity import Similarity
 
-_REQUEST_ODDS = -1.0
+_REQUEST_ODDS = -0.5
 """A complete request fires below even odds, as the tuning sets are crowded with requests that no action covers."""
-_USUAL_RIVAL = {"near": 0.3, "near unmasked": 0.3, "names a value": 0.0}
+_USUAL_RIVAL = {"near": 0.3, "near unmasked": 0.3, "names a value": 0.0, "example covered": 0.3, "deed likeness": 0.3}
 _VERBATIM, _VERBATIM_ODDS = 0.93, 4.0
 """A clause this close to an example of its own mood fires whatever the fit says, so a writer can always add one."""
 # Without a full phrasebook the fitted cues mean little, and cosines decide.
@@ -24,11 +24,10 @@ class Candidate(NamedTuple):
     cues: dict[str, float]
 
 
-def candidates(request: Request, similarity: Similarity, context: str) -> list[Candidate]:
-    return [
-        Candidate(request.name, *request_cues.read(request, clause, similarity, context))
-        for clause in request.clauses(similarity)
-    ]
+def candidates(request: Request, similarity: Similarity, context: str, nearest_fact: float) -> list[Candidate]:
+    """`nearest_fact` is a cosine, if the line also asks something: a fact may answer "May I bring my dog?"."""
+    read = (request_cues.read(request, clause, similarity, context) for clause in request.clauses(similarity))
+    return [Candidate(request.name, match, cues | {"near a fact": nearest_fact}) for match, cues in read]
 
 
 def compete(candidates: Sequence[Candidate]) -> list[Cues]:

@@ -29,7 +29,7 @@ class Intent:
         self.introduces = any(book.has("identity", text) for text in requests)
         self.owned = any(wording.is_owned(text) for text in requests)
         values = [said for one in wording.parameters for said in one.choices]
-        groups = (*wording.examples.values(), wording.unmasked, wording.topics, wording.verbs, values)
+        groups = (*wording.examples.values(), wording.unmasked, wording.topics, wording.verbs, wording.phrases, values)
         self.texts = [text for group in groups for text in group] + [one.name for one in wording.switches.values()]
         """What lines are compared with."""
 

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 
 _CLAUSE_START = r"(^|[.!?;:,] |\b(?:and|but|or|so|because|when|while|if|since|that|until|then|now|once|where) )"
 _ADVERB = r"(?:always|never|often|sometimes|also|only|still|already|now|\w+ly) "
+_BEFORE_A_SUBJECT = re.compile(rf"{_CLAUSE_START}$")
+_AFTER_A_SUBJECT = re.compile(rf" ({_ADVERB})?(?!and\b)([a-z]+)")
 _IRREGULAR = {"is": ("am", "are"), "was": ("was", "were"), "has": ("have", "have"), "does": ("do", "do")}
 _OBJECT_OF = r"(?:to|for|with|from|at|of|by|about|on|behind|than|owes?|taught|gave|told|pays?|calls?|left|helps?|\w+ed)"
 # Parts of a name that are not used alone to mean its bearer.
@@ -47,6 +49,11 @@ def to_listener(said: str) -> str:
     return _swap(said, _SWAPS | _YOU)
 
 
+def warm_up() -> None:
+    """Compiles the patterns, which would take milliseconds of a turn's frame."""
+    to_listener(to_speaker("Ann knows you and Old Ann.", "Ann"))
+
+
 def _carry_on(fact: str) -> str:
     """ "I keep his dog and feeds it": later words still mean the speaker, until someone else is named."""
     other = _SOMEONE_ELSE.search(fact, 2)
@@ -68,19 +75,21 @@ def _agreeing(verb: str, person: int) -> str:
 
 
 def _replace(text: str, who: str, forms: tuple[str, str, str], person: int) -> str:
+    """Only a short pattern holds the name, as each character's is compiled during its first answer."""
     subject, object_, possessive = forms
-
-    def agree(found: re.Match[str]) -> str:
-        return f"{found[1]}{subject} {found[2] or ''}{_agreeing(found[3], person)}"
-
-    def elsewhere(found: re.Match[str]) -> str:
-        before = text[: found.start()].split()[-1:]
-        if before and before[0].isalpha() and before[0].istitle() and not re.fullmatch(_OBJECT_OF, before[0].lower()):
-            return found[0]  # Anna Miller is not Tom Miller.
-        return possessive if found[1] else object_
-
-    text = re.sub(rf"{_CLAUSE_START}{who} ({_ADVERB})?(?!and\b)([a-z]+)", agree, text)
-    return re.sub(rf"\b{who}(['’]s)?\b", elsewhere, text)  # noqa: RUF001
+    done, at = "", 0
+    for found in re.finditer(rf"(?<!\w){who}(['’]s)?(?!\w)", text):  # noqa: RUF001
+        if found.start() < at:
+            continue
+        before = text[: found.start()]
+        done, at, last = done + before[at:], found.end(), "".join(before.split()[-1:])
+        if not found[1] and _BEFORE_A_SUBJECT.search(before) and (verb := _AFTER_A_SUBJECT.match(text, at)):
+            done, at = f"{done}{subject} {verb[1] or ''}{_agreeing(verb[2], person)}", verb.end()
+        elif last.isalpha() and last.istitle() and not re.fullmatch(_OBJECT_OF, last.lower()):
+            done += found[0]  # Anna Miller is not Tom Miller.
+        else:
+            done += possessive if found[1] else object_
+    return done + text[at:]
 
 
 def _swap(text: str, swaps: Mapping[str, str]) -> str:

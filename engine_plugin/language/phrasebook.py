@@ -69,6 +69,7 @@ class Phrasebook:
         ]
         for name in scorer.NAMES:  # Now, so that no file is read during a turn.
             scorer.scorer(name)
+        person.warm_up()
 
     def pattern(self, name: str) -> re.Pattern[str]:
         return self._patterns[name]

@@ -23,7 +23,8 @@ from engine_plugin.language.similarity import Asking, Scores, Similarity, compar
 from engine_plugin.language.subject import Subject
 
 # Chances, from `evidence`: that a fact is stated, that it is offered in doubt, and that a second goes with it.
-_SURE, _POSSIBLE, _ALSO = 0.55, 0.03, 0.1
+_SURE, _POSSIBLE, _ALSO = 0.55, 0.06, 0.1
+_ENQUIRY_ODDS = -0.5  # Taken for small talk, a question is left to the model, which may invent.
 _BEYOND_DOUBT = 0.7  # Then it is stated even if the line looks like small talk.
 # Cosines, chosen on benchmarks/dialogue/tuning/ with minilm.
 _ON_THE_SUBJECT, _AS_NEAR = 0.45, 0.08
@@ -32,6 +33,7 @@ _CONTEXT_CHARACTERS = 300
 _CONVERSED_FACTS = 300  # Each is read word by word, on the game's thread.
 _MOST_CHOICES = 6
 _LEADING_WORDS = 3
+_STOCK_LINES = ("identity", "enquiries", "small_talk", "idle")
 _HE_OR_SHE = re.compile(r"^(He|She)(?= )")
 
 
@@ -80,12 +82,14 @@ class Reading:
     @functools.cached_property
     def subject(self) -> Subject:
         parts = self.cosines[: self.persona_from], self.cosines[self.persona_from : len(self.facts)]
-        return Subject(self.question, self.similarity, *(float(part.max(initial=0)) for part in parts))
+        fact, persona = (float(part.max(initial=0)) for part in parts)
+        role = " ".join(self.facts[self.persona_from : self.persona_from + 1])
+        return Subject(self.question, self.similarity, fact, persona, role)
 
 
 def stock_texts(situation: Situation) -> list[str]:
     """What any line may be compared with, besides facts and memories."""
-    lines = [text for kind in ("identity", "small_talk", "idle") for text in situation.book.lines.get(kind, ())]
+    lines = [text for kind in _STOCK_LINES for text in situation.book.lines.get(kind, ())]
     return [*lines, *(text for intent in situation.intents.values() for text in intent.texts)]
 
 
@@ -116,7 +120,8 @@ def read(line: Line, situation: Situation) -> Asking[Reading]:
     queries = [*question.queries(), *(query for request in requests for query in request.queries())]
     similarity = yield from compare(queries, stock_texts(situation), [*facts, *memories.texts])
     context = " ".join(said[-_CONTEXT_CHARACTERS:] for pair in situation.exchanges[-1:] for said in pair)
-    found = [one for request in requests for one in candidates(request, similarity, context)]
+    nearest = float(similarity.bulk(question.text)[: len(situation.facts)].max(initial=0)) if question.asks else 0.0
+    found = [one for request in requests for one in candidates(request, similarity, context, nearest)]
     return Reading(question, facts, memories, similarity, found, len(situation.facts))
 
 
@@ -183,7 +188,7 @@ class _Reply:
 
     def _answer(self, ranked: Sequence[tuple[float, str]]) -> Plan:
         book, reading, situation = self._book, self._reading, self._situation
-        enquires = reading.subject.enquiry_odds() > 0
+        enquires = reading.subject.enquiry_odds() > _ENQUIRY_ODDS
         likely = [pair for pair in ranked if pair[0] >= _ALSO]
         if sum(chance for chance, _ in likely) >= (_SURE if enquires else _BEYOND_DOUBT):
             # All of it opens the reply: handed half, a small model drops or changes the rest one time in ten.

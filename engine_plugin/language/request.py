@@ -29,6 +29,7 @@ class Request:
         wanted = [self.masked(self.whole), *self.wording.loose_words(self.line)]
         for clause in self._clauses:
             wanted += [clause.text, self.masked(clause.text), *self.strange(clause), *self.verb(clause)]
+            wanted += self.wording.phrase(clause)
         return wanted
 
     def clauses(self, similarity: Similarity) -> list[Clause]:
@@ -72,7 +73,11 @@ class Request:
         book, wording = self.book, self.wording
         if book.has("identity", clause.text) and not self.intent.introduces:
             return False
-        if book.pattern("no_deed").match(clause.rest) and clause.verb not in wording.verbs:
+        if (
+            book.pattern("no_deed").match(clause.rest)
+            and clause.verb not in wording.verbs
+            and not book.has("becoming", clause.text)
+        ):
             return False
         return clause.mood in wording.examples or self._hints(clause)
 

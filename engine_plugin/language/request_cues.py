@@ -11,6 +11,9 @@ from engine_plugin.language.request import Request
 from engine_plugin.language.similarity import Similarity
 from engine_plugin.language.wording import MASK
 
+_SYNONYM = 0.85
+"""What a word of the same sense counts for, beside the cosines of the others."""
+
 
 def read(request: Request, clause: Clause, similarity: Similarity, context: str) -> tuple[Match, dict[str, float]]:
     """The call that the clause would make, and the cues for and against it."""
@@ -19,6 +22,7 @@ def read(request: Request, clause: Clause, similarity: Similarity, context: str)
     return match, {
         **_form(request.line, clause),
         **_likeness(request, clause, similarity),
+        **_coverage(request, clause, similarity),
         **_wording_cues(request, clause, similarity),
         **_argument_cues(request, clause, match, given, naming, similarity),
     }
@@ -35,7 +39,29 @@ def _likeness(request: Request, clause: Clause, similarity: Similarity) -> dict[
         "near unmasked": similarity.best([clause.text], wording.unmasked),
         "near in its mood": alike,
         "near, though no request": alike * (clause.mood is not Mood.REQUEST),
+        "near identity": similarity.best([clause.text], request.book.lines.get("identity", ())),
         "near idle talk": similarity.best([clause.text], request.book.lines.get("idle", ())),
+    }
+
+
+def _coverage(request: Request, clause: Clause, similarity: Similarity) -> dict[str, float]:
+    """How much of an example the clause says, word by word: "milk the goat" leaves out the "feed"."""
+    book, wording, strange = request.book, request.wording, request.strange(clause)
+    stems, senses = {book.stem(word) for word in clause.text.split()}, wording.meaning(clause.text)
+
+    def met(word: str) -> float:
+        if book.stem(word) in stems:
+            return 1.0
+        return _SYNONYM if book.thesaurus.senses(word) & senses else similarity.best(strange, [word])
+
+    each = [[met(word) for word in outline] for outline in wording.outlines]
+    phrase = wording.phrase(clause)
+    deed = similarity.best(phrase, wording.phrases)
+    return {
+        "example covered": max((sum(one) / len(one) for one in each), default=0.0),
+        "example's least met word": max(map(min, each), default=0.0),
+        "deed likeness": deed,
+        "deed unlikeness": (1 - deed) * bool(phrase),
     }
 
 

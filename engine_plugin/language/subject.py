@@ -9,20 +9,32 @@ _IDENTITY_ODDS = -0.7  # A needless introduction does less harm than a character
 
 
 class Subject:
-    def __init__(self, question: Question, similarity: Similarity, nearest_fact: float, nearest_persona: float) -> None:
+    def __init__(
+        self, question: Question, similarity: Similarity, nearest_fact: float, nearest_persona: float, role: str
+    ) -> None:
+        """`role` is the persona's first sentence."""
         line, book = question.line, question.line.book
         self._book, asked = book, [question.text, line.raw]
-        identity, chat = (similarity.best(asked, book.lines.get(kind, ())) for kind in ("identity", "small_talk"))
+        identity, chat, enquiry = (
+            similarity.best(asked, book.lines.get(kind, ())) for kind in ("identity", "small_talk", "enquiries")
+        )
         self.outright = any(book.has("identity", clause.text) for clause in line.clauses) or _renames(line)
         """It is about who the character is, by the phrasebook's patterns."""
         things = [word for word in question.words if book.thesaurus.senses(word) & book.thesaurus.things]
+        own = {book.stem(word) for word in book.content(book.normal(role))}
+        of_role = [word for word in question.words if book.stem(word) in own]
         self.cues: Cues = {
             "bias": 1,
             "near identity": identity,
             "near small talk": chat,
+            "near an enquiry": enquiry,
+            "enquiry leads identity": max(0.0, enquiry - identity),
+            "enquiry leads small talk": max(0.0, enquiry - chat),
             "near a fact": nearest_fact,
             "near the persona": nearest_persona,
             "persona leads": nearest_persona - nearest_fact,
+            "names its role": bool(of_role) and question.personal,
+            "only its role": bool(of_role) and len(of_role) == len(question.words),
             "asks what it is": bool(book.pattern("being").search(line.normal)),
             "identity leads": identity - max(chat, nearest_fact),
             "small talk leads": chat - nearest_fact,

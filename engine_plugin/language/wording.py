@@ -42,8 +42,12 @@ class Wording:
         self.slot = Slot(examples, " ".join(texts), book, self.frame, self.senses) if texts else None
         self.masked = functools.lru_cache(maxsize=16)(self._masked)
         self.examples: dict[Mood, list[str]] = {Mood.REQUEST: [text for text in about if text]}
+        self._commands: list[str] = []
         for example in examples:
             self._learn(Line(_PLACEHOLDER.sub(self._fill, example), book, self.verbs))
+        self.phrases = sorted(filter(None, {_phrase(book, text) for text in (*about, *self._commands)}))
+        self.outlines = [words for text in (about[0], *said) if (words := self._outline(text, values))]
+        """The telling words of its name and of each example."""
         self.deeds = self.senses & book.thesaurus.deeds
 
     def meaning(self, text: str) -> Senses:
@@ -76,6 +80,13 @@ class Wording:
         said = self.foreign(text)[:_MOST_LOOSE_WORDS]
         return [*said, *(pair for pair in map(" ".join, itertools.pairwise(said)) if pair in text)]
 
+    def phrase(self, clause: Clause) -> list[str]:
+        """A request's verb without its object, if it has one."""
+        return [said] if clause.mood is Mood.REQUEST and (said := _phrase(self.book, clause.rest)) else []
+
+    def _outline(self, text: str, values: set[str]) -> list[str]:
+        return [word for word in text.split() if word in self.topics and self.book.stem(word) not in values]
+
     def _masked(self, text: str) -> str:
         text = self.book.with_digits(text)
         for choices in self.choices.values():
@@ -91,9 +102,20 @@ class Wording:
             self.examples.setdefault(clause.mood, []).append(masked)
             if clause.mood in (Mood.REQUEST, Mood.REMARK) and clause.verb and clause.verb not in self.book.plain:
                 self.verbs.add(clause.verb)
+            if clause.mood is Mood.REQUEST:
+                self._commands.append(clause.rest)
             if clause.mood in (Mood.REMARK, Mood.QUESTION):
                 self.examples[Mood.REQUEST].append(masked)
 
     def _fill(self, placeholder: re.Match[str]) -> str:
         counted = any(one.name == placeholder[1] and one.kind in (int, float) for one in self.parameters)
         return "2" if counted else MASK
+
+
+def _phrase(book: Phrasebook, command: str) -> str:
+    """ "Put that mace down" as "put it down". Whole lines are alike by their nouns, and a bare verb may be a noun."""
+    verb, _, rest = command.partition(" ")
+    if "bare_deed" not in book.lines or not verb.isalpha() or verb in book.plain:
+        return ""
+    particle = book.pattern("adverb").search(rest)
+    return str(book.lines["bare_deed"].format(verb=verb, particle=particle[0] if particle else "")).strip()
