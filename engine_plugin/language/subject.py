@@ -1,5 +1,7 @@
 """Whether a line is about who the character is, about its world, or only small talk."""
 
+import itertools
+
 from engine_plugin.language.evidence import Question, names
 from engine_plugin.language.line import Line
 from engine_plugin.language.scorer import Cues, scorer
@@ -23,6 +25,7 @@ class Subject:
         things = [word for word in question.words if book.thesaurus.senses(word) & book.thesaurus.things]
         own = {book.stem(word) for word in book.content(book.normal(role))}
         of_role = [word for word in question.words if book.stem(word) in own]
+        artificial = _doubts_it_is_real(line)
         self.cues: Cues = {
             "bias": 1,
             "near identity": identity,
@@ -44,11 +47,12 @@ class Subject:
             "owning": book.has("owning", question.text),
             "own need": question.needs,
             "names someone": bool(question.names),
-            "artificial": book.has("artificial", line.normal),
+            "artificial": artificial,
+            "artificial of a thing": book.has("artificial", line.normal) and not artificial,
             "calling": book.has("calling", line.normal),
             "feeling": book.has("feeling", line.normal),
             "past": book.has("past", question.text) or book.has("former", question.text),
-            "artificial and personal": book.has("artificial", line.normal) and question.personal,
+            "artificial and personal": artificial and question.personal,
             "calling and personal": book.has("calling", line.normal) and question.personal,
             "unknown name": bool(names(book, line.raw) - line.listener) and not book.has("pointed", question.text),
             "words": min(len(question.words), 4),
@@ -65,6 +69,18 @@ class Subject:
     def enquiry_odds(self) -> float:
         """That a question wants information, and is not small talk such as "Cold, isn't it?" """
         return scorer("enquiry").odds([self.cues])[0]
+
+
+def _doubts_it_is_real(line: Line) -> bool:
+    """A word such as "real" counts unless it describes something else, as in "real leather"."""
+    book = line.book
+    for clause in line.clauses:
+        for word, after in itertools.pairwise([*clause.text.split(), ""]):
+            if book.pattern("artificial").fullmatch(word) and (
+                not book.pattern("genuine").fullmatch(word) or not book.content(after) or book.has("selfhood", after)
+            ):
+                return True
+    return False
 
 
 def _renames(line: Line) -> bool:
