@@ -21,6 +21,8 @@ _TYPES = {"int": int, "bool": bool, "str": str}
 
 def load(pattern: str) -> list[Character]:
     files = sorted(Path(__file__).parent.glob(f"{pattern}.toml"))
+    if not files:
+        raise FileNotFoundError(f"There is no {pattern}.toml in {Path(__file__).parent}.")
     return [character for file in files for character in tomllib.loads(file.read_text("utf-8"))["characters"]]
 
 
