@@ -29,11 +29,13 @@ TEST_PROGRAMS = {
     "xvfb": "Xvfb",
     "xdotool": "xdotool",
     "g++": "g++",
+    "chromium": "chromium",
     "pulseaudio": "pulseaudio",
     "pulseaudio-utils": "paplay",
     "fontconfig": "fc-list",  # It brings a font, without which pyglet draws no text.
 }
-PLATFORMS = "linux", "win32", "darwin"
+# mypy's arguments for each platform. The stress run uses Linux's signals and limits.
+PLATFORMS = {"linux": (), "win32": ("--exclude", "stress/"), "darwin": ("--exclude", "stress/")}
 TEST_MODELS = ["whisper-tiny", "smollm2-135m", "smollm2-360m", "minilm", "en_US-ljspeech-medium"]
 
 
@@ -121,7 +123,10 @@ def test(arguments: list[str]) -> int:
     run(PYTHON, "-m", "ruff", "format", "--check", ".")
     steps = [
         (PYTHON, "-m", "engine_plugin.cli", "models", "pull", *TEST_MODELS),
-        *((PYTHON, "-m", "mypy", "--platform", one, "--cache-dir", f".mypy_cache/{one}") for one in PLATFORMS),
+        *(
+            (PYTHON, "-m", "mypy", "--platform", one, "--cache-dir", f".mypy_cache/{one}", *more)
+            for one, more in PLATFORMS.items()
+        ),
         (str(SCRIPTS / "lint-imports"),),
     ]
     with ThreadPoolExecutor(2) as pool:

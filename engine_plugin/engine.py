@@ -180,7 +180,7 @@ class Engine:
         """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
         self._check_open()
         plain = device == "auto" and all(one is None for one in (threads, settings, url, api_key))
-        return (plain and self._workshop.own(feature, model)) or self._factory.create(
+        return self._workshop.own(feature, model, plain) or self._factory.create(
             feature, model, device=device, threads=threads, settings=settings, url=url, api_key=api_key
         )
 

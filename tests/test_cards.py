@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from support import ASR, GPT
 
 import engine_plugin as ep
+from benchmarks import random_gguf
 from engine_plugin.backends.llama.prompt import Template
 from engine_plugin.cli import main
 from engine_plugin.core.text_files import parse_toml
@@ -270,14 +271,9 @@ def test_an_export_holds_all_that_its_card_needs_and_auto_makes_do_with_it_offli
     ],
 )
 def test_an_import_is_recognised_listed_and_removed(tmp_path, capsys, cache, names, given, feature):
-    arguments = (
-        "import",
-        write(tmp_path, {name: name[-4:].upper() for name in names}) / given,
-        "--name",
-        "mine",
-        "--language",
-        "de",
-    )
+    for name in names:
+        random_gguf.write(tmp_path / name, random_gguf.TINY) if feature == "gpt" else (tmp_path / name).write_text("?")
+    arguments = "import", tmp_path / given, "--name", "mine", "--language", "de"
     assert f"Imported mine for {feature}" in models(capsys, *arguments)
     assert sorted(file.name for file in (cache / "mine").iterdir()) == sorted([*names, "manifest.json"])
     (listed,) = (one for one in json.loads(models(capsys, "list", feature, "--json")) if one["name"] == "mine")
@@ -294,4 +290,12 @@ def test_an_import_is_recognised_listed_and_removed(tmp_path, capsys, cache, nam
 def test_a_bad_import_is_explained_and_leaves_nothing(tmp_path, capsys, cache, given, cause):
     write(tmp_path, {"notes.txt": "Hello", "torn/config.json": "{}", "torn/model.safetensors": "?"})
     assert cause in models(capsys, "import", tmp_path / given, "--pre-tokenizer", "smollm")
+    assert not [item for item in cache.glob("*") if item.is_dir()]
+
+
+@pytest.mark.parametrize("kept", [4, 30, 2000, -100])
+def test_an_unfinished_download_is_not_imported(tmp_path, capsys, cache, kept):
+    path = random_gguf.write(tmp_path / "cut.gguf", random_gguf.TINY)
+    path.write_bytes(path.read_bytes()[:kept])
+    assert "cut short or damaged" in models(capsys, "import", path)
     assert not [item for item in cache.glob("*") if item.is_dir()]

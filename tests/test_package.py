@@ -54,7 +54,8 @@ runpy.run_module("sample_game", run_name="__main__")
 """
     done = python("-c", script, "--headless", "--no-voice", "--screenshot", "shot.png", "--profile", "report.html")
     assert (done.returncode, done.stdout.count(str(installed)), done.stdout.count("Brom: ")) == (0, 3, 2), done.stderr
-    assert Path("shot.png").stat().st_size > 10_000 < Path("report.html").stat().st_size
+    assert Path("shot.png").stat().st_size > 10_000
+    assert all(part in Path("report.html").read_text("utf-8") for part in ("<style", "<polyline", "Brom"))
 
 
 def test_pyinstaller_finds_the_hook_and_it_lists_what_workers_need(installed):

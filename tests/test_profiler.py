@@ -1,7 +1,7 @@
 import csv
 import gc
 import json
-import shutil
+import os
 import subprocess
 import time
 
@@ -81,9 +81,9 @@ def test_the_csv_and_the_trace_hold_the_same_frames(folder):
 
 def test_a_browser_shows_the_report_with_its_dialogue_as_text(folder, tmp_path):
     quiet = "--disable-background-networking", "--disable-component-update", "--disable-sync", "--no-first-run"
-    flags = "--headless", "--no-sandbox", "--disable-gpu", "--disable-quic", f"--user-data-dir={tmp_path}", *quiet
-    browser = shutil.which("chromium") or "chromium-browser"
-    page = subprocess.check_output([browser, *flags, "--dump-dom", (folder / "profile.html").as_uri()], text=True)
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    flags = "--headless", "--disable-gpu", "--disable-quic", f"--user-data-dir={tmp_path}", *quiet, *as_root
+    page = subprocess.check_output(["chromium", *flags, "--dump-dom", (folder / "profile.html").as_uri()], text=True)
     assert all(part in page for part in ("<title>Frame profile", "<polyline", "Histogram", "&lt;script&gt;alert(1)"))
     assert not any(part in page for part in ("<script", "<img", "http://", "https://"))
 

@@ -148,6 +148,10 @@ def test_what_cannot_cross_to_a_worker_fails_alone_and_says_so(ai):
         (lambda ai: ai.stage(lambda text: text, inputs=["line"]), r"inputs names \['line'\].*are \['text'\]"),
         (lambda ai: ai.stage(ai.pipeline(str.upper)), "an instance already"),
         (lambda ai: ai.register("lost", lambda: 1, where="gpu"), "Unknown where"),
+        (
+            lambda ai: ai.register("mute", lambda text: "", feature="gpt") or ai.create("gpt", "mute", threads=2),
+            "mute is a registered stage, so device, threads",
+        ),
         (lambda ai: ai.register("odd", lambda: 1, feature="llm"), "Unknown feature 'llm'"),
         (
             lambda ai: ai.stage(lambda text: np.zeros(9), feature="tts", where="thread").evaluate(text="a"),

@@ -20,7 +20,7 @@ class Turn:
         self.error: Error | None = None
         self.timings: dict[str, float] = {}
         """Milliseconds from the key's release, or from `tell` or `hear`, to each stage that was reached:
-        speech_end_ms (so usually negative), transcript_ms, first_word_ms and done_ms."""
+        speech_end_ms (so usually negative), transcript_ms, first_word_ms, first_sound_ms and done_ms."""
         self._cancel = cancel
         self._waiting: list[Callable[[], object]] = []
 

@@ -80,16 +80,20 @@ class Workshop:
         checks.choice("feature", settings.get("feature") or "gpt", FEATURES)
         self._registered[name] = source, settings
 
-    def own(self, feature: object, model: object) -> Stage | None:
+    def own(self, feature: object, model: object, plain: bool = True) -> Stage | None:
         """For `Engine.create`: a registered stage in place of the feature, or a registered backend as its model."""
         if isinstance(feature, str) and feature not in FEATURES:
-            return self.stage(feature, () if model is None else (model,), {}) if self._knows(feature) else None
+            if not self._knows(feature):
+                return None
+            _check_plain(feature, plain)
+            return self.stage(feature, () if model is None else (model,), {})
         model = self._models.get(str(feature)) if model is None else model
         if not isinstance(model, str) or not self._is_a_backend(model):
             return None
         source, settings = self._find(model)
         if (own := settings.get("feature") or getattr(source, "feature", feature)) != feature:
             raise InputError(f"{model} is a backend for {own}, not for {feature}.")
+        _check_plain(model, plain)
         return self.stage(model, (), {"feature": feature})
 
     def _is_a_backend(self, model: str) -> bool:
@@ -120,3 +124,11 @@ class Workshop:
         from importlib.metadata import entry_points
 
         return {entry.name: entry for entry in entry_points(group=ENTRY_POINTS)}
+
+
+def _check_plain(name: str, plain: bool) -> None:
+    if not plain:
+        raise InputError(
+            f"{name} is a registered stage, so device, threads, settings, url and api_key do not apply. Leave them "
+            f"out, or pass its own arguments with ai.stage({name!r}, ...)."
+        )

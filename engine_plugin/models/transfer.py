@@ -94,6 +94,7 @@ def _recognise(path: Path) -> tuple[str, bool]:
         else:
             with path.open("rb") as file:
                 if file.read(4) == b"GGUF":
+                    _check_whole(path)
                     return "gpt", False
             if path.suffix.lower() == ".onnx" and len(files := _files(path)) > 1:
                 return "embed" if files[1].name == "tokenizer.json" else "tts", False
@@ -103,6 +104,17 @@ def _recognise(path: Path) -> tuple[str, bool]:
         f"{path} is not a model that can be imported. Give a GGUF file, a CTranslate2 Whisper folder, a folder of "
         "safetensors, a Piper .onnx beside its .onnx.json, or an embedding .onnx beside its tokenizer.json."
     )
+
+
+def _check_whole(path: Path) -> None:
+    """Or the checksum that is stored with it would vouch for an unfinished download."""
+    import gguf  # Slow to import.
+
+    for part in _files(path):
+        try:
+            gguf.GGUFReader(part)
+        except (ValueError, IndexError, KeyError, OverflowError) as error:
+            raise ModelError(f"The GGUF file {part} is cut short or damaged ({error}). Download it again.") from None
 
 
 def _files(weights: Path) -> list[Path]:
