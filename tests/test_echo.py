@@ -44,6 +44,18 @@ def test_echo_starts_no_turn_and_a_player_who_is_louder_does(speak, loudness, de
         assert 3 < starts_of_speech(played, heard)[0] < 4.2
 
 
+@pytest.mark.parametrize("at", range(46_000, 62_000, 2_000))
+def test_with_headphones_a_player_who_sounds_like_the_character_loses_no_word(speak, at):
+    played, player = np.pad(load(speak(SPEECH)), 16_000), load(speak("Stop talking and open the door."))
+    heard = np.pad(player, (at, len(played) - at - len(player)))
+    echo, kept = Echo(), 0.0
+    for start in range(0, len(played) - BLOCK, BLOCK):
+        echo.played(played[start : start + BLOCK])
+        kept += np.square(echo.remove(heard[start : start + BLOCK])).sum()
+    assert kept > 0.95 * np.square(player).sum()
+    assert 0 < starts_of_speech(played, heard)[0] - at / 16_000 < 1
+
+
 def test_pulling_out_the_headphones_starts_no_turn(speak):
     played = np.pad(load(speak(SPEECH)), 16_000)
     heard = 0.5 * np.roll(played, 1500) * (np.arange(len(played)) > 56_000)

@@ -51,7 +51,7 @@ class Echo:
         rest: Samples = self._canceller.process(heard, played)
         self._power = max(power(heard), _FALL * self._power)
         if self._coupling.exceeded(heard, played):
-            self.state = EchoState.MIXED
+            self.state = EchoState.ONLY if self._coupling.doubtful else EchoState.MIXED
             return heard
         self.state = EchoState.MIXED if power(rest) > _PLAYER_SHARE * self._power else EchoState.ONLY
         return rest
