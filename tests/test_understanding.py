@@ -281,6 +281,7 @@ def test_only_a_question_about_what_was_said_is_answered_from_memory(decide):
     [
         ("Brom", "Brom's aunt taught Brom, and Brom still misses her.", "My aunt taught me, and I still miss her."),
         ("Brom", "You were born here, and your king owes you.", "I was born here, and my king owes me."),
+        ("Brom", "The forge earns you ten gold unless you rest.", "The forge earns me ten gold unless I rest."),
         ("Brom", "Mira loves Brom dearly.", "Mira loves me dearly."),
         ("Brom", "The player owes Brom 5 gold.", "You owe me 5 gold."),
         ("The Ferryman", "The mill burned, and the Ferryman has the key.", "The mill burned, and I have the key."),

@@ -20,6 +20,9 @@ _SOMEONE_ELSE = re.compile(
     r"boy|girl|friend|player)\b)"
 )
 _AFTER_A_VERB = r"(?:an?|the|it|them|him|no|none|every\w*|all|some|his|her)"
+_AMOUNT = r"(?:\d+|one|two|three|four|five|six|seven|eight|nine|ten|twelve|\w+teen|(?:twen|thir|for|fif|six)ty)"
+# "It earns you ten days", where no verb can follow.
+_BETWEEN_VERB_AND_OBJECT = re.compile(rf"(?<=\ws )(?<![Ww]as )I(?=[.!]| (?:{_AFTER_A_VERB}|{_AMOUNT})\b)")
 _SWAPS = {
     "i am": "you are", "i'm": "you're", "i was": "you were", "i've": "you've", "i'll": "you'll", "i'd": "you'd",
     "i": "you", "me": "you", "my": "your", "mine": "yours", "myself": "yourself",
@@ -95,6 +98,7 @@ def _replace(text: str, who: str, forms: tuple[str, str, str], person: int) -> s
 def _swap(text: str, swaps: Mapping[str, str]) -> str:
     pattern = "|".join(sorted(swaps, key=len, reverse=True))
     swapped = re.sub(rf"\b(?:{pattern})(?![\w'])", lambda found: swaps[found[0].lower()], text, flags=re.I | re.A)
+    swapped = _BETWEEN_VERB_AND_OBJECT.sub("me", swapped)
     return re.sub(rf"\b({_OBJECT_OF}) I\b(?!'| am| was)", r"\1 me", swapped)
 
 
