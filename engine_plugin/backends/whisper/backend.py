@@ -187,8 +187,10 @@ class _Transcription:
             if resumed if unless == "resumed" else not self._phrases.speaking:
                 return None
         with self._whisper.stage("decode", phrase.seconds, self._task) as recogniser:
+            if unless == "paused":  # A partial is never committed, and a second try would hold up the final pass.
+                return recogniser.decode(encoding, phrase.seconds, dataclasses.replace(self._options, hotwords=""))
             guess = recogniser.decode(encoding, phrase.seconds, self._options)
-            if not self._options.word_times or not guess.text or unless == "paused":  # A partial is never committed.
+            if not self._options.word_times or not guess.text:
                 return guess
             words = recogniser.align(encoding, phrase, guess, self._options)
         return dataclasses.replace(guess, words=words)

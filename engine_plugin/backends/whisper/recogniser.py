@@ -30,6 +30,8 @@ from engine_plugin.gpu.placement import Card
 WINDOW_S = 30
 
 _SAMPLES_PER_POSITION = 320
+# Spread over the rest of the window. Each costs time for every token, and with half as many whisper-tiny loops.
+_SILENT_POSITIONS = 320
 _TOKENS_PER_S = 15  # More than anyone speaks in any language, so reaching it means a loop.
 _MAX_LENGTH = 448
 _DOUBTFUL_LOG_PROBABILITY = -0.5
@@ -72,7 +74,9 @@ class Recogniser:
 
     def encode(self, samples: Samples, padding_s: float) -> Encoding:
         start = self._encode(samples, min(WINDOW_S, len(samples) / SPEECH_RATE + padding_s))
-        return np.concatenate([start, self.silence[:, start.shape[1] :]], axis=1)
+        rest = self.silence.shape[1] - start.shape[1]
+        kept = np.linspace(-1, -rest, min(rest, _SILENT_POSITIONS), dtype=int)[::-1]
+        return np.concatenate([start, self.silence.take(kept, axis=1)], axis=1)
 
     def decode(self, encoding: Encoding, seconds: float, options: AsrOptions) -> Guess:
         plain = self._decode(encoding, seconds, options, "")
