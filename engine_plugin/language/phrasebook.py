@@ -30,7 +30,7 @@ class Phrasebook:
     """Whatever a language's file leaves out matches nothing, except that prompts fall back on English."""
 
     def __init__(self, code: str) -> None:
-        import snowballstemmer  # With text_to_num it takes longer to import than Engine() may.
+        import Stemmer  # With text_to_num it takes longer to import than Engine() may.
         import text_to_num
 
         data, english = _read("phrasebooks", code), _read("phrasebooks", "en")
@@ -51,7 +51,7 @@ class Phrasebook:
         )
         self.objects, self.measures = (frozenset(words.get(name, "").split()) for name in ("objects", "measures"))
         self.thesaurus = Thesaurus(_read("thesauri", code))
-        stem = snowballstemmer.stemmer(data["stemmer"]).stemWord if data else str
+        stem = Stemmer.Stemmer(data["stemmer"], 0).stemWord if data else str
         self.stem = functools.lru_cache(maxsize=8192)(stem)
         self.light_verbs = frozenset(verbs.get("light", "").split())
         self.verbs = self.light_verbs.union(verbs.get("other", "").split())
