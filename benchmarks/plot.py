@@ -23,9 +23,9 @@ def draw(turns: Sequence[talk.Turn], path: Path) -> None:
             words.plot(np.median(times) / 1000, name, "|", color="black", markersize=24)
     period_ms = 1000 / games.GAMES[game][0]
     frames.axvline(period_ms, color="black", linestyle=":", label="one frame")
-    frames.set(xlim=(0, 2 * period_ms), xlabel="frame work, ms", ylabel="frames that took longer, %")
+    frames.set(xlim=(None, 2.5 * period_ms), xlabel="frame work, ms", ylabel="frames that took longer, %")
     frames.set_title(f"Frames while the character answers ({game} game)")
-    frames.legend(loc="lower left")
+    frames.legend(loc="upper right")
     words.set(xlim=(0, None), xlabel="seconds (the bar is the median)", title="Key release to first word")
     words.margins(y=0.2)
     words.invert_yaxis()

@@ -1,5 +1,6 @@
 """Frames and response time while the player talks, for each contender in each game."""
 
+import bisect
 import contextlib
 import dataclasses
 import itertools
@@ -18,6 +19,8 @@ from benchmarks.room import Room
 from engine_plugin.frame.stats import quantile
 
 Turn = dict[str, Any]
+
+_TOGETHER_S = 0.025
 
 
 def measure(
@@ -76,10 +79,11 @@ def _gaps_ms(turns: Sequence[Turn]) -> list[float]:
 
 
 def _tokens_per_s(turns: Sequence[Turn]) -> float | None:
-    """With a voice, the text is paced by the speech instead."""
-    replies = [turn["pieces"] for turn in turns if len(turn["pieces"]) > 1 and not turn["sounds"]]
-    seconds = sum(pieces[-1][0] - pieces[0][0] for pieces in replies)
-    return sum(len(pieces) - 1 for pieces in replies) / seconds if seconds else None
+    """Tokens that were written ahead arrive together, and are not counted. With a voice, speech paces the text."""
+    replies = [[at for at, _ in turn["pieces"]] for turn in turns if turn["pieces"] and not turn["sounds"]]
+    replies = [times[bisect.bisect(times, times[0] + _TOGETHER_S) - 1 :] for times in replies]
+    seconds = sum(times[-1] - times[0] for times in replies)
+    return sum(len(times) - 1 for times in replies) / seconds if seconds else None
 
 
 FIGURES: dict[str, tuple[str, Callable[[Sequence[Turn]], float | None]]] = {
