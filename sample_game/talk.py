@@ -135,8 +135,10 @@ class Talk:
     def _on_progress(self, event: ep.Event) -> None:
         if not self._loading.get(event.feature, "").startswith(event.text):
             print(event.text, file=sys.stderr)
-        share = f" {event.fraction:.0%}" if event.fraction is not None and event.fraction < 1 else ""
-        self._loading[event.feature] = event.text + share
+        if event.fraction == 1:  # The engine is not ready until every character is prepared, which talk can put off.
+            self._loading.pop(event.feature, None)
+        else:
+            self._loading[event.feature] = event.text + ("" if event.fraction is None else f" {event.fraction:.0%}")
 
     def _on_heard(self, event: ep.Event) -> None:
         self.turn = event.turn  # Hands-free, each line brings a new one.

@@ -6,7 +6,7 @@ import itertools
 import numpy as np
 import pygame
 import pytest
-from support import ASR, GPT, eventually, finish
+from support import ASR, GPT, eventually, finish, pump
 
 import engine_plugin as ep
 from sample_game import saves
@@ -48,6 +48,15 @@ def changed(one, other):
 def test_auto_quality_is_low_only_on_software_gl():
     assert choose("auto", "llvmpipe (LLVM 15.0.6, 256 bits)") == QUALITIES["low"]
     assert choose("auto", "NVIDIA GeForce RTX 3060/PCIe/SSE2") == QUALITIES["high"]
+
+
+def test_a_model_leaves_the_status_once_it_has_loaded_though_characters_are_unprepared(game, monkeypatch):
+    monkeypatch.setattr("engine_plugin.dialogue.cast.Cast.ready", False)
+    shown, loaded = [], set()
+    game.ai.on("progress", lambda event: event.text.startswith("Using") and loaded.add(event.feature))
+    pump(game.ai, lambda: loaded == {"asr", "gpt", "embed"}, lambda: shown.extend(game.talk.status()))
+    assert any(text.startswith("Loading") for text, _ in shown)
+    assert game.talk.status() == ()
 
 
 def test_every_mouth_shape_looks_different(screen):
