@@ -7,7 +7,8 @@ import numpy as np
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.clip import HeardWord, Viseme, Word
 from engine_plugin.core.options import AsrOptions, EmbedOptions, GptOptions, TtsOptions
-from engine_plugin.core.slots import Slot
+from engine_plugin.core.slots import HISTORY, Slot
+from engine_plugin.core.tools import Tool, ToolCall
 
 
 @dataclass(frozen=True)
@@ -42,8 +43,9 @@ GPT = Feature(
         Slot("text", str),
         Slot("system", str, optional=True),
         Slot("examples", list, optional=True),
-        Slot("history", list, optional=True),
+        HISTORY,
         Slot("assistant", str, optional=True),
+        Slot("tools", list[Tool], optional=True),
     ),
     outputs=(
         Slot("text", str),
@@ -52,6 +54,7 @@ GPT = Feature(
         Slot("cached_tokens", int, optional=True),
         Slot("dropped", int, optional=True),
         Slot("finish_reason", str, optional=True),
+        Slot("tool_calls", list[ToolCall], optional=True),
     ),
     options=GptOptions,
     backend="engine_plugin.backends.llama.backend",

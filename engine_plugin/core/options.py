@@ -83,6 +83,9 @@ class GptOptions:
     """GBNF that the reply must match, starting at the rule `root`."""
     json_schema: Mapping[str, Any] | None = dataclasses.field(default=None, hash=False)
     """A JSON Schema that the reply must match. Held as a copy."""
+    tool_choice: str = "auto"
+    """With `tools`: "auto" leaves it to the model, "none" allows no call, "required" demands at least one, and a
+    tool's name demands one call to that tool."""
     tokens_per_s: float | None = None
     """The most tokens to write in a second. Other jobs run in between."""
     session: str = ""
@@ -118,6 +121,9 @@ class GptOptions:
             _store(self, json_schema=checks.json_object("json_schema", self.json_schema))
             if self.grammar is not None:
                 raise InputError("A reply can follow a grammar or a json_schema, not both. Leave one out.")
+        if not isinstance(self.tool_choice, str) or not self.tool_choice:
+            given = checks.shown(self.tool_choice)
+            raise InputError(f"tool_choice must be 'auto', 'none', 'required' or a tool's name, not {given}.")
         if self.tokens_per_s is not None:
             checks.number("tokens_per_s", self.tokens_per_s, 0.1)
         for name in ("load_session", "save_session"):

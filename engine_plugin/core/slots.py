@@ -10,14 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from engine_plugin.core import checks
+from engine_plugin.core import checks, tools
 from engine_plugin.core.audio import Audio, AudioFile
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.options import AsrOptions, GptOptions, TtsOptions
 from engine_plugin.core.results import Values
 
-Message = dict[str, str]
-"""One line of a conversation: {"role": "user" or "assistant", "content": text}."""
+Message = dict[str, Any]
+"""One line of a conversation: {"role": "user", "assistant" or "tool", "content": text}.
+
+An assistant's may also have "tool_calls", and a tool's has the "tool_call_id" that it answers. Once it has been
+checked, its content is always a str.
+"""
 
 
 RESERVED = ("options", "priority", "into")
@@ -40,13 +44,16 @@ class Slot:
     @property
     def kind(self) -> Any:
         """The class of its values: `list` for `list[str]`."""
-        return typing.get_origin(self.type) or self.type
+        return dict if typing.is_typeddict(self.type) else typing.get_origin(self.type) or self.type
 
     @property
     def type_name(self) -> str:
         name = str(self.type).replace("typing.", "") if typing.get_origin(self.type) else str(self.type.__name__)
         sizes = "" if self.shape is None else f"[{', '.join('?' if one is None else str(one) for one in self.shape)}]"
         return (self.dtype or name) + sizes
+
+
+HISTORY = Slot("history", list, optional=True)
 
 
 def fits(given: Slot, wanted: Slot) -> bool:
@@ -89,7 +96,10 @@ def bind(slots: Sequence[Slot], given: Mapping[str, Any]) -> Values:
     for slot in slots:
         if given.get(slot.name) is not None or (slot.type is object and slot.name in given):
             values[slot.name] = copy_input(slot, given[slot.name])
-        elif not slot.optional:
+    if "text" in names and "history" in values and HISTORY in slots and tools.follows_results(values["history"], ""):
+        values.setdefault("text", "")  # The results stand in for the user's line.
+    for slot in slots:
+        if slot.name not in values and not slot.optional:
             raise InputError(f"The input {slot.name!r} ({slot.type_name}) is missing. Pass {slot.name}=...")
     return values
 
@@ -132,13 +142,24 @@ def copy_audio(name: str, value: object) -> Audio | AudioFile:
 def _copy_messages(name: str, value: object) -> list[Message]:
     if not isinstance(value, list | tuple) or not all(isinstance(item, Mapping) for item in value):
         raise InputError(f"{name} must be a list of {{'role': 'user' or 'assistant', 'content': text}}.")
-    return [
-        {
-            "role": checks.choice(f"role in {name}", item.get("role"), ("user", "assistant")),
-            "content": checks.text(f"The content in {name}", item.get("content")),
-        }
-        for item in value
-    ]
+    messages = [_copy_message(name, index, item) for index, item in enumerate(value)]
+    tools.check_results(name, messages)
+    return messages
+
+
+def _copy_message(name: str, index: int, given: Mapping[str, Any]) -> Message:
+    role = checks.choice(f"role in {name}", given.get("role"), ("user", "assistant", "tool"))
+    content, more = given.get("content"), dict[str, Any]()
+    if role == "tool":
+        more["tool_call_id"] = checks.text(f"The tool_call_id in {name}[{index}]", given.get("tool_call_id"))
+        if not isinstance(content, str):
+            raise InputError(f"The result in {name}[{index}] is a {type(content).__name__}. Give text, or json.dumps it.")
+    elif calls := given.get("tool_calls"):
+        if role != "assistant":
+            raise InputError(f"{name}[{index}] is the user's, and has tool_calls. Give it the role 'assistant'.")
+        more["tool_calls"] = tools.copy_calls(f"{name}[{index}]'s tool_calls", calls)
+        content = "" if content is None else content
+    return {"role": role, "content": checks.text(f"The content in {name}", content), **more}
 
 
 def _copy_tensor(slot: Slot, value: object) -> Any:
@@ -174,4 +195,10 @@ def _rank(dtype: str) -> int:
 
 
 _ACCEPTED: dict[type, Any] = {float: numbers.Real, int: numbers.Integral, bool: (bool, np.bool_), list: (list, tuple)}
-_COPY: dict[type, Any] = {str: checks.text, Audio: copy_audio, list: _copy_messages, list[str]: checks.texts}
+_COPY: dict[type, Any] = {
+    str: checks.text,
+    Audio: copy_audio,
+    list: _copy_messages,
+    list[str]: checks.texts,
+    list[tools.Tool]: tools.copy_tools,
+}

@@ -10,7 +10,7 @@ from engine_plugin.core.errors import InputError
 from engine_plugin.core.features import GPT
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Result, State, Values
-from engine_plugin.core.slots import Message, bind
+from engine_plugin.core.slots import Message, bind, detach
 from engine_plugin.runtime.instance import Instance, OnResult
 from engine_plugin.runtime.job import Job
 
@@ -36,7 +36,7 @@ class Chat:
 
     @property
     def history(self) -> list[Message]:
-        return [dict(message) for message in self._history]
+        return [detach(message) for message in self._history]
 
     def evaluate(self, text: str, *, assistant: str = "", options: GptOptions | None = None) -> Values:
         outputs = self._gpt.evaluate(**self._inputs(text, assistant, options))
