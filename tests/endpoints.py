@@ -124,6 +124,13 @@ def event(text=None, finish=None):
     return f"data: {json.dumps({'choices': [choice]}, ensure_ascii=False)}\n\n".encode(errors="backslashreplace")
 
 
+def call_event(index=None, id=None, **function):
+    """One piece of a tool call. What is None is left out, as some servers do."""
+    delta = {name: value for name, value in {"index": index, "id": id}.items() if value is not None}
+    choice = {"delta": {"tool_calls": [delta | {"function": function}]}, "finish_reason": None}
+    return f"data: {json.dumps({'choices': [choice]})}\n\n".encode()
+
+
 def stream(*parts):
     return raw(b"".join(parts), "text/event-stream")
 

@@ -92,7 +92,8 @@ def test_messages_fill_the_models_slots():
         (Fields({}), "messages"),
         (said(("system", "A.")), "messages"),
         (said(("assistant", "A.")), "messages"),
-        (said(("user", "A."), ("tool", "B.")), "messages[1].role"),
+        (said(("user", "A."), ("king", "B.")), "messages[1].role"),
+        (said(("user", "A."), ("tool", "B.")), "messages[1].tool_call_id"),
         (said(("user", None)), "messages[0].content"),
         (said(("user", [{"type": "image_url"}])), "messages[0].content[0].type"),
         (Fields({"messages": [None]}), "messages[0].role"),
@@ -114,7 +115,7 @@ def test_parameters_become_options_and_files_stay_out_of_reach():
 
 
 @pytest.mark.parametrize(
-    ("name", "value"), [("n", 2), ("tools", [{}]), ("logit_bias", {"1": 5}), ("max_tokens", 0), ("top_k", True)]
+    ("name", "value"), [("n", 2), ("functions", [{}]), ("logit_bias", {"1": 5}), ("max_tokens", 0), ("top_k", True)]
 )
 def test_a_parameter_that_cannot_be_honoured_is_refused(name, value):
     with pytest.raises(Refusal) as refusal:

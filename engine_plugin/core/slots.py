@@ -153,7 +153,9 @@ def _copy_message(name: str, index: int, given: Mapping[str, Any]) -> Message:
     if role == "tool":
         more["tool_call_id"] = checks.text(f"The tool_call_id in {name}[{index}]", given.get("tool_call_id"))
         if not isinstance(content, str):
-            raise InputError(f"The result in {name}[{index}] is a {type(content).__name__}. Give text, or json.dumps it.")
+            raise InputError(
+                f"The result in {name}[{index}] is a {type(content).__name__}. Give text, or json.dumps it."
+            )
     elif calls := given.get("tool_calls"):
         if role != "assistant":
             raise InputError(f"{name}[{index}] is the user's, and has tool_calls. Give it the role 'assistant'.")

@@ -116,6 +116,10 @@ def callable_tools(tools: Sequence[Tool], choice: str) -> list[Tool]:
     return [by_name[checks.choice("tool_choice", choice, [*by_name, *CHOICES])]]
 
 
+def has_calls(messages: Sequence[Mapping[str, Any]]) -> bool:
+    return any(message.get("tool_calls") or message["role"] == "tool" for message in messages)
+
+
 def follows_results(history: Sequence[Mapping[str, Any]], text: str) -> bool:
     """Whether the model is to go on from tool results, with no new line from the user."""
     return not text and bool(history) and history[-1]["role"] == "tool"
@@ -128,26 +132,29 @@ def open_exchange(history: Sequence[Mapping[str, Any]], text: str) -> int:
     return max((index for index, message in enumerate(history) if message["role"] == "user"), default=0)
 
 
-def calls_as_text(messages: Sequence[Mapping[str, Any]], form: CallFormat = TAGGED) -> list[dict[str, Any]]:
-    """`messages` with each assistant's calls written into its content, as the model would have written them."""
-    written = [dict(message) for message in messages]
-    for message in written:
-        if calls := message.pop("tool_calls", None):
-            message["content"] = "\n".join(filter(None, [message["content"], form.write(calls)]))
-    return written
+def as_text(
+    messages: Sequence[Mapping[str, Any]], form: CallFormat = TAGGED, *, calls: bool = True, results: bool = True
+) -> list[dict[str, Any]]:
+    """`messages` with calls as the assistant's words, and results as the user's, unless either is switched off.
 
-
-def results_as_text(messages: Sequence[Mapping[str, Any]]) -> list[dict[str, Any]]:
-    """`messages` with tool results as the user's words. They join a line that follows, so the roles still alternate."""
+    Results join a line that follows them, so the roles still alternate. They get no tags, as a small model would
+    mix those up with a call's and make up results of its own.
+    """
     written: list[dict[str, Any]] = []
+    names: dict[str, str] = {}
     after_result = False
-    for message in messages:
-        is_result = message["role"] == "tool"
-        content = f"<tool_response>\n{message['content']}\n</tool_response>" if is_result else message["content"]
-        if after_result and message["role"] != "assistant":
-            written[-1]["content"] += f"\n{content}"
+    for given in messages:
+        message, made = dict(given), given.get("tool_calls") or ()
+        names |= {call["id"]: call["function"]["name"] for call in made}
+        if made and calls:
+            message = {"role": "assistant", "content": "\n".join(filter(None, [given["content"], form.write(made)]))}
+        if is_result := results and given["role"] == "tool":
+            name = names.get(given["tool_call_id"], "the tool")
+            message = {"role": "user", "content": f"Result of {name}: {given['content']}"}
+        if after_result and message["role"] == "user":
+            written[-1]["content"] += f"\n\n{message['content']}"
         else:
-            written.append({"role": "user", "content": content} if is_result else dict(message))
+            written.append(message)
         after_result = is_result
     return written
 
@@ -181,14 +188,14 @@ def copy_calls(name: str, value: object) -> list[ToolCall]:
 def check_results(name: str, messages: Sequence[Mapping[str, Any]]) -> None:
     """Each call must have one result, straight after its message. Endpoints refuse anything else."""
     waiting: dict[str, str] = {}
-    for index, message in enumerate(messages):
+    for message in messages:
         if message["role"] != "tool":
             if waiting:
                 break
             waiting = {call["id"]: call["function"]["name"] for call in message.get("tool_calls", ())}
         elif waiting.pop(message["tool_call_id"], None) is None:
             raise InputError(
-                f"{name}[{index}] is a result for {checks.shown(message['tool_call_id'])}, and no call with that id "
+                f"{name} has a result for {checks.shown(message['tool_call_id'])}, and no call with that id "
                 "is waiting for one. Put each result once, straight after the assistant's message with its call."
             )
     for call_id, tool in waiting.items():

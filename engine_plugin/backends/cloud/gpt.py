@@ -7,6 +7,7 @@ import time
 from typing import Any
 
 from engine_plugin.backends.cloud.base import Call, CloudBackend
+from engine_plugin.backends.cloud.calls import CallDeltas
 from engine_plugin.backends.cloud.faults import Fault
 from engine_plugin.backends.cloud.messages import Sequel, conversation
 from engine_plugin.backends.cloud.reply import Reply
@@ -16,6 +17,7 @@ from engine_plugin.core.pace import Pace
 from engine_plugin.core.results import State, Values
 from engine_plugin.core.slots import Message
 from engine_plugin.core.stops import Stops
+from engine_plugin.core.tools import CHOICES, Tool, ToolCall, callable_tools
 
 _USUAL = GptOptions()
 _STANDARD = ("temperature", "top_p", "frequency_penalty", "presence_penalty", "seed")
@@ -31,12 +33,14 @@ class Chat(CloudBackend):
         options: GptOptions = call.options
         continues = "assistant" in self.endpoint.accepts
         messages, dropped = conversation(call.inputs, options.history_tokens, continues=continues)
+        tools = call.inputs.get("tools", [])
+        callable_tools(tools, options.tool_choice)  # A choice that cannot be met is the caller's error, not a fault.
         if not options.max_tokens:  # There is no cache of ours to fill, and a request would be paid for.
-            return {"text": "", "tokens": 0, "dropped": dropped}
+            return {"text": "", "tokens": 0, "dropped": dropped, "tool_calls": []}
         writing = _Writing(call, continues=continues)
         repeated = 0 if continues else len(call.inputs.get("assistant", "").encode()) // _OPENING_BYTES_PER_TOKEN
         while True:
-            body = self._request(messages, options, repeated)
+            body = self._request(messages, tools, options, repeated)
             try:
                 await self.client.post("/chat/completions", writing.read, lambda: not writing.text, json=body)
             except CloudError as error:
@@ -46,7 +50,7 @@ class Chat(CloudBackend):
             else:
                 return {**writing.outputs, "dropped": dropped}
 
-    def _request(self, messages: list[Message], options: GptOptions, repeated: int) -> Values:
+    def _request(self, messages: list[Message], tools: list[Tool], options: GptOptions, repeated: int) -> Values:
         """Stop strings are looked for here: the protocol allows only four, and would find them in the opening too."""
         fields = self.extensions(options)
         if "penalty_tokens" in fields:
@@ -55,7 +59,12 @@ class Chat(CloudBackend):
         if options.json_schema is not None:
             schema = {"name": "reply", "schema": options.json_schema}
             asked["response_format"] = {"type": "json_schema", "json_schema": schema}
-        usual = {"temperature": options.temperature, "stream_options": {"include_usage": True}}
+        usual: Values = {"temperature": options.temperature, "stream_options": {"include_usage": True}}
+        if tools:
+            named = {"type": "function", "function": {"name": options.tool_choice}}
+            choice = {"tool_choice": options.tool_choice if options.tool_choice in CHOICES else named}
+            (usual if options.tool_choice == _USUAL.tool_choice else asked).update(choice)
+            asked["tools"] = tools
         body = self.body(usual, {**asked, **fields, "messages": messages, "stream": True})
         name = _NEW_LIMIT if _NEW_LIMIT in body else self._limit
         own = body.pop(_OLD_LIMIT, None), body.pop(_NEW_LIMIT, None)
@@ -79,8 +88,9 @@ class _Writing:
             "cached_tokens": (usage.get("prompt_tokens_details") or {}).get("cached_tokens"),
         }
         reason = "length" if self._finish == "length" and not self._stops.hit else "stop"
+        reason = "tool_calls" if self._calls and reason == "stop" else reason
         known = {name: count for name, count in counts.items() if isinstance(count, int)}
-        return {"text": self.text, "tokens": self._pieces, "finish_reason": reason, **known}
+        return {"text": self.text, "tokens": self._pieces, "finish_reason": reason, "tool_calls": self._calls, **known}
 
     async def read(self, reply: Reply) -> None:
         """Called again for each try."""
@@ -88,6 +98,7 @@ class _Writing:
         self._pairs = codecs.getincrementaldecoder("utf-16-le")(errors="ignore")
         self._pieces, self._finish = 0, ""
         self._usage: Values = {}
+        self._deltas, self._calls = CallDeltas(), list[ToolCall]()
         if reply.streams:
             async with contextlib.aclosing(reply.events()) as events:
                 async for event in events:
@@ -98,6 +109,8 @@ class _Writing:
                 raise Fault("broke off its reply")
         else:
             await self._take(await reply.json(), "message")
+        if not self._stops.hit:
+            self._calls = self._deltas.whole(cut_short=self._finish == "length")
         if not self._pieces and not (self._opening and self._continues and self._finish):
             raise self._empty()
         self._emit(self._stops.feed(self._sequel.feed("", last=True)))
@@ -107,7 +120,11 @@ class _Writing:
         self._usage = dict(event.get("usage") or self._usage)
         for choice in (event.get("choices") or [])[:1] if key == "delta" else event["choices"][:1]:
             self._finish = choice.get("finish_reason") or self._finish
-            if piece := (choice.get(key) or {}).get("content"):
+            written = choice.get(key) or {}
+            for position, delta in enumerate(written.get("tool_calls") or []):
+                self._pieces += 1
+                self._deltas.add(delta if key == "delta" else {**delta, "index": position})
+            if piece := written.get("content"):
                 self._pieces += 1
                 if self._pace:
                     await asyncio.sleep(self._pace.due(now := time.perf_counter()) - now)

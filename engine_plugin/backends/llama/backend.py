@@ -7,14 +7,16 @@ from pathlib import Path
 
 from engine_plugin.backends.base import Pause, Setup, Steps, Task
 from engine_plugin.backends.llama import cards, footprint, session_file
+from engine_plugin.backends.llama.calling import Calling
 from engine_plugin.backends.llama.card_slicer import CardSlicer
 from engine_plugin.backends.llama.context import Context
 from engine_plugin.backends.llama.model import Model, buffers_mb
 from engine_plugin.backends.llama.prompt import Fitted, Template, common_prefix, fit
 from engine_plugin.backends.llama.slicer import Slicer
 from engine_plugin.backends.llama.writing import Writer
-from engine_plugin.core.errors import InputError, ModelError
+from engine_plugin.core.errors import InputError, ModelError, UnsupportedError
 from engine_plugin.core.options import GptOptions, GptSettings
+from engine_plugin.core.tools import Tool, callable_tools, has_calls
 from engine_plugin.system.openmp import Team
 
 _REPLY_RESERVE = 256  # Tokens of the context that a conversation leaves for the reply.
@@ -43,7 +45,7 @@ class Llama:
 
     def run(self, task: Task) -> Steps:
         options: GptOptions = task.options
-        prompt = self._prompt(task, task.inputs["text"])
+        calling, prompt = self._calling(task), self._prompt(task, task.inputs["text"])
         self._newest[options.session] = max(task.number, self._newest.pop(options.session, 0))
         if len(self._newest) > _SESSIONS_TRACKED:
             del self._newest[next(iter(self._newest))]
@@ -52,9 +54,9 @@ class Llama:
                 self._context.restore(session, saved)
             writer = Writer(self._model, self._context, self._gate, task, session)
             if options.max_tokens:
-                outputs = yield from writer.reply(prompt.tokens)
+                outputs = yield from writer.reply(prompt.tokens, calling)
             else:
-                outputs = {"text": "", "tokens": 0, "finish_reason": "length"}
+                outputs = {"text": "", "tokens": 0, "finish_reason": "length", "tool_calls": []}
                 yield from self._prepare(task, writer, prompt.tokens)
             if options.save_session:
                 session_file.write(Path(options.save_session), self._fingerprint, self._context.snapshot(session))
@@ -79,28 +81,47 @@ class Llama:
     def _fingerprint(self) -> bytes:
         return session_file.fingerprint({self._model.path: 1.0, **self._settings._adapters}, self._context.kv_type)
 
+    def _calling(self, task: Task) -> Calling | None:
+        """None if the model has no reason to write a call, or is kept from it by the job's own grammar."""
+        options: GptOptions = task.options
+        tools = callable_tools(task.inputs.get("tools", []), options.tool_choice)
+        if options.grammar or options.json_schema is not None:
+            if tools:
+                raise UnsupportedError(
+                    "A local model cannot both call tools and keep to a grammar or json_schema. "
+                    "Make the calls in one job, and ask for the reply in the next with tool_choice='none'."
+                )
+            return None
+        messages = [*task.inputs.get("examples", []), *task.inputs.get("history", [])]
+        if not tools and not has_calls(messages):
+            return None
+        return Calling(self._model, self._template.tool_format.calls, tools, options.tool_choice)
+
     def _prompt(self, task: Task, text: str) -> Fitted:
         options: GptOptions = task.options
         system, history = task.inputs.get("system", ""), task.inputs.get("history", [])
         examples = task.inputs.get("examples", [])
+        tools: list[Tool] = [] if options.tool_choice == "none" else task.inputs.get("tools", [])
         opening = self._template.plain(task.inputs.get("assistant", ""))
         size = self._context.size - len(opening)
         if options.history_tokens is None:
-            fitted = Fitted(self._template.tokens(system, examples + history, text), 0)
-            if len(fitted.tokens) >= size - 1:
-                raise InputError(
-                    f"The prompt takes {len(fitted.tokens)} tokens and the context holds {size}. "
-                    "Shorten it, raise GptSettings(context_tokens=...), or set GptOptions(history_tokens=...)."
-                )
+            fitted = Fitted(self._template.tokens(system, examples + history, text, tools), 0)
         else:
-            fixed = len(self._template.tokens(system, examples, ""))
+            fixed = len(self._template.tokens(system, examples, "", tools))
             room = min(options.history_tokens, size - fixed - min(_REPLY_RESERVE, size // 4))
             if room < _MIN_ROOM:
+                parts = "persona, examples and tools" if tools else "persona and examples"
                 raise InputError(
-                    f"The persona and examples (the system text) take {fixed} of the context's {size} tokens, "
+                    f"The {parts} (the system text) take {fixed} of the context's {size} tokens, "
                     "which leaves no room to talk. Shorten them."
                 )
-            fitted = fit(self._template, system, examples + history, text, room, len(examples))
+            fitted = fit(self._template, system, examples + history, text, room, len(examples), tools)
+        if len(fitted.tokens) >= size - 1:
+            other = "" if options.history_tokens else ", or set GptOptions(history_tokens=...)"
+            raise InputError(
+                f"The prompt takes {len(fitted.tokens)} tokens and the context holds {size}. "
+                f"Shorten it, or raise GptSettings(context_tokens=...){other}."
+            )
         if self._model.wants_bos and fitted.tokens[:1] != [self._model.bos]:
             fitted.tokens.insert(0, self._model.bos)
         fitted.tokens.extend(opening)

@@ -1,6 +1,7 @@
 """From a conversation to tokens, with the model's own chat template, inside the context's size."""
 
 import bisect
+import functools
 import json
 import re
 import time
@@ -11,15 +12,19 @@ from typing import NoReturn
 import jinja2
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
+from engine_plugin.backends.llama import tool_format
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.slots import Message
+from engine_plugin.core.tools import Tool, follows_results, has_calls, map_texts, open_exchange, tool_prompt
 
 _BREAK = "\ufdd0"  # A Unicode noncharacter: reserved for a program's own use, so no real text holds it.
+_ESCAPED_BREAK = r"\ufdd0"  # As it comes out of a template that prints a dictionary.
 _MAX_CHARACTERS_PER_TOKEN = 16
+_SHORTEST_CUT = 32  # Characters.
 
 
 class Template:
-    """Renders and tokenizes. Whatever a message says stays text.
+    """Renders and tokenizes. Whatever a message, a tool, a call or a result says stays text.
 
     A message is only ever a value in the template. Where it spells a control token, the spelling is
     tokenized in two halves, so the model reads the same characters and not the token.
@@ -31,13 +36,13 @@ class Template:
         environment = ImmutableSandboxedEnvironment(
             trim_blocks=True, lstrip_blocks=True, extensions=["jinja2.ext.loopcontrols"]
         )
-        environment.filters["tojson"] = lambda value, **options: json.dumps(value, **options)
+        environment.filters["tojson"] = functools.partial(json.dumps, ensure_ascii=False)
         environment.globals.update(raise_exception=_refuse, strftime_now=time.strftime, bos_token=bos, eos_token=eos)
         # Some templates mark the reply with a tag that only training tools know.
         self._template = environment.from_string(re.sub(r"{%-?\s*(end)?generation\s*-?%}", "", source))
         self.tokenize = tokenize
-        spellings = [re.escape(text) for text in specials if len(text.strip()) > 1]
-        self._special = re.compile(f"(?=(?:{'|'.join(spellings) or '(?!)'}))(.)", re.DOTALL)
+        spellings = [re.escape(text) for text in (*specials, _ESCAPED_BREAK) if len(text.strip()) > 1]
+        self._special = re.compile(f"(?=(?:{'|'.join(spellings)}))(.)", re.DOTALL)
         self._render([{"role": "user", "content": "Hello"}])
         try:
             probe = [{"role": "system", "content": _BREAK}, {"role": "user", "content": "Hello"}]
@@ -45,16 +50,28 @@ class Template:
         except jinja2.TemplateError:
             self._has_system_role = False
 
-    def tokens(self, system: str, history: Sequence[Message], text: str) -> list[int]:
-        messages = [*history, {"role": "user", "content": text}]
+    @functools.cached_property
+    def tool_format(self) -> tool_format.ToolFormat:
+        return tool_format.detect(lambda messages, tools: self._render(messages, tools, reply=False))
+
+    def tokens(self, system: str, history: Sequence[Message], text: str, tools: Sequence[Tool] = ()) -> list[int]:
+        """The prompt for a reply to `text`, or to the tool results that end `history` if `text` is empty."""
+        line = [] if follows_results(history, text) else [{"role": "user", "content": text}]
+        # All is defused before calls are written as text, since the marks around those may be control tokens.
+        messages = [self._defuse_message(message) for message in tool_format.for_template([*history, *line])]
+        system = self._defuse(system)
+        tools = [map_texts(self._defuse, tool_format.in_full(tool), "A tool") for tool in tools]
+        if has_calls(messages):
+            messages = self.tool_format.messages(messages)
+        if tools and not self.tool_format.lists_tools:
+            system, tools = "\n\n".join(filter(None, [system, tool_prompt(tools)])), ()
         if system and self._has_system_role:
             messages.insert(0, {"role": "system", "content": system})
         elif system:
             messages[0] = {**messages[0], "content": f"{system}\n\n{messages[0]['content']}"}
-        safe = [{**message, "content": self._defuse(message["content"])} for message in messages]
         try:
-            return self._tokenize_parts(self._render(safe))
-        except jinja2.TemplateError as error:
+            return self._tokenize_parts(self._render(messages, tools).replace(_ESCAPED_BREAK, _BREAK))
+        except (jinja2.TemplateError, TypeError) as error:
             raise InputError(f"The model's chat template refused the conversation: {error}") from None
 
     def plain(self, text: str) -> list[int]:
@@ -66,8 +83,15 @@ class Template:
     def _defuse(self, text: str) -> str:
         return self._special.sub(rf"\1{_BREAK}", text.replace(_BREAK, ""))
 
-    def _render(self, messages: list[Message]) -> str:
-        text = self._template.render(messages=messages, add_generation_prompt=True, enable_thinking=False)
+    def _defuse_message(self, message: Message) -> Message:
+        return {
+            key: value if key == "role" else map_texts(self._defuse, value, "A tool call")
+            for key, value in message.items()
+        }
+
+    def _render(self, messages: list[Message], tools: Sequence[Tool] = (), *, reply: bool = True) -> str:
+        offered = {"tools": tools} if tools else {}
+        text = self._template.render(messages=messages, add_generation_prompt=reply, enable_thinking=False, **offered)
         # Some templates open a think block regardless. Left open, the thoughts would pass for the reply.
         return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 
@@ -83,27 +107,44 @@ class Fitted:
     """How many of the oldest messages were left out."""
 
 
-def fit(template: Template, system: str, history: Sequence[Message], text: str, room: int, keep: int) -> Fitted:
+def fit(
+    template: Template,
+    system: str,
+    history: Sequence[Message],
+    text: str,
+    room: int,
+    keep: int,
+    tools: Sequence[Tool] = (),
+) -> Fitted:
     """The prompt, with at most `room` tokens of conversation after the first `keep` messages.
 
     When old exchanges must go, enough go to free a third of the room. Dropping just one would change the
     start of the prompt on every turn, and each change costs work in the KV cache.
+
+    An exchange runs from one of the user's lines to the next, so a call and its result go together. One whose
+    results are still to be answered is never dropped. Its texts are cut, but its calls may overflow the room.
     """
-    fixed = len(template.tokens(system, history[:keep], ""))
+    fixed = len(template.tokens(system, history[:keep], "", tools))
     limit = room * 2 // 3
     text = _shorten(text, limit * _MAX_CHARACTERS_PER_TOKEN)
     while (count := len(template.plain(text))) > limit:
         text = _shorten(text, len(text) * limit // count - 1)
 
     def starting_at(start: int) -> list[int]:
-        return template.tokens(system, [*history[:keep], *history[start:]], text)
+        return template.tokens(system, [*history[:keep], *history[start:]], text, tools)
 
     if len(tokens := starting_at(keep)) - fixed <= room:
         return Fitted(tokens, 0)
-    starts = [index for index in range(keep, len(history)) if history[index]["role"] == "user"]
+    last = max(keep, open_exchange(history, text))
+    starts = [index for index in range(keep, last) if history[index]["role"] == "user"]
     first = bisect.bisect_left(starts, True, key=lambda start: len(starting_at(start)) - fixed <= limit)
-    start = [*starts, len(history)][first]
-    return Fitted(starting_at(start), start - keep)
+    start = [*starts, last][first]
+    earlier, exchange = history[:last], history[last:]
+    length = min(room * _MAX_CHARACTERS_PER_TOKEN, max((len(one["content"]) for one in exchange), default=0))
+    while len(tokens := starting_at(start)) - fixed > room and length > _SHORTEST_CUT:
+        length = length * 2 // 3
+        history = [*earlier, *({**one, "content": _shorten(one["content"], length)} for one in exchange)]
+    return Fitted(tokens, start - keep)
 
 
 def _shorten(text: str, length: int) -> str:

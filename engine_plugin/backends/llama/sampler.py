@@ -3,6 +3,7 @@
 import ctypes
 import os
 import tempfile
+from collections.abc import Callable, Collection
 from typing import Any
 
 import llama_cpp as lib
@@ -19,8 +20,10 @@ _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32
 class Sampler:
     def __init__(self, model: Model, options: GptOptions) -> None:
         grammar = options.grammar if options.json_schema is None else to_grammar(options.json_schema)
-        self._grammar = _grammar(model, grammar) if grammar else None
-        self._banned = model.markers if grammar else []
+        self.banned: list[int] = []
+        self._model = model
+        self._grammar: Any = None
+        self.bind(grammar)
         self._ids = np.arange(model.size, dtype=np.int32)
         self._candidates = np.zeros(model.size, _CANDIDATE)
         steps = [
@@ -46,8 +49,23 @@ class Sampler:
         for step in steps:
             lib.llama_sampler_chain_add(self._chain, step)
 
-    def pick(self, logits: Any) -> int:
+    @property
+    def bound(self) -> bool:
+        return bool(self._grammar)
+
+    def bind(self, grammar: str | None, spared: Collection[int] = ()) -> None:
+        """From here on, keep to this GBNF, or to none. Of the control tokens, it may only use those `spared`."""
+        if self._grammar:
+            lib.llama_sampler_free(self._grammar)
+            self._grammar = None
+        self._grammar = _grammar(self._model, grammar) if grammar else None
+        self.banned = [token for token in self._model.markers if token not in spared] if grammar else []
+
+    def pick(self, logits: Any, review: Callable[[int], None] | None = None) -> int:
+        """`review` sees the model's own choice, and may `bind` a grammar that this token must already keep to."""
         token = self._choose(logits, self._chain)
+        if review:
+            review(token)
         if self._grammar:
             # Masking the whole vocabulary costs more than the token did, so check the pick first.
             single = np.array([(token, 0, 0)], _CANDIDATE)
@@ -65,8 +83,8 @@ class Sampler:
 
     def _choose(self, logits: Any, *samplers: Any) -> int:
         self._candidates["id"], self._candidates["logit"] = self._ids, logits
-        if self._banned:
-            self._candidates["logit"][self._banned] = -np.inf
+        if self.banned:
+            self._candidates["logit"][self.banned] = -np.inf
         result = _apply(self._candidates, *samplers)
         chosen = result.data[result.selected]
         if not np.isfinite(chosen.logit):  # Accepting it would abort the process.

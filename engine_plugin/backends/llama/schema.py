@@ -7,7 +7,7 @@ Here whatever the grammar matches is valid, and a keyword that cannot be kept to
 import json
 import math
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -37,21 +37,52 @@ _MOST_REPEATS = 1000  # llama.cpp refuses counts much above this.
 
 
 def to_grammar(schema: Mapping[str, Any]) -> str:
-    grammar = _Grammar(schema)
-    try:
-        root = grammar.rule(schema, 0)
-    except (TypeError, AttributeError, KeyError, RecursionError) as error:
-        raise InputError(f"json_schema is not a valid JSON Schema ({error}). Check its keywords' values.") from None
-    return (
-        f"root ::= {root}\n" + "".join(f"r{index} ::= {body}\n" for index, body in enumerate(grammar.rules)) + _BASICS
-    )
+    grammar = _Grammar()
+    return grammar.source(grammar.document(schema))
+
+
+class CallGrammar:
+    """GBNF for one call to any of some tools, given the schema of each one's arguments by its name."""
+
+    def __init__(self, schemas: Mapping[str, Mapping[str, Any]], arguments_key: str) -> None:
+        self._grammar = _Grammar()
+        key = _literal(arguments_key)
+        calls = (f'{_literal(name)} comma {key} ":" space {self._arguments(name, schemas[name])}' for name in schemas)
+        self._calls = " | ".join(calls)
+
+    def after(self, opening: Sequence[str]) -> str:
+        """`opening` is what comes before the tool's name, with white space allowed between its texts.
+
+        The token with the call's closing brace may hold more, such as a line break, but not the next call's start.
+        """
+        start = r" [ \n]{0,2} ".join(json.dumps(text, ensure_ascii=False) for text in opening)
+        return self._grammar.source(rf'{start} space ({self._calls}) "}}" [^{{]*')
+
+    def _arguments(self, name: str, schema: Mapping[str, Any]) -> str:
+        """In a reply's schema, no properties means that any will do. For a tool it means that there are none."""
+        closed = (
+            {"additionalProperties": False} if schema.get("properties") == {} and not schema.get("required") else {}
+        )
+        try:
+            return self._grammar.document({"type": "object", **closed, **schema})
+        except InputError as error:
+            raise InputError(f"The parameters of the tool {name!r} must do as a json_schema. {error}") from None
 
 
 class _Grammar:
-    def __init__(self, root: Mapping[str, Any]) -> None:
+    def __init__(self) -> None:
         self.rules: list[str] = []
-        self._root = root
-        self._references: dict[str, int] = {}
+
+    def document(self, schema: Mapping[str, Any]) -> str:
+        """The rule for a whole schema, which is what its references start from."""
+        self._root, self._references = schema, dict[str, int]()
+        try:
+            return self.rule(schema, 0)
+        except (TypeError, AttributeError, KeyError, RecursionError) as error:
+            raise InputError(f"json_schema is not a valid JSON Schema ({error}). Check its keywords' values.") from None
+
+    def source(self, root: str) -> str:
+        return f"root ::= {root}\n" + "".join(f"r{at} ::= {body}\n" for at, body in enumerate(self.rules)) + _BASICS
 
     def rule(self, schema: Any, depth: int) -> str:
         limits.NESTING.check("json_schema", depth)

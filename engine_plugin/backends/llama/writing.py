@@ -8,6 +8,7 @@ from time import perf_counter
 from typing import Any
 
 from engine_plugin.backends.base import Pause, Steps, Task
+from engine_plugin.backends.llama.calling import Calling
 from engine_plugin.backends.llama.context import MAX_BATCH, Context
 from engine_plugin.backends.llama.model import Model
 from engine_plugin.backends.llama.sampler import Sampler
@@ -25,31 +26,38 @@ class Writer:
         self._model, self._context, self._gate, self._task, self._session = model, context, gate, task, session
         self._options: GptOptions = task.options
 
-    def reply(self, prompt: list[int]) -> Steps:
-        options, tokens = self._options, list(prompt)
+    def reply(self, prompt: list[int], calling: Calling | None = None) -> Steps:
+        """With `calling`, tool calls are kept out of the text. Stop strings are looked for only in what is left."""
+        options, tokens, vocabulary = self._options, list(prompt), calling or self._model
         characters = codecs.getincrementaldecoder("utf-8")(errors="ignore")
         stops = Stops(options.stop)
         pace = Pace(options.tokens_per_s) if options.tokens_per_s else None
         text, ended, most = "", False, min(len(prompt) + options.max_tokens, self._context.size)
         with contextlib.closing(Sampler(self._model, options)) as sampler:
-            while len(tokens) < most and not stops.hit:
+            if calling:
+                calling.start(sampler)
+            while len(tokens) < most and not stops.hit and not ended:
                 _, logits = self.feed(tokens, predict=True)
                 if logits is None:
                     yield Pause.STEP
                     continue
-                token = sampler.pick(logits)
-                if ended := self._model.ends_reply(token):
+                token = sampler.pick(logits, calling.review if calling else None)
+                if ended := vocabulary.ends_reply(token):
                     break
                 tokens.append(token)
                 if pace:
                     yield from self._rest(pace.due(perf_counter()) - perf_counter())
-                piece = stops.feed(characters.decode(self._model.piece(token)))
-                text += piece
+                piece = characters.decode(vocabulary.piece(token))
+                if calling:
+                    piece, ended = calling.feed(piece), calling.ended
+                text += (piece := stops.feed(piece))
                 yield Result(State.PENDING, {"text": piece}) if piece else Pause.STEP
-        if held := stops.flush():
+        # What was held back when the tokens ran out may be the start of a call.
+        if held := stops.feed(calling.flush() if calling and ended else "") + stops.flush():
             yield Result(State.PENDING, {"text": held})
-        reason = "stop" if ended or stops.hit else "length"
-        return {"text": text + held, "tokens": len(tokens) - len(prompt), "finish_reason": reason}
+        calls = calling.calls if calling else []
+        reason = "length" if not ended and not stops.hit else "tool_calls" if calls else "stop"
+        return {"text": text + held, "tokens": len(tokens) - len(prompt), "finish_reason": reason, "tool_calls": calls}
 
     def feed(self, tokens: list[int], *, predict: bool) -> tuple[bool, Any]:
         """Run one batch toward `tokens`. Returns whether they are all cached, and then any logits.
