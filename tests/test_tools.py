@@ -1,5 +1,6 @@
 """Tool calling as a game or a client sees it: locally, at an endpoint, in a hybrid and through the server."""
 
+import contextlib
 import json
 import threading
 
@@ -46,18 +47,26 @@ def cloud(engine, scripted):
     return engine.create("gpt", device=ep.Endpoint(scripted.url, "big", retries=1))
 
 
-@pytest.fixture(scope="module")
-def url():
+@contextlib.contextmanager
+def serving(make):
     """The server runs its engine's frames, so it has an engine to itself."""
     with ep.Engine(asr=None, gpt=GPT) as ai, server.listen("127.0.0.1", 0) as listener:
-        models = Catalogue([ai.create("gpt", GPT)], {})
+        models = Catalogue([make(ai)], {})
         assert ai.wait_ready(PATIENCE_S)
         running = server.Server(app.build(ai, models, Access("127.0.0.1"), 4), ai)
         thread = threading.Thread(target=running.run, args=[[listener]])
         thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
-        running.should_exit = True
-        thread.join()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        finally:
+            running.should_exit = True
+            thread.join()
+
+
+@pytest.fixture(scope="module")
+def url():
+    with serving(lambda ai: ai.create("gpt", GPT)) as url:
+        yield url
 
 
 @pytest.fixture(scope="module")
@@ -267,6 +276,20 @@ def test_the_official_client_makes_a_round_trip(client):
     result = {"role": "tool", "tool_call_id": whole.message.tool_calls[0].id, "content": "The rope costs 12 gold."}
     answer = client.chat.completions.create(messages=[*messages, whole.message, result], max_tokens=20, **usual)
     assert ("12" in answer.choices[0].message.content, answer.choices[0].message.tool_calls) == (True, None)
+
+
+def test_a_client_may_ask_for_one_call_at_most():
+    def twice(text: str):
+        return {"text": "", "tool_calls": [call("wave", "a"), call("wave", "b")]}
+
+    with serving(lambda ai: ai.stage(twice, feature="gpt", where="thread")) as url:
+        client = openai.OpenAI(base_url=url, api_key="unused", max_retries=0)
+        for parallel, ids in ((True, ["a", "b"]), (False, ["a"])):
+            asked = {"model": "auto", "messages": ASKED[:1], "tools": [WAVE], "parallel_tool_calls": parallel}
+            with client.chat.completions.stream(**asked) as events:
+                pieced = events.get_final_completion()
+            for choice in (*pieced.choices, *client.chat.completions.create(**asked).choices):
+                assert ([one.id for one in choice.message.tool_calls], choice.finish_reason) == (ids, "tool_calls")
 
 
 def test_the_server_is_an_endpoint_for_tools(engine, url):

@@ -86,6 +86,7 @@ def text_of(llama, fitted):
         ("bare", ToolFormat(CallFormat("", None, "", "parameters"), True, True, True)),
         ("instructions only", ToolFormat(TAGGED, True, False, True)),
         ("not json", ToolFormat()),
+        ("name outside", ToolFormat()),
         ("none", ToolFormat()),
     ],
 )
@@ -176,6 +177,8 @@ def test_the_choice_demands_or_forbids_a_call(wants):
     assert wants("No.", tools=[WAVE], tool_choice="required") == ("", [WAVED], "tool_calls")
     assert wants(f"{WAVE_CALL}\n{WAVE_CALL}", tool_choice="wave") == ("", [WAVED], "tool_calls")
     assert wants(f"Again. {ROPE_CALL}", history=ASKED, tool_choice="none") == ("Again.", [], "stop")
+    assert wants(ROPE_CALL, history=ASKED, tool_choice="none")[0][:1] not in ("", "<")
+    assert wants("1<2", history=ASKED, tool_choice="none") == ("1<2", [], "stop")
     assert wants(ROPE_CALL, tools=[]) == (ROPE_CALL, [], "stop")
 
 

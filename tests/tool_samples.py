@@ -54,6 +54,7 @@ TEMPLATES = {
     "bare": _template(_JSON, _ONLY_ONE + _each("", "parameters", "")),
     "instructions only": _template("{{ tool | string }} Call it in <tool_call> tags.", ""),
     "not json": _template(_JSON, _XML),
+    "name outside": _template(_JSON, _each("to={{ c.function.name }} ", "arguments", "")),
     "none": _template("", ""),
 }
 """One for each way in which real templates treat tools."""

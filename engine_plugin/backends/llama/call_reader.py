@@ -24,7 +24,7 @@ class CallReader:
     def __init__(self, form: CallFormat, *, several: bool) -> None:
         self.calls: list[ToolCall] = []
         self.ended = False
-        self.mark, *self._after_mark = (form.start + NAME_KEY).split()
+        self._mark, *self._after_mark = (form.start + NAME_KEY).split()
         """The text that shows that the first call has begun."""
         self._next_mark = "".join(form.between.split()) + "{" if several and form.between is not None else ""
         """What shows that another has, without its white space. Empty if none may."""
@@ -42,9 +42,9 @@ class CallReader:
         White space may come between them. With no piece, those for a call that is to begin now.
         """
         if piece is None:
-            return [self.mark, *self._after_mark]
-        if self._part is _Part.WORDS and (at := (self._held + piece).find(self.mark)) >= 0:
-            return [piece[: at + len(self.mark) - len(self._held)], *self._after_mark]
+            return [self._mark, *self._after_mark]
+        if self._part is _Part.WORDS and (at := (self._held + piece).find(self._mark)) >= 0:
+            return [piece[: at + len(self._mark) - len(self._held)], *self._after_mark]
         if self._part is _Part.AFTER_CALL and "".join((self._held + piece).split()).startswith(self._next_mark):
             return [piece.partition("{")[0] + NAME_KEY]
         return None
@@ -66,11 +66,11 @@ class CallReader:
     def _take_words(self) -> str:
         """The white space before a call belongs to the call."""
         text = self._held
-        if (at := text.find(self.mark)) >= 0:
+        if (at := text.find(self._mark)) >= 0:
             self._part = _Part.CALL
         else:
-            tail = range(max(0, len(text) - len(self.mark)), len(text))
-            at = next((start for start in tail if self.mark.startswith(text[start:])), len(text))
+            tail = range(max(0, len(text) - len(self._mark)), len(text))
+            at = next((start for start in tail if self._mark.startswith(text[start:])), len(text))
         words = text[:at].rstrip()
         self._held = text[len(words) :]
         return words

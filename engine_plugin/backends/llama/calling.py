@@ -22,6 +22,7 @@ class Calling:
         self._reader = CallReader(form, several=choice in ("auto", "required"))
         schemas = {tool["function"]["name"]: in_full(tool)["function"]["parameters"] for tool in tools}
         self._grammar = CallGrammar(schemas, form.arguments_key)
+        self._mark = model.tokenize(form.start.strip())
         spelled = model.tokenize(form.start + (form.between or ""))
         self._controls = {token for token in spelled if model.ends_reply(token) and token in model.markers}
         """Control tokens that are part of the format, and so do not end the reply."""
@@ -39,8 +40,8 @@ class Calling:
         self._sampler = sampler
         if self._demanded:
             self._bind(self._reader.opening())
-        elif self._forbidden and len(mark := self._model.tokenize(self._reader.mark)) == 1:
-            sampler.banned = mark
+        elif self._forbidden:  # A reply that began with a call would be empty.
+            sampler.banned = self._mark[:1]
 
     def review(self, token: int) -> None:
         """Called with the sampler's choice, before it is final.
@@ -62,6 +63,8 @@ class Calling:
         words = self._reader.feed(piece)
         if len(self.calls) > before:
             self._sampler.bind(None)
+        elif self._forbidden and words and len(self._mark) > 1:  # Its first token alone has other uses.
+            self._sampler.banned = []
         return words
 
     def flush(self) -> str:

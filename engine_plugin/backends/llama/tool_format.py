@@ -102,7 +102,10 @@ def _call_format(talking: str, one_call: str, two_calls: str) -> CallFormat | No
     first = _next_call(two_calls, len(head))
     second = first and _next_call(two_calls, first[1])
     between = two_calls[first[1] : second[0]] if first and second else None
-    return CallFormat(one_call[len(head) : begin].lstrip(), between, one_call[end:].removesuffix(tail), key)
+    start = one_call[len(head) : begin].lstrip()
+    if _NAME in start or (tail.strip() and start.startswith(tail.strip())):
+        return None  # The name comes outside the JSON too, or a call begins with the token that ends a reply.
+    return CallFormat(start, between, one_call[end:].removesuffix(tail), key)
 
 
 def _next_call(text: str, position: int) -> tuple[int, int, str] | None:
