@@ -1,0 +1,1 @@
+"""Scores characters on lines that people wrote. docs/performance.md gives the method."""
