@@ -28,6 +28,8 @@ SOURCE_FORMATS = {
     "embed": ("onnx",),
 }
 
+QUANTISATIONS = "Q8_0", "Q4_0"
+
 Table = dict[str, Any]
 
 _MAX_NAME = 64
@@ -44,11 +46,14 @@ class Source:
     pre_tokenizer: str | None = None
     """llama.cpp's name for the rules that split text before BPE. Needed to import a language model."""
     sha256: dict[str, str] = field(default_factory=dict, hash=False)
+    quantisation: str | None = None
+    """What an imported language model is stored as. Q8_0 if none is given."""
 
     @property
     def pin(self) -> str:
         """Changes when the card asks for other weights."""
-        return " ".join([self.repo, self.revision or "main", *sorted(self.files), *sorted(self.sha256.values())])
+        parts = [self.repo, self.revision or "main", *sorted(self.files), *sorted(self.sha256.values())]
+        return " ".join([*parts, self.quantisation] if self.quantisation else parts)
 
 
 @dataclass(frozen=True)
@@ -166,7 +171,7 @@ def from_table(table: Table, folder: Path) -> Card:
 
 
 def _source(table: Table, feature: str) -> Source:
-    _check_keys(table, ("format", "repo", "files"), ("revision", "pre_tokenizer", "sha256"))
+    _check_keys(table, ("format", "repo", "files"), ("revision", "pre_tokenizer", "sha256", "quantisation"))
     files = table["files"]
     if not isinstance(files, list | tuple) or not files:
         raise InputError('files must be a list of names, such as ["model.gguf"].')
@@ -184,6 +189,10 @@ def _source(table: Table, feature: str) -> Source:
         raise InputError(f'repo must be as in "owner/name", not {reprlib.repr(texts["repo"])}.')
     if feature == "gpt" and texts["format"] == "safetensors" and "pre_tokenizer" not in texts:
         raise InputError('a safetensors source needs pre_tokenizer, such as "smollm" or "llama-bpe".')
+    if "quantisation" in texts:
+        checks.choice("quantisation", texts["quantisation"], QUANTISATIONS)
+        if (feature, texts["format"]) != ("gpt", "safetensors"):
+            raise InputError("only a gpt card's safetensors source has a quantisation. Remove it.")
     return Source(files=tuple(files), sha256={file: digest.lower() for file, digest in sha256.items()}, **texts)
 
 

@@ -5,7 +5,15 @@ from pathlib import Path
 from engine_plugin.models.store import Progress
 
 
-def convert(name: str, feature: str, checkpoint: Path, target: Path, pre_tokenizer: str, progress: Progress) -> str:
+def convert(
+    name: str,
+    feature: str,
+    checkpoint: Path,
+    target: Path,
+    pre_tokenizer: str,
+    progress: Progress,
+    quantisation: str | None = None,
+) -> str:
     """Fill the folder `target`, and return what to load inside it. The importers take a second to import."""
     step = f"Converting {name}"
     if feature == "asr":
@@ -16,5 +24,6 @@ def convert(name: str, feature: str, checkpoint: Path, target: Path, pre_tokeniz
         return "."
     from engine_plugin.models.import_llama import import_llama
 
-    import_llama(checkpoint, target / "model.gguf", pre_tokenizer, lambda fraction: progress(step, fraction))
-    return "model.gguf"
+    file = target / "model.gguf"
+    import_llama(checkpoint, file, pre_tokenizer, quantisation or "Q8_0", lambda fraction: progress(step, fraction))
+    return file.name

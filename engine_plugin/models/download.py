@@ -61,7 +61,8 @@ def _assemble(card: Card, source: Source, folder: Path, progress: Progress) -> s
     """Fill `folder`, and return what to load inside it."""
     files = [_fetch(card, source, name, folder.with_name("fetched"), progress) for name in source.files]
     if source.format == "safetensors":
-        entry = convert(card.name, card.feature, files[0].parent, folder, source.pre_tokenizer or "", progress)
+        pre_tokenizer = source.pre_tokenizer or ""
+        entry = convert(card.name, card.feature, files[0].parent, folder, pre_tokenizer, progress, source.quantisation)
     else:
         for file in files:
             file.rename(folder / file.name)

@@ -1,4 +1,4 @@
-"""The Llama architecture from safetensors to a Q8_0 GGUF, without torch."""
+"""The Llama architecture from safetensors to a quantised GGUF, without torch."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -13,7 +13,10 @@ _Q8_0 = gguf.GGMLQuantizationType.Q8_0
 _BLOCK = gguf.GGML_QUANT_SIZES[_Q8_0][0]
 
 
-def import_llama(source: Path, target: Path, pre_tokenizer: str, progress: Callable[[float], None]) -> None:
+def import_llama(
+    source: Path, target: Path, pre_tokenizer: str, quantisation: str, progress: Callable[[float], None]
+) -> None:
+    """The embeddings stay at Q8_0 whatever the `quantisation`: a small model loses the most there."""
     checkpoint = Checkpoint(source)
     config = checkpoint.json("config.json")
     if config.get("model_type") != "llama" or config.get("rope_scaling"):
@@ -21,6 +24,7 @@ def import_llama(source: Path, target: Path, pre_tokenizer: str, progress: Calla
     heads = config["num_attention_heads"]
     kv_heads = config.get("num_key_value_heads", heads)
     writer = gguf.GGUFWriter(target, "llama")
+    writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{quantisation}"])
     _describe(writer, config, heads, kv_heads)
     _add_tokenizer(writer, checkpoint, config["vocab_size"], pre_tokenizer)
 
@@ -35,7 +39,8 @@ def import_llama(source: Path, target: Path, pre_tokenizer: str, progress: Calla
         if ".q_proj." in name or ".k_proj." in name:
             tensor = _interleave(tensor, heads if ".q_proj." in name else kv_heads)
         if tensor.ndim == 2 and tensor.shape[1] % _BLOCK == 0:
-            writer.add_tensor(ours, gguf.quantize(tensor, _Q8_0), raw_dtype=_Q8_0)
+            kind = gguf.GGMLQuantizationType[quantisation] if ours.startswith("blk.") else _Q8_0
+            writer.add_tensor(ours, gguf.quantize(tensor, kind), raw_dtype=kind)
         else:
             writer.add_tensor(ours, tensor)
     try:
@@ -53,7 +58,6 @@ def _interleave(tensor: Tensor, heads: int) -> Tensor:
 
 def _describe(writer: gguf.GGUFWriter, config: Any, heads: int, kv_heads: int) -> None:
     head_size = config.get("head_dim") or config["hidden_size"] // heads
-    writer.add_file_type(gguf.LlamaFileType.MOSTLY_Q8_0)
     writer.add_vocab_size(config["vocab_size"])
     writer.add_context_length(config["max_position_embeddings"])
     writer.add_embedding_length(config["hidden_size"])
