@@ -1,0 +1,70 @@
+"""What differs between languages: the prompts, and how numbers and claims are worded. From the files beside this one.
+
+No file says what a player's line means. That is for the language model.
+"""
+
+import functools
+import re
+import tomllib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from engine_plugin.core import checks
+
+# fmt: off
+LANGUAGES = {
+    "ar": "Arabic", "bg": "Bulgarian", "ca": "Catalan", "cs": "Czech", "cy": "Welsh", "da": "Danish", "de": "German",
+    "el": "Greek", "en": "English", "es": "Spanish", "et": "Estonian", "fa": "Persian", "fi": "Finnish", "fr": "French",
+    "he": "Hebrew", "hi": "Hindi", "hr": "Croatian", "hu": "Hungarian", "id": "Indonesian", "is": "Icelandic",
+    "it": "Italian", "ja": "Japanese", "ko": "Korean", "lt": "Lithuanian", "lv": "Latvian", "ms": "Malay",
+    "nl": "Dutch", "no": "Norwegian", "pl": "Polish", "pt": "Portuguese", "ro": "Romanian", "ru": "Russian",
+    "sk": "Slovak", "sl": "Slovenian", "sr": "Serbian", "sv": "Swedish", "sw": "Swahili", "ta": "Tamil", "th": "Thai",
+    "tl": "Tagalog", "tr": "Turkish", "uk": "Ukrainian", "ur": "Urdu", "vi": "Vietnamese", "zh": "Chinese",
+}
+# fmt: on
+_NEVER = "(?!)"
+
+
+class Language:
+    """A language with no file of its own gets the English prompts, and the instruction to answer in it."""
+
+    def __init__(self, code: str) -> None:
+        import Stemmer  # With text_to_num it takes longer to import than Engine() may.
+        import text_to_num
+
+        own, english = _read(code), _read("en")
+        self.code = code
+        self.prompt: dict[str, Any] = english["prompt"] | {"examples": []} | own.get("prompt", {})
+        if not own:
+            self.prompt["system"] += f" Always answer in {LANGUAGES[code]}."
+        self.joiners = frozenset(own.get("joiners", "").split())
+        """Words before which a long sentence can be cut for the voice."""
+        self.capitals_are_names: bool = own.get("capitals_are_names", False)
+        self.claim = re.compile(own.get("claim", _NEVER), re.IGNORECASE | re.VERBOSE)
+        """How a reply says that something is being done."""
+        self.consent = re.compile(own.get("consent", _NEVER), re.IGNORECASE | re.VERBOSE)
+        """How a reply begins by granting a request."""
+        self.role = re.compile(own.get("role", _NEVER), re.IGNORECASE | re.VERBOSE)
+        """The words at the start of a persona that say what the character is, which anyone can see."""
+        self.stem: Callable[[str], str] = Stemmer.Stemmer(own["stemmer"]).stemWord if own else str
+        self._digits = functools.partial(text_to_num.alpha2digit, lang=code, threshold=0) if own else str
+        self._amounts: dict[str, float] = own.get("amounts", {})
+        self._amount = re.compile(rf"(?:\b(\d{{1,9}}) )?\b({'|'.join(self._amounts) or _NEVER})\b")
+        self._minus = re.compile(rf"\b(?:{own.get('minus', _NEVER)}) (?=\d)")
+
+    def with_digits(self, text: str) -> str:
+        """In lower case, with "minus five" as "-5" and "two dozen" as "24"."""
+        spelt = self._minus.sub("-", str(self._digits(text.lower())))
+        return self._amount.sub(lambda found: f"{int(found[1] or 1) * self._amounts[found[2]]:g}", spelt)
+
+
+@functools.cache
+def language(code: str) -> Language:
+    return Language(checks.choice("language", code, LANGUAGES))
+
+
+@functools.cache
+def _read(code: str) -> dict[str, Any]:
+    file = Path(__file__).with_name(f"{code}.toml")
+    return tomllib.loads(file.read_text("utf-8")) if file.exists() else {}
