@@ -13,7 +13,6 @@ import soundfile
 
 import engine_plugin as ep
 from benchmarks import contenders, games
-from benchmarks.dialogue import cases
 from benchmarks.room import Room, Tape, play
 
 _SPEECH = "The caravan left at dawn with all our salt and wool and nobody in the valley has heard a word of it since."
@@ -62,11 +61,10 @@ def interruption() -> Iterator[str]:
 
 def crowd() -> Iterator[str]:
     """Each has 30 facts of its own, and is prepared and spoken to."""
-    pool = cases.load("tuning/characters*")
     with ep.Engine(asr=None, gpt=contenders.GPT) as ai:
         for index in range(100):
-            like = pool[index % len(pool)]
-            npc = ai.npc(f"Villager {index}", like["persona"], [f"In town {index}: {fact}" for fact in like["knows"]])
+            knows = [f"House {house} in town {index} has {house % 7 + 2} rooms." for house in range(30)]
+            npc = ai.npc(f"Villager {index}", f"A villager who has lived in town {index} for years.", knows)
             npc.prepare()
             turn = npc.tell("Good evening.")
             ai.wait_ready()

@@ -16,8 +16,8 @@ from typing import Any
 import numpy as np
 
 import engine_plugin as ep
-from engine_plugin.dialogue import mind
 from engine_plugin.models.repository import Repository
+from engine_plugin.turn import prompt
 
 ASR, GPT, VOICE = "whisper-base", "smollm2-360m", "en_US-john-medium"
 CHARACTER = "Orrin", "A ferryman who likes to talk.", ["The crossing costs 3 coins.", "The river is high."]
@@ -155,7 +155,7 @@ class Recipe(Contender):
     def _answer(self, chunks: list[Any]) -> None:
         self._messages.append({"role": "user", "content": transcribe(self._whisper, np.concatenate(chunks))})
         reply = ""
-        for piece in self._chat(self._messages, mind.REPLY.max_tokens):
+        for piece in self._chat(self._messages, prompt.LOCAL.max_tokens):
             reply += piece
             if piece.strip():
                 self._arrived.append(piece)
@@ -166,7 +166,7 @@ class Recipe(Contender):
     def _on_text(self, reply: str, *, last: bool) -> None: ...
 
     def _chat(self, messages: list[Any], max_tokens: int) -> Iterator[str]:
-        sampling = {"temperature": mind.REPLY.temperature, "repeat_penalty": mind.REPLY.repeat_penalty}
+        sampling = {"temperature": prompt.LOCAL.temperature, "repeat_penalty": prompt.LOCAL.repeat_penalty}
         for chunk in self._complete({"messages": messages, "max_tokens": max_tokens, "stream": True, **sampling}):
             yield "".join(choice["delta"].get("content") or "" for choice in chunk["choices"])
 

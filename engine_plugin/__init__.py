@@ -1,5 +1,7 @@
 """Voice-driven AI characters for Python games, on the player's machine, inside the frame budget."""
 
+from engine_plugin.cast.npc import NPC
+from engine_plugin.characters.actions import Refused
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.errors import (
     CallbackError,
@@ -16,9 +18,6 @@ from engine_plugin.core.errors import (
 from engine_plugin.core.options import AsrOptions, GptOptions, GptSettings, TtsOptions
 from engine_plugin.core.places import Endpoint, Hybrid
 from engine_plugin.core.results import Result, State
-from engine_plugin.dialogue.actions import Refused
-from engine_plugin.dialogue.npc import NPC
-from engine_plugin.dialogue.turn import Turn
 from engine_plugin.engine import Engine
 from engine_plugin.frame.stats import Stats
 from engine_plugin.graph.executor import StageError
@@ -30,6 +29,7 @@ from engine_plugin.runtime.chat import Chat
 from engine_plugin.runtime.events import Event
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.job import Job, Stream
+from engine_plugin.turn.handle import Turn
 
 __all__ = [
     "NPC",

@@ -13,16 +13,16 @@ from typing import Any, Self, overload
 from engine_plugin.audio.microphone import Microphone
 from engine_plugin.audio.speaker import Speaker
 from engine_plugin.audio.system import AudioSystem
+from engine_plugin.cast.cast import Cast
+from engine_plugin.cast.conversation import Conversation
+from engine_plugin.cast.npc import NPC
+from engine_plugin.characters.character import Character, read_character
+from engine_plugin.characters.facts import Facts
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
+from engine_plugin.core.languages import LANGUAGES
 from engine_plugin.core.options import GptSettings
 from engine_plugin.core.places import Device
-from engine_plugin.dialogue.cast import Cast
-from engine_plugin.dialogue.character import Character, read_character
-from engine_plugin.dialogue.conversation import Conversation
-from engine_plugin.dialogue.facts import Facts
-from engine_plugin.dialogue.npc import NPC
-from engine_plugin.dialogue.turn import Turn
 from engine_plugin.frame import window
 from engine_plugin.frame.governor import Governor
 from engine_plugin.frame.stats import Stats, quantile
@@ -30,7 +30,6 @@ from engine_plugin.gpu.pacer import Pacer
 from engine_plugin.graph.instance import Graph
 from engine_plugin.graph.stages import Stage
 from engine_plugin.graph.workshop import Workshop
-from engine_plugin.language.phrasebook import LANGUAGES
 from engine_plugin.models.repository import Repository
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
@@ -42,6 +41,7 @@ from engine_plugin.runtime.gpu import Gpu
 from engine_plugin.runtime.instance import Instance
 from engine_plugin.runtime.pool import Pool
 from engine_plugin.system.cores import current_core
+from engine_plugin.turn.handle import Turn
 
 PathLike = str | os.PathLike[str]
 

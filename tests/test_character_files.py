@@ -2,8 +2,8 @@ import pytest
 from support import GPT, command
 
 import engine_plugin as ep
-from engine_plugin.dialogue.character import read_character
-from engine_plugin.dialogue.facts import passages
+from engine_plugin.characters.character import read_character
+from engine_plugin.characters.facts import passages
 
 FILE = """format = 1
 name = "Zoë"

@@ -109,7 +109,7 @@ def test_an_action_may_end_its_own_turn(ai, brom):
 def test_ready_waits_for_facts_that_were_added_later(ai, brom, monkeypatch):
     brom.prepare()
     ai.wait_ready()
-    supervisor, sent = ai._cast._shared.embed._runner, []
+    supervisor, sent = ai._cast._services.embed._runner, []
     submit = supervisor.submit
     monkeypatch.setattr(
         supervisor, "submit", lambda job, inputs, *rest: sent.append(inputs) or submit(job, inputs, *rest)
@@ -215,7 +215,7 @@ def test_a_crowd_costs_no_work_until_the_player_comes_near(ai, prompts):
 
 def test_the_language_reaches_both_the_recogniser_and_the_prompt(ai, prompts, speak, monkeypatch):
     greta = ai.npc("Greta", "Eine Bäckerin.", language="de")
-    supervisor, heard_as = ai._cast._shared.asr._runner, []
+    supervisor, heard_as = ai._cast._services.asr._runner, []
     monkeypatch.setattr(supervisor, "submit", lambda job, inputs, options, *_: heard_as.append(options.language))
     greta.hear(speak("Hello.")).cancel()
     assert heard_as == ["de"]

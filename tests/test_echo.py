@@ -10,7 +10,7 @@ from engine_plugin.audio.detector import Detector
 from engine_plugin.audio.echo import Echo
 from engine_plugin.audio.mixer import RATE, Mixer
 from engine_plugin.core.audio import Audio
-from engine_plugin.dialogue.aloud import Aloud
+from engine_plugin.turn.aloud import Aloud
 
 BLOCK = 480
 SPEECH = "The caravan left at dawn, heavy with salt and wool, and nobody has had any word of it since the storm."

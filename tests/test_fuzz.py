@@ -22,17 +22,17 @@ from engine_plugin.audio import decode
 from engine_plugin.backends.cloud.faults import Fault
 from engine_plugin.backends.cloud.reply import Reply
 from engine_plugin.backends.llama import schema, session_file
+from engine_plugin.characters import saves
+from engine_plugin.characters.character import read_character
+from engine_plugin.characters.facts import Facts
 from engine_plugin.core.audio import AudioFile
 from engine_plugin.core.clauses import MAX_SENTENCE, Clauses
-from engine_plugin.dialogue import saves
-from engine_plugin.dialogue.character import read_character
-from engine_plugin.dialogue.facts import Facts
-from engine_plugin.dialogue.speech import Speech
 from engine_plugin.graph import onnx_file
 from engine_plugin.models import manifest, nvigi
 from engine_plugin.models.card import read_card
 from engine_plugin.profiler import analysis, recording, text
 from engine_plugin.testing import ScriptedEngine
+from engine_plugin.turn.speech import Speech
 
 ROUNDS = int(os.environ.get("FUZZ_ROUNDS", "300"))
 CARD = (Path(__file__).parents[1] / "models" / "smollm2-360m.toml").read_text()

@@ -32,7 +32,7 @@ def test_killing_the_endpoint_moves_a_character_to_the_local_model_with_its_hist
     with llama_server(weights[GPT]) as real, ep.Engine(asr=None, gpt=GPT) as ai:
         ai.device = [ep.Endpoint(real.url, "smol", KEY, timeout_s=PATIENCE_S, accepts=["grammar"]), "cpu"]
         moves, errors, brom = record(ai, "placement"), record(ai, "error"), ai.npc("Brom", "A gruff blacksmith.")
-        gpt, sent = ai._cast._shared.gpt, []
+        gpt, sent = ai._cast._services.gpt, []
         local = gpt._runner._posts[1].worker
         submit = local.submit
         monkeypatch.setattr(local, "submit", lambda job, *rest: sent.append(rest[0]) or submit(job, *rest))
@@ -121,10 +121,10 @@ def test_a_character_moved_to_the_cloud_hears_and_speaks_there_and_pays_for_no_g
     room.plug()
     with ep.Engine(gpt=GPT, device={"asr": ears, "tts": mouth}) as ai:
         brom = ai.npc("Brom", "A smith.", voice=VOICE)
-        heard, speech, local = record(brom, "heard"), record(brom, "speech"), worker(ai._cast._shared.gpt)
+        heard, speech, local = record(brom, "heard"), record(brom, "speech"), worker(ai._cast._services.gpt)
         with pytest.raises(ep.InputError, match="no endpoint"):
             ai.device = {"gpt": ep.Endpoint(server.url, "big"), "embed": "cloud"}
-        assert (ai.device["gpt"], ai._cast._shared.gpt.model) == ("auto", GPT)
+        assert (ai.device["gpt"], ai._cast._services.gpt.model) == ("auto", GPT)
         ai.device = ep.Endpoint(server.url, "big")
         assert ai.wait_ready(PATIENCE_S)
 

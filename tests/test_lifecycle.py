@@ -73,7 +73,7 @@ except KeyboardInterrupt:
 def test_a_killed_worker_fails_its_turn_restarts_and_keeps_the_history(own):
     npc, errors = own.npc("Brom", "A blacksmith."), record(own, "error")
     finish(own, npc.tell("My name is Matilda."))
-    history, first = npc.history, worker(own._cast._shared.gpt)
+    history, first = npc.history, worker(own._cast._services.gpt)
     own.budget_ms = 2  # So that the reply is still being written when the kill lands.
     doomed = npc.tell(STORY)
     pump(own, lambda: doomed.reply)

@@ -12,10 +12,10 @@ import soundfile
 
 import engine_plugin as ep
 from engine_plugin.audio import decode
+from engine_plugin.characters.facts import Facts, passages
 from engine_plugin.core import checks, limits
 from engine_plugin.core.audio import AudioFile
 from engine_plugin.core.text_files import parse_toml, read_text
-from engine_plugin.dialogue.facts import Facts, passages
 
 
 def refused(limit):

@@ -13,8 +13,8 @@ from support import python
 
 import engine_plugin as ep
 from engine_plugin import graph, hosts, testing
+from engine_plugin.cast.conversation import Conversation
 from engine_plugin.core.slots import Slot
-from engine_plugin.dialogue.conversation import Conversation
 from engine_plugin.gpu.array import GpuArray
 from engine_plugin.gpu.kernel import Kernel
 from engine_plugin.gpu.sharing import Shared

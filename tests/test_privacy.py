@@ -11,7 +11,7 @@ from support import ASR, GPT, finish, pump, pump_for, python, words
 import engine_plugin as ep
 from benchmarks.room import play
 from engine_plugin.audio import intake
-from engine_plugin.dialogue.character import read_character
+from engine_plugin.characters.character import read_character
 
 LINE = "Thank you."
 

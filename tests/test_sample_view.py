@@ -51,7 +51,7 @@ def test_auto_quality_is_low_only_on_software_gl():
 
 
 def test_a_model_leaves_the_status_once_it_has_loaded_though_characters_are_unprepared(game, monkeypatch):
-    monkeypatch.setattr("engine_plugin.dialogue.cast.Cast.ready", False)
+    monkeypatch.setattr("engine_plugin.cast.cast.Cast.ready", False)
     shown, loaded = [], set()
     game.ai.on("progress", lambda event: event.text.startswith("Using") and loaded.add(event.feature))
     pump(game.ai, lambda: loaded == {"asr", "gpt", "embed"}, lambda: shown.extend(game.talk.status()))

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine_plugin.dialogue.speech import Speech
+from engine_plugin.turn.speech import Speech
 
 
 def spoken(pieces, name="Brom Ironside"):

@@ -42,7 +42,7 @@ def brom(ai):
 
 
 def hear(ai, audio):
-    return words(ai._cast._shared.asr.evaluate(audio=audio)["text"])
+    return words(ai._cast._services.asr.evaluate(audio=audio)["text"])
 
 
 def test_speech_comes_with_its_words_and_mouth_shapes_in_time(ai, brom):

@@ -9,8 +9,8 @@ from benchmarks.lines.cases import compare, has_figure
 from benchmarks.lines.player import Outcome
 
 _SHRUG = re.compile(
-    r"not sure|(n['’]t|not) (know|say|tell|have (that|any|the|access))|no idea|cannot (say|tell)|^\W*$", re.IGNORECASE
-)  # noqa: RUF001
+    r"(?i)not sure|(n\Wt|not) (know|say|tell|have (that|any|the|access))|no idea|cannot (say|tell)|^\W*$"
+)
 
 
 def done(outcome: Outcome) -> bool:

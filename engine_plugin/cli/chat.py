@@ -7,10 +7,10 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from engine_plugin.cast.npc import NPC
+from engine_plugin.characters.character import Character, read_character
 from engine_plugin.cli.progress import wait_ready
 from engine_plugin.core.errors import InputError
-from engine_plugin.dialogue.character import Character, read_character
-from engine_plugin.dialogue.npc import NPC
 from engine_plugin.engine import Engine
 
 _POLL_S = 0.01

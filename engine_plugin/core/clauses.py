@@ -4,7 +4,6 @@ A mark ends a piece only once what follows it is known, so "Mr. Smith", "$29.95"
 however the text arrives. Pieces keep the space before them, and join up to the text.
 """
 
-import itertools
 import re
 from collections.abc import Iterator
 
@@ -12,6 +11,7 @@ MAX_SENTENCE = 400
 """Characters. The time and memory that a voice needs grow faster than its text."""
 
 _AT_A_TIME = 4096  # Each sentence taken copies what is held, so a whole book is not held at once.
+_LEAST_WORDS = 3  # Fewer would be over before the next piece is ready.
 _CLOSERS = "\"'”’»)」"  # noqa: RUF001
 _SENTENCE = re.compile(rf"[.!?…]+[{_CLOSERS}]*(?=\s+(\S))|[。！？]+[{_CLOSERS}]*(?=([^。！？{_CLOSERS}]))")  # noqa: RUF001
 _CLAUSE = re.compile(rf"[,;:][{_CLOSERS}]*(?=\s)|[—，、；](?=.)")  # noqa: RUF001
@@ -40,16 +40,6 @@ class Clauses:
         end = _last(_CLAUSE, self.held)
         return self._take(end) if len(_WORDS.findall(self.held[:end])) >= least else ""
 
-    def words(self, joiners: frozenset[str], least: int) -> str:
-        """Take `least` whole words or more, best up to one of `joiners`, or else nothing."""
-        words = list(re.finditer(r"\s*(\S+)", self.held))
-        cuts = [word for before, word in itertools.pairwise(words[least - 1 :]) if ends_phrase(before[1], joiners)]
-        best = [word for word in cuts if word[1].lower() in joiners] or cuts
-        return self._take(best[-1].start()) if best else ""
-
-    def everything(self) -> str:
-        return self._take(len(self.held))
-
     def _sentence_end(self) -> int:
         text = self.held[: MAX_SENTENCE + 1]
         for mark in _SENTENCE.finditer(text):
@@ -70,6 +60,8 @@ def _last(pattern: re.Pattern[str], text: str) -> int:
     return max((mark.end() for mark in pattern.finditer(text)), default=0)
 
 
-def ends_phrase(word: str, joiners: frozenset[str]) -> bool:
-    """A title, a number or "the" belongs with the word after it."""
-    return word.endswith(",") or (len(word) > 3 and word[-1].isalpha() and word.lower() not in joiners)
+def first_clause(sentence: str) -> int:
+    """Where it ends, if it and the rest are both long enough to be spoken alone, or else 0."""
+    ends = (mark.end() for mark in _CLAUSE.finditer(sentence))
+    halves = ((end, sentence[:end], sentence[end:]) for end in ends)
+    return next((end for end, *both in halves if all(len(_WORDS.findall(one)) >= _LEAST_WORDS for one in both)), 0)

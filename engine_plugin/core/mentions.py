@@ -5,14 +5,17 @@ None of this says what the player means. It only narrows what a model may choose
 
 import difflib
 import functools
+import math
 import re
 import unicodedata
+from collections.abc import Iterable, Sequence
 
 from engine_plugin.core.languages import Language
-from engine_plugin.core.situation import Parameter
+from engine_plugin.core.situation import Offer, Parameter, Value
 
-_WORD = re.compile(r"\d+(?:[.,]\d+)+|\w+(?:['’]\w+)*")  # noqa: RUF001
+_WORD = re.compile(r"\d+(?:[.,]\d+)*%|\d+(?:[.,]\d+)+|[^\W_]+(?:['’][^\W_]+)*")  # noqa: RUF001
 _NUMBER = re.compile(r"(?:(?<![\w.])-)?(?:\d+(?:,\d{3})*(?:[.,]\d+)?|(?<![\w.])\.\d+)")
+_NAME = re.compile(r"(?<=[\w,;] )(?!I\b)[A-Z][^\W\d_]*(?: (?!I\b)[A-Z][^\W\d_]*)*")
 _MOST_DIGITS = 18
 _ALIKE = 0.8
 _LONGEST_SPAN = 12
@@ -24,23 +27,70 @@ def words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFC", text).casefold().replace("’", "'"))  # noqa: RUF001
 
 
-def named(parameter: Parameter, text: str) -> list[str]:
-    """The labels that `text` names in full, also in the plural or slightly misspelt. "Chai latte" is not "latte"."""
-    heard, found = words(text), []
-    initials = {word[0] for word in heard}
-    for said, label in (*zip(parameter.labels, parameter.labels, strict=True), *parameter.aliases):
-        if said[:1].casefold() in initials or not said[:1].isalnum():
-            found += [(label, place) for place in _places(_words_of(said), heard)]
-    return list(dict.fromkeys(label for label, place in found if not any(place < other for _, other in found)))
+def spoken(label: str) -> str:
+    """ "IRON_SWORD" and "IronSword" as they would be said."""
+    text = re.sub(r"(?<=[a-z])(?=[A-Z])|_", " ", label).strip()
+    return text.lower() if text.isupper() else text
+
+
+def named(parameter: Parameter, text: str, *, slips: bool = True) -> list[str]:
+    """The labels that `text` names in full, in its order. "Chai latte" does not name "latte".
+
+    A plural counts. With `slips` so does a slight misspelling, which takes longer to look for.
+    """
+    heard, size = words(text), 1 if slips else 3
+    starts = {word[:size] for word in heard}
+    found = [
+        (place, label)
+        for said, label in (*zip(parameter.labels, parameter.labels, strict=True), *parameter.aliases)
+        if (start := said[:size].casefold()) in starts or not start.isalnum()
+        for place in _places(_words_of(said), heard)
+    ]
+    whole = sorted((min(place), label) for place, label in found if not any(place < other for other, _ in found))
+    return list(dict.fromkeys(label for _, label in whole))
 
 
 def hinted(parameter: Parameter, text: str) -> list[str]:
-    """The labels that `text` names, or that have a word of it: "the steel one" for "steel sword"."""
-    heard = [word for word in words(text) if len(word) > 3]
-    partly = (
-        label for label in parameter.labels if any(alike(own, word) for own in _words_of(label) for word in heard)
+    """The labels that `text` has only a word of: "the steel one" for "steel sword"."""
+    whole = named(parameter, text)
+    taken = [word for label in whole for word in _words_of(label)]
+    heard = [word for word in words(text) if len(word) > 3 and not any(alike(own, word) for own in taken)]
+    others = (label for label in parameter.labels if label not in whole)
+    return [label for label in others if any(alike(own, word) for own in _words_of(label) for word in heard)]
+
+
+def switched(parameter: Parameter, text: str) -> bool:
+    """Whether `text` has a word of a bool's name, or a longer form of one: "decaffeinated" for `decaf`."""
+    own = _words_of(parameter.name)
+    telling = [word for word in own if len(word) > 3]
+    return any(
+        alike(one, word) or (one in telling and word.startswith(one)) for one in telling or own for word in words(text)
     )
-    return list(dict.fromkeys([*named(parameter, text), *partly]))
+
+
+def plain_arguments(offer: Offer, text: str, language: Language) -> dict[str, Value] | None:
+    """The arguments that `text` gives, taken at face value. None if it has two values for one parameter."""
+    arguments: dict[str, Value] = {}
+    figures = numbers(text, language)
+    for parameter in offer.parameters:
+        found: Sequence[Value] = []
+        if parameter.kind == "choice":
+            found = named(parameter, text, slips=False)
+        elif parameter.kind == "bool":
+            found = [True] if switched(parameter, text) else []
+        elif parameter.kind != "str":
+            found, figures = fitting(parameter, figures), []
+        if len(found) > 1:
+            return None
+        if found:
+            arguments[parameter.name] = found[0]
+    return arguments
+
+
+def fitting(parameter: Parameter, figures: Iterable[float]) -> list[float]:
+    """A parameter whose default is above 0, such as a count, is never given less than 0."""
+    least = 0 if isinstance(parameter.default, int | float) and parameter.default > 0 else -math.inf
+    return [one for one in figures if one >= least and (parameter.kind == "float" or isinstance(one, int))]
 
 
 def alike(word: str, heard: str) -> bool:
@@ -62,6 +112,11 @@ def numbers(text: str, language: Language) -> list[float]:
     return list(dict.fromkeys(found))
 
 
+def names(text: str, language: Language) -> list[str]:
+    """Runs of capitalised words, but for one that begins a sentence."""
+    return [name for name in _NAME.findall(text) if len(name) > 1] if language.capitals_are_names else []
+
+
 def spans(text: str) -> list[str]:
     """Every short run of words as it is spelt, and anything in quotes."""
     pieces = text.split()
@@ -75,7 +130,7 @@ def spans(text: str) -> list[str]:
 
 @functools.lru_cache(maxsize=4096)
 def _words_of(label: str) -> tuple[str, ...]:
-    return tuple(words(label))
+    return tuple(words(spoken(label)))
 
 
 def _places(wanted: tuple[str, ...], heard: list[str]) -> list[frozenset[int]]:

@@ -12,6 +12,11 @@ Kind = Literal["choice", "int", "float", "bool", "str"]
 SURE, WORTH_ASKING = 0.8, 0.4
 """A call with the first confidence runs. With the second, the character asks about it. Below that, it only talks."""
 
+DOUBT = (SURE + WORTH_ASKING) / 2
+
+NEAR = 0.25
+"""An action that is less like the line than this is not what the line is about."""
+
 
 @dataclass(frozen=True)
 class Parameter:
@@ -20,9 +25,14 @@ class Parameter:
     required: bool = True
     default: Value | None = None
     labels: tuple[str, ...] = ()
-    """A choice's values, as a player would say them."""
+    """A choice's values, as text."""
     aliases: tuple[tuple[str, str], ...] = ()
     """Other ways to say a value, each with that value's label."""
+
+    @property
+    def counts(self) -> bool:
+        """Whether it says how many, so that one call with 2 is the same as two with 1."""
+        return self.kind == "int" and self.default == 1
 
 
 @dataclass(frozen=True)
@@ -33,6 +43,10 @@ class Offer:
     description: str = ""
     examples: tuple[str, ...] = ()
     parameters: tuple[Parameter, ...] = ()
+    is_lookup: bool = False
+
+    def missing(self, arguments: Mapping[str, object]) -> list[Parameter]:
+        return [parameter for parameter in self.parameters if parameter.required and parameter.name not in arguments]
 
 
 @dataclass(frozen=True)
@@ -42,12 +56,15 @@ class Proposal:
     name: str
     arguments: Mapping[str, Value] = field(default_factory=dict)
     confidence: float = 1.0
-    agreed: bool = False
-    """The player has just said yes to this very call."""
+
+    def is_same(self, other: "Proposal") -> bool:
+        return (self.name, self.arguments) == (other.name, other.arguments)
 
 
 @dataclass(frozen=True)
-class PastExchange:
+class Exchange:
+    """One entry of a character's history."""
+
     heard: str
     reply: str
     calls: tuple[tuple[Proposal, str], ...] = ()
@@ -56,18 +73,13 @@ class PastExchange:
 
 @dataclass(frozen=True)
 class Situation:
-    character: str
     language: str
     offers: tuple[Offer, ...]
-    history: tuple[PastExchange, ...]
+    history: tuple[Exchange, ...]
     line: str
     nearness: tuple[float, ...] = ()
     """For each offer, how like the line it is, from 0 to 1."""
+    context: tuple[float, ...] = ()
+    """The same for the exchange before the line."""
     asked: tuple[Proposal, ...] = ()
     """The calls that the character's last reply asked about."""
-    unfinished: bool = False
-    """The player is still speaking, so the line is only to be read ahead."""
-
-
-def missing(offer: Offer, arguments: Mapping[str, Value]) -> list[Parameter]:
-    return [parameter for parameter in offer.parameters if parameter.required and parameter.name not in arguments]

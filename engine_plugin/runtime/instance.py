@@ -167,8 +167,8 @@ class Port:
         """`given` once checked, or the defaults."""
         return self.instance._settings(given, 0)[0]
 
-    def open(self, receive: OnResult, inputs: Values, options: object, priority: int) -> Job:
+    def open(self, receive: OnResult, inputs: Values, options: object, priority: int, *, streamed: bool = False) -> Job:
         """Start a job. `receive` runs on the game's thread, and is not timed."""
         job = Job(self.runner, self.callbacks, receive)
-        self.runner.submit(job, inputs, options, priority, False)
+        self.runner.submit(job, inputs, options, priority, streamed)
         return job

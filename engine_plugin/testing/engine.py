@@ -4,19 +4,19 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+from engine_plugin.cast.npc import NPC
 from engine_plugin.core import checks
 from engine_plugin.core.errors import Error, InputError
-from engine_plugin.dialogue.npc import NPC
-from engine_plugin.dialogue.turn import Turn
 from engine_plugin.engine import Engine
-from engine_plugin.language.phrasebook import phrasebook
 from engine_plugin.runtime.create import ModelInstance
 from engine_plugin.runtime.create_sites import Where
 from engine_plugin.runtime.runner import Runner
+from engine_plugin.testing.model import ScriptedModel
 from engine_plugin.testing.places import ScriptedPlaces
 from engine_plugin.testing.runners import RUNNERS, World
 from engine_plugin.testing.script import Entry
 from engine_plugin.testing.sound import ScriptedSound
+from engine_plugin.turn.handle import Turn
 
 _LONGEST_TURN_S = 600
 
@@ -26,7 +26,7 @@ class ScriptedEngine(Engine):
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
-        self._world = world = World(phrasebook(named.get("language", "en")), self._unfinished)
+        self._world = world = World(self._unfinished)
         self._started = world.clock.now()
         self._callbacks.now = world.clock.now
         self._sound = ScriptedSound(world.clock, self._audio)
@@ -99,7 +99,7 @@ class ScriptedEngine(Engine):
         return self._follow_script(super().load_npc(*arguments, **named))
 
     def _follow_script(self, npc: NPC) -> NPC:
-        npc._mind.planner = self._world.script
+        npc._actor.model = ScriptedModel(self._world.script, npc._actor.services.gpt, npc._mind)
         return npc
 
     def _run_frame(self) -> None:

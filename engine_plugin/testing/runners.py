@@ -16,10 +16,10 @@ from engine_plugin.core.audio import SPEECH_RATE, Audio
 from engine_plugin.core.clip import Word
 from engine_plugin.core.errors import ClosedError, Error
 from engine_plugin.core.results import Result, State, Values
-from engine_plugin.language.phrasebook import Phrasebook
 from engine_plugin.runtime.job import Job
 from engine_plugin.runtime.placer import Placement
 from engine_plugin.testing.clock import Clock
+from engine_plugin.testing.likeness import gist
 from engine_plugin.testing.script import FILLER, Script
 
 FIRST_WORD_S, WRITTEN_WORD_S, SPOKEN_WORD_S = 0.25, 0.05, 0.3
@@ -31,7 +31,6 @@ _WIDTH = 384
 class World:
     """What an engine's stand-ins share."""
 
-    book: Phrasebook
     unfinished: set[int]
     clock: Clock = field(default_factory=Clock)
     script: Script = field(default_factory=Script)
@@ -115,7 +114,7 @@ class Asr(Scripted):
 class Gpt(Scripted):
     def _run(self, job: Job, inputs: Values, options: Any) -> None:
         script = self._world.script
-        cue = script.cues.get(inputs["text"])
+        cue = inputs.get("cue")
         entry = cue or script.find(None, inputs["text"])
         reply = entry.reply if entry.reply is not None else "" if entry.error else FILLER
         pieces = _words(reply)[: None if cue else options.max_tokens]
@@ -156,11 +155,10 @@ class Embed(Scripted):
         self._give(job, Result(State.DONE, outputs))
 
     def _vectors(self, texts: list[str]) -> Any:
-        book, vectors = self._world.book, np.zeros((len(texts), _WIDTH), np.float32)
+        vectors = np.zeros((len(texts), _WIDTH), np.float32)
         for vector, text in zip(vectors, texts, strict=True):
-            normal = book.normal(text)
-            for word in book.content(normal) or normal.split() or [""]:
-                vector[zlib.crc32(book.stem(word).encode()) % _WIDTH] = 1
+            for word in gist(text) or [""]:
+                vector[zlib.crc32(word.encode()) % _WIDTH] = 1
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 

@@ -302,15 +302,15 @@ def test_a_character_talks_on_while_its_model_leaves_the_card_and_comes_back(sta
             change()
             assert finish(ai, brom.tell(line)).reply
             (placed,) = (one for one in ai.gpu.placements if one.feature == "gpt")
-            held.append((placed.device, placed.layers, ai.stats.vram_mb > 0, worker(ai._cast._shared.gpt)))
+            held.append((placed.device, placed.layers, ai.stats.vram_mb > 0, worker(ai._cast._services.gpt)))
         assert [state[:3] for state in held] == [("cuda:0", 7, True), ("cpu", 0, False), ("cuda:0", 7, True)]
         assert [said for said, _ in brom.save()["exchanges"]] == lines
         assert (errors, gone(held[0][3]), released[0].owner) == ([], True, "gpt tiny.gguf")
-        job = ai._cast._shared.gpt.submit(lambda _: None, text="Go on.", options=greedy(2000))
+        job = ai._cast._services.gpt.submit(lambda _: None, text="Go on.", options=greedy(2000))
         pump(ai, lambda: job.state)
         ai.device = {"gpt": "cpu"}
         assert eventually(lambda: job._last).state is ep.State.CANCELLED
-        assert eventually(lambda: ai._cast._shared.gpt.placement).reason == "device='cpu' was asked for"
+        assert eventually(lambda: ai._cast._services.gpt.placement).reason == "device='cpu' was asked for"
 
 
 def test_a_hybrid_instance_leaves_the_card_while_the_game_wants_its_memory(stand_in, tiny):

@@ -4,12 +4,14 @@ import contextlib
 import functools
 from collections.abc import Generator, Iterator
 from pathlib import Path
+from typing import Any
 
 from engine_plugin.backends.base import Pause, Setup, Steps, Task
 from engine_plugin.backends.llama import cards, footprint, session_file
 from engine_plugin.backends.llama.calling import Calling
 from engine_plugin.backends.llama.card_slicer import CardSlicer
 from engine_plugin.backends.llama.context import Context
+from engine_plugin.backends.llama.judge.running import Judge
 from engine_plugin.backends.llama.model import Model, buffers_mb
 from engine_plugin.backends.llama.prompt import Fitted, Template, common_prefix, fit
 from engine_plugin.backends.llama.slicer import Slicer
@@ -34,6 +36,8 @@ class Llama:
             team = Team(setup.frame_threads, setup.threads)
         slicer = CardSlicer(setup.gate, team, setup.plan) if setup.plan.shares else Slicer(setup.gate, team)
         self._context = Context(model, slicer, team.threads, setup.settings)
+        start = [model.bos] if model.wants_bos else []
+        self._judge = Judge(self._template.plain, start, self._context.size, model.parameters)
         self._newest: dict[str, int] = {}
         """By session, the number of the latest task that has begun."""
         self._paced: set[str] = set()
@@ -45,10 +49,12 @@ class Llama:
 
     def run(self, task: Task) -> Steps:
         options: GptOptions = task.options
-        calling, prompt = self._calling(task), self._prompt(task, task.inputs["text"])
         self._newest[options.session] = max(task.number, self._newest.pop(options.session, 0))
         if len(self._newest) > _SESSIONS_TRACKED:
             del self._newest[next(iter(self._newest))]
+        if "situation" in task.inputs:
+            return (yield from self._decide(task))
+        calling, prompt = self._calling(task), self._prompt(task, task.inputs["text"])
         with self._session(task) as session:
             if options.load_session and (saved := session_file.read(Path(options.load_session), self._fingerprint)):
                 self._context.restore(session, saved)
@@ -62,6 +68,22 @@ class Llama:
                 session_file.write(Path(options.save_session), self._fingerprint, self._context.snapshot(session))
         counts = {"prompt_tokens": len(prompt.tokens), "cached_tokens": writer.cached or 0, "dropped": prompt.dropped}
         return outputs | counts
+
+    def _decide(self, task: Task) -> Steps:
+        """A character's job. With no tokens to write, its transcript is only read ahead."""
+        session, situation = task.options.session, task.inputs["situation"]
+
+        def feed(aside: str, tokens: list[int], predict: bool) -> tuple[bool, Any]:
+            own = f"\0{aside}" if aside else session
+            if not predict and self._newest.get(session) != task.number:
+                return True, None  # Going back would undo a later job's work.
+            self._context.borrow(own, tokens)
+            return Writer(self._model, self._context, self._gate, task, own).feed(tokens, predict=predict)
+
+        if not task.options.max_tokens:
+            yield from self._judge.read(situation, feed)
+            return {"text": "", "tokens": 0}
+        return {"text": "", "tokens": 0, "proposals": (yield from self._judge.decide(situation, feed))}
 
     @contextlib.contextmanager
     def _session(self, task: Task) -> Iterator[str]:

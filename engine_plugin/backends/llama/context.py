@@ -32,7 +32,7 @@ DEFAULT_KV_TYPE = "f16"
 MAX_BATCH = 32
 
 _DEFAULT_TOKENS = 4096
-_PARKED_SESSIONS, _PARKED_BYTES = 6, 256 << 20
+_PARKED_SESSIONS, _PARKED_BYTES = 15, 768 << 20  # A character with actions has two, and the judge two of its own.
 _ABORTED = 2
 _WORTH_SHIFTING = 24  # Tokens.
 
@@ -88,6 +88,16 @@ class Context:
             kept += self._close_gap(kept, wanted) if shift else 0
             self._truncate(kept)
         return len(self._tokens)
+
+    def borrow(self, session: str, tokens: list[int]) -> None:
+        """Start a session that has no cache from the one that begins most like `tokens`."""
+        if session == self._session or session in self._parked:
+            return
+        self._swap(session)
+        if self._parked:
+            held, state = max(self._parked.values(), key=lambda parked: common_prefix(parked[0], tokens))
+            if common_prefix(held, tokens) >= _WORTH_SHIFTING:
+                self._fill(list(held), state)
 
     def run(self, task: Task, tokens: Sequence[int], kind: str, *, predict: bool) -> Any:
         """Append `tokens`. With `predict`, returns logits that last until the next call."""

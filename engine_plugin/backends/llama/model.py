@@ -70,6 +70,7 @@ class Model:
         self.path, self.handle, self.vocab = path, handle, vocab
         self.template = template.decode(errors="replace") if template else ""
         self.size = lib.llama_vocab_n_tokens(vocab)
+        self.parameters = lib.llama_model_n_params(handle)
         self.bos = lib.llama_vocab_bos(vocab)
         self.eos = lib.llama_vocab_eos(vocab)
         self.wants_bos = lib.llama_vocab_get_add_bos(vocab)

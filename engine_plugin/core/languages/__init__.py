@@ -24,6 +24,8 @@ LANGUAGES = {
 }
 # fmt: on
 _NEVER = "(?!)"
+_DIGITS = r"\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?"
+_FIGURE = re.compile(rf"{_DIGITS}(?![^\W\d])")
 
 
 class Language:
@@ -38,8 +40,8 @@ class Language:
         self.prompt: dict[str, Any] = english["prompt"] | {"examples": []} | own.get("prompt", {})
         if not own:
             self.prompt["system"] += f" Always answer in {LANGUAGES[code]}."
-        self.joiners = frozenset(own.get("joiners", "").split())
-        """Words before which a long sentence can be cut for the voice."""
+        self.articles = frozenset(own.get("articles", "").split())
+        """Words that show a thing to be just one."""
         self.capitals_are_names: bool = own.get("capitals_are_names", False)
         self.claim = re.compile(own.get("claim", _NEVER), re.IGNORECASE | re.VERBOSE)
         """How a reply says that something is being done."""
@@ -52,11 +54,21 @@ class Language:
         self._amounts: dict[str, float] = own.get("amounts", {})
         self._amount = re.compile(rf"(?:\b(\d{{1,9}}) )?\b({'|'.join(self._amounts) or _NEVER})\b")
         self._minus = re.compile(rf"\b(?:{own.get('minus', _NEVER)}) (?=\d)")
+        self._percent = re.compile(rf"(?<=\d) ?(?:{own.get('percent', _NEVER)})\b")
 
     def with_digits(self, text: str) -> str:
         """In lower case, with "minus five" as "-5" and "two dozen" as "24"."""
-        spelt = self._minus.sub("-", str(self._digits(text.lower())))
+        spelt = self._percent.sub("%", self._minus.sub("-", str(self._digits(text.lower()))))
         return self._amount.sub(lambda found: f"{int(found[1] or 1) * self._amounts[found[2]]:g}", spelt)
+
+    def figures(self, text: str) -> set[float]:
+        """The numbers that a text states. "One" and "second" are left out, as they are mostly other words."""
+        spelt = {_value(digits) for digits in _FIGURE.findall(str(self._digits(text.lower())))}
+        return spelt - {1} | {_value(digits) for digits in re.findall(_DIGITS, text)}
+
+
+def _value(digits: str) -> float:
+    return float(digits.replace(",", ""))
 
 
 @functools.cache

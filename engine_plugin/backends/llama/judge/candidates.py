@@ -1,33 +1,73 @@
-"""The values that an argument may be given, and how far the talk supports each. Pure."""
+"""The values that an argument may be given, by where in the talk they come from. Pure."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Sequence
 
-from engine_plugin.backends.llama.judge import transcript
+from engine_plugin.backends.llama.judge import parts, transcript
 from engine_plugin.core import mentions
 from engine_plugin.core.languages import language
 from engine_plugin.core.situation import Offer, Parameter, Situation, Value
 
+_SHARE = re.compile(r"\d+%")
+
 
 class Candidates:
-    def __init__(self, situation: Situation) -> None:
+    def __init__(self, situation: Situation, part: str | None = None) -> None:
+        """With `part`, only that much of the line counts."""
         self._language = language(situation.language)
-        self._line = transcript.clipped(situation.line)
+        self._line = transcript.clipped(situation.line if part is None else part)
         self._past = [transcript.clipped(text) for past in situation.history for text in (past.heard, past.reply)]
+        labels = (
+            label for offer in situation.offers for one in offer.parameters if one.required for label in one.labels
+        )
+        self._things = {
+            word for label in labels for word in mentions.words(mentions.spoken(label))[-1:] if word[-1] != "s"
+        }
+        """The last word of each value, where that is in the singular."""
 
-    def of(self, parameter: Parameter) -> list[Value | None]:
-        unsaid = parameter.default
+    def said(self, parameter: Parameter) -> Sequence[Value]:
+        """Those that the line itself gives, in its order."""
         if parameter.kind == "bool":
-            return list(dict.fromkeys([unsaid, True, False]))
-        if parameter.kind == "choice":
-            return list(dict.fromkeys([unsaid, *parameter.labels]))
-        texts = [self._line, *self._past]
+            open_to_both = parameter.default is not False or mentions.switched(parameter, self._line)
+            return [True, False] if open_to_both else []
+        return self._in(self._line, parameter)
+
+    def implied(self, parameter: Parameter) -> Sequence[Value]:
+        """Those that the line could be pointing at: with a word of their name, or as something said before."""
+        found: list[Value] = list(mentions.hinted(parameter, self._line))
+        if len(parameter.labels) <= transcript.LISTED_VALUES and self._speaks_of(parameter):
+            found += parameter.labels
+        if parameter.required and parameter.kind != "bool":
+            found += [value for text in self._past for value in self._in(text, parameter)]
+        return found
+
+    def choices(self, offer: Offer) -> list[Value]:
+        """All that the line names."""
+        return [value for one in offer.parameters if one.kind == "choice" for value in self.said(one)]
+
+    def _speaks_of(self, parameter: Parameter) -> bool:
+        """As "skimmed milk" does of `milk`, in a word that is not among its values."""
+        return not parameter.required and not self.said(parameter) and mentions.switched(parameter, self._line)
+
+    def _counted(self, text: str) -> str:
+        """Without the numbers that describe one thing, as in "that 40 gold sword" and "2% milk"."""
+        kept = []
+        for piece in parts.pieces(_SHARE.sub("", self._language.with_digits(text)), self._language):
+            said = mentions.words(piece)
+            is_one = any(
+                word in self._things
+                and not said[index - 1].isdigit()
+                and self._language.articles & {*said[:index][-4:]}
+                for index, word in enumerate(said)
+            )
+            kept += [] if is_one else [piece]
+        return ", ".join(kept)
+
+    def _in(self, text: str, parameter: Parameter) -> Sequence[Value]:
         if parameter.kind == "str":
-            return list(dict.fromkeys([unsaid, *(span for text in texts for span in mentions.spans(text))]))
-        found = [n for text in (texts if parameter.required else texts[:1]) for n in mentions.numbers(text, self._language)]
-        return list(dict.fromkeys([unsaid, *(n for n in found if parameter.kind == "float" or isinstance(n, int))]))
-
-    def confidence(self, parameter: Parameter, value: Value | None, probability: float) -> float:
-        return probability
-
-    def changes(self, offer: Offer, arguments: Mapping[str, Value]) -> bool:
-        return False
+            return mentions.spans(text)
+        if parameter.kind == "choice":
+            spellings = text, self._language.with_digits(text)
+            return list(dict.fromkeys(label for one in spellings for label in mentions.named(parameter, one)))
+        counted = self._counted(text) if parameter.counts else text
+        return mentions.fitting(parameter, mentions.numbers(counted, self._language))

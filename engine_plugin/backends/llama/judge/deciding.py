@@ -1,71 +1,159 @@
-"""The questions that are put to the model, in order: which call, each argument, and whether another follows. Pure."""
+"""Whether a line asks for a call, and for which. Pure."""
 
 import dataclasses
 import math
-from collections.abc import Generator
-from typing import TypeVar
+from collections.abc import Sequence
 
-from engine_plugin.backends.llama.judge import transcript
+from engine_plugin.backends.llama.judge import asides, parts, transcript
+from engine_plugin.backends.llama.judge.asides import Answer, Kind
+from engine_plugin.backends.llama.judge.calls import calls_of, doubted, leaves_out
 from engine_plugin.backends.llama.judge.candidates import Candidates
-from engine_plugin.backends.llama.judge.picking import Pick, Question
-from engine_plugin.core.situation import WORTH_ASKING, Offer, Proposal, Situation, Value, missing
+from engine_plugin.backends.llama.judge.picking import Asking, Question
+from engine_plugin.core import mentions
+from engine_plugin.core.languages import language
+from engine_plugin.core.situation import DOUBT, SURE, WORTH_ASKING, Offer, Proposal, Situation
 
-T = TypeVar("T")
-Asking = Generator[Question, Pick, T]
-
-MOST_CALLS = 6
-
-_PRIOR = 6.0
-"""Between actions, one that is 0.1 nearer to the line starts with e^0.6 times the odds."""
-_ANSWERS = " yes", " no", " neither"
-
-
-def decide(situation: Situation) -> Asking[list[Proposal]]:
-    text = transcript.up_to_line(situation)
-    offers = {offer.name: offer for offer in situation.offers}
-    candidates, asked = Candidates(situation), situation.asked
-    if asked and not missing(offers[asked[0].name], asked[0].arguments):
-        index, confidence = yield Question(f"{text}\nYes or no:", _ANSWERS)
-        changes = any(candidates.changes(offers[call.name], call.arguments) for call in asked)
-        if index == 0 and not changes:
-            return [dataclasses.replace(call, confidence=confidence, agreed=True) for call in asked]
-        proposals = yield from _calls(situation, candidates, text)
-        refused = [(call.name, call.arguments) for call in asked] if index == 1 else []
-        return [call for call in proposals if (call.name, call.arguments) not in refused]
-    return (yield from _calls(situation, candidates, text))
+_BETWEEN_ACTIONS = 10.0
+"""An action that is 0.1 nearer to the line than another starts with e^1 times its odds."""
+_AGAINST_NONE, _USUAL_NEARNESS = 4.0, 0.4
+"""The same against making no call, counted from this nearness."""
+_PLAINLY_NEAR, _VERY_NEAR = 0.5, 0.6
+_CONTEXT_WEIGHT = 0.3
+_PLAINLY_ASKS, _MAY_ASK = 0.6, 0.25
+"""How likely a line must be a request for its call to run, and to be asked about."""
 
 
-def _calls(situation: Situation, candidates: Candidates, text: str) -> Asking[list[Proposal]]:
-    names = [f" {offer.name}(" for offer in situation.offers]
-    weights = [math.exp(_PRIOR * nearness) for nearness in situation.nearness]
-    text += "\nCommand:"
-    index, confidence = yield Question(text, [*names, " none"], [*weights, 0])
-    proposals: list[Proposal] = []
-    while confidence >= WORTH_ASKING and len(proposals) < MOST_CALLS:
-        offer = situation.offers[index]
-        text, arguments, sureness = yield from _arguments(offer, candidates, text + names[index])
-        proposals.append(Proposal(offer.name, arguments, min(confidence, sureness)))
-        ending = text.removesuffix(")")
-        _, more = yield Question(ending, [");", ")\n"], [1, 0])
-        if more < WORTH_ASKING:
-            break
-        text += ";"
-        index, confidence = yield Question(text, names)
-        confidence = min(confidence, more)
-    return proposals
+class Decision:
+    def __init__(self, situation: Situation, before: str) -> None:
+        """`before` is the transcript, up to where the player's line begins."""
+        self._situation, self._before, self._line = situation, before, transcript.clipped(situation.line)
+        self._text, self._candidates = f"{before} {self._line}\nCommand:", Candidates(situation)
+        self._offers = {offer.name: offer for offer in situation.offers}
+        self._nearness = dict(zip(self._offers, situation.nearness, strict=True))
+
+    def proposals(self) -> Asking[list[Proposal]]:
+        """An unlikely call is given too, for `turn.why`."""
+        if not (asked := self._situation.asked):
+            return (yield from self._unprompted())
+        if self._offers[asked[0].name].missing(asked[0].arguments):
+            return (yield from self._completed(asked[0]))
+        return (yield from self._confirmed(asked))
+
+    def _unprompted(self) -> Asking[list[Proposal]]:
+        history = self._situation.history
+        offer, confidence = yield from self._name()
+        if confidence < WORTH_ASKING:
+            return [Proposal(offer.name, {}, confidence)]
+        leans = not self._stands_alone(offer)
+        answers = leans and history and history[-1].reply.endswith("?")
+        answer = (yield from asides.answer(self._line)) if answers else Answer.NEITHER
+        if answer is Answer.NO:
+            return []
+        if answer is Answer.YES:
+            calls = _at_most(confidence, (yield from calls_of(offer, self._situation, self._text, {})))
+        else:
+            calls = yield from self._requested(offer, confidence)
+        # A line that names nothing, after the very call has run, may be thanks for it.
+        ran = [call for past in history[-2:] for call, _ in past.calls] if leans else []
+        if answer is Answer.YES and history[-1].calls and _among(calls[0], ran):
+            return []
+        return [doubted(call) if _among(call, ran) else call for call in calls]
+
+    def _completed(self, asked: Proposal) -> Asking[list[Proposal]]:
+        """The character has asked for an argument. To give it is to want the call."""
+        offer, confidence = yield from self._name(asked.name)
+        if offer.name != asked.name:
+            return (yield from self._requested(offer, confidence))
+        kind = yield from asides.kind(self._line)
+        calls = yield from calls_of(offer, self._situation, self._text, asked.arguments)
+        if len(offer.missing(calls[0].arguments)) == len(offer.missing(asked.arguments)):
+            return _at_most(min(confidence, kind.request), calls)
+        answers = 1 - kind.negation - (0 if offer.is_lookup else kind.question)
+        return _at_most(min(_ceiling(answers), 1.0 if confidence >= WORTH_ASKING else DOUBT), calls)
+
+    def _confirmed(self, asked: Sequence[Proposal]) -> Asking[list[Proposal]]:
+        """The character has asked for a yes or a no. Either may come with a change, which is asked about in turn."""
+        answer, offer = (yield from asides.answer(self._line)), self._offers[asked[0].name]
+        if answer is Answer.NEITHER:
+            return [call if self._stands_alone(offer) else doubted(call) for call in (yield from self._unprompted())]
+        if not self._alters(asked):
+            if answer is Answer.YES:
+                return [dataclasses.replace(call, confidence=1.0) for call in asked]
+            others = any(near >= _PLAINLY_NEAR for name, near in self._nearness.items() if name != offer.name)
+            return [call for call in (yield from self._unprompted()) if call.name != offer.name] if others else []
+        kept = asked[0].arguments if len(asked) == 1 else {}
+        calls = yield from calls_of(offer, self._situation, self._text, kept)
+        return [doubted(call) for call in calls if answer is Answer.YES or not _among(call, asked)]
+
+    def _requested(self, offer: Offer, confidence: float, *, whole: bool = True) -> Asking[list[Proposal]]:
+        """The line is on the subject of `offer`. It may still be a question, a remark or a refusal."""
+        if confidence >= WORTH_ASKING:
+            kind = yield from asides.kind(self._line)
+            if whole and kind.negation < _PLAINLY_ASKS and (several := (yield from self._each_action())):
+                return several
+            confidence = min(confidence, (yield from self._support(offer, kind)))
+        if confidence < WORTH_ASKING:
+            return [Proposal(offer.name, {}, confidence)]
+        return _at_most(confidence, (yield from calls_of(offer, self._situation, self._text, {})))
+
+    def _each_action(self) -> Asking[list[Proposal]]:
+        """For a line whose parts are about different actions. Empty if they turn out not to be."""
+        situation, calls = self._situation, list[Proposal]()
+        for name, part in parts.by_action(situation.offers, self._line, language(situation.language)):
+            alone = Decision(dataclasses.replace(situation, line=part), self._before)
+            found = yield from alone._requested(*(yield from alone._name(name)), whole=False)
+            calls += [call for call in found if call.name == name and call.confidence >= WORTH_ASKING]
+        return calls if len({call.name for call in calls}) > 1 else []
+
+    def _support(self, offer: Offer, kind: Kind) -> Asking[float]:
+        """The most confidence that a line of this kind allows. Besides requests, its nearest example's kind counts."""
+        most = _ceiling(kind.request + (kind.question if offer.is_lookup else 0))
+        if most < SURE and offer.examples and self._nearness[offer.name] >= _USUAL_NEARNESS:
+            heard = set(mentions.words(self._line))
+            own = yield from asides.kind(max(offer.examples, key=lambda one: len(heard & {*mentions.words(one)})))
+            if own.request < _MAY_ASK:
+                alike = _ceiling(kind.request + kind[own.index(max(own))])
+                plain = self._nearness[offer.name] >= _VERY_NEAR and own.negation < max(own)
+                most = max(most, alike if plain else min(alike, DOUBT))
+        corrects = any(len(self._candidates.said(one)) > 1 for one in offer.parameters if one.kind in ("choice", "int"))
+        return max(most, DOUBT) if corrects and kind.request + kind.negation >= _PLAINLY_ASKS else most
+
+    def _name(self, expected: str = "") -> Asking[tuple[Offer, float]]:
+        """Nearness can make a call worth asking about, and never makes it sure."""
+        nearness, context = list(self._nearness.values()), self._situation.context or [0.0] * len(self._offers)
+        if expected:
+            nearness[list(self._offers).index(expected)] = max(*nearness, _PLAINLY_NEAR) + 1 / _BETWEEN_ACTIONS
+        weights = [
+            math.exp(_BETWEEN_ACTIONS * (near + _CONTEXT_WEIGHT * past))
+            for near, past in zip(nearness, context, strict=True)
+        ]
+        pick = yield Question(self._text, [*(f" {name}(" for name in self._offers), " none"], [*weights, 0])
+        near, own = nearness[pick.option], pick.probability
+        odds = own * math.exp(_AGAINST_NONE * (max(near, (near + context[pick.option]) / 2) - _USUAL_NEARNESS))
+        return self._situation.offers[pick.option], min(odds / (odds + 1 - own), max(own, DOUBT))
+
+    def _alters(self, asked: Sequence[Proposal]) -> bool:
+        """Whether the line has a choice, a number or a switch that the question did not."""
+        offer = self._offers[asked[0].name]
+        for one in offer.parameters:
+            had, said = {call.arguments.get(one.name, one.default) for call in asked}, self._candidates.said(one)
+            if one.kind in ("int", "float") and not (had | {1, len(asked)}).issuperset(said):
+                return True
+            if one.default is False and said and True not in had:
+                return True
+        return leaves_out(offer, self._candidates, asked)
+
+    def _stands_alone(self, offer: Offer) -> bool:
+        return self._nearness[offer.name] >= _PLAINLY_NEAR or bool(self._candidates.choices(offer))
 
 
-def _arguments(offer: Offer, candidates: Candidates, text: str) -> Asking[tuple[str, dict[str, Value], float]]:
-    """Returns the text with the call written out, the arguments that were said, and the least confidence in any."""
-    arguments: dict[str, Value] = {}
-    sureness = 1.0
-    for number, parameter in enumerate(offer.parameters, 1):
-        values, end = candidates.of(parameter), ")" if number == len(offer.parameters) else ", "
-        options = [f"{transcript.literal(value)}{end.strip()}" for value in values]
-        text += f"{parameter.name}="
-        index, probability = yield Question(text, options)
-        if (value := values[index]) is not None:
-            arguments[parameter.name] = value
-        sureness = min(sureness, candidates.confidence(parameter, value, probability))
-        text += transcript.literal(value) + end
-    return text if offer.parameters else text + ")", arguments, sureness
+def _ceiling(asks: float) -> float:
+    return 1.0 if asks >= _PLAINLY_ASKS else DOUBT if asks >= _MAY_ASK else asks
+
+
+def _at_most(confidence: float, calls: Sequence[Proposal]) -> list[Proposal]:
+    return [dataclasses.replace(call, confidence=min(confidence, call.confidence)) for call in calls]
+
+
+def _among(call: Proposal, others: Sequence[Proposal]) -> bool:
+    return any(call.is_same(other) for other in others)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -18,34 +18,45 @@ class Question:
     options: Sequence[str]
     """Ways to go on. None may be the start of another."""
     weights: Sequence[float] = ()
-    """How likely each is before the model is asked. One with 0 is never picked, and only counts against the others."""
+    """How likely each is before the model is asked. One with 0 is never picked."""
+    aside: str = ""
+    """If its text is not the transcript, the name of its own cache."""
 
 
-Pick = tuple[int, float]
-"""An option's index, and its probability."""
+class Pick(NamedTuple):
+    option: int
+    probability: float
+    """Against all that the model could have written."""
+    share: float
+    """Against the other options alone."""
+    shares: Sequence[float]
+    """Every option's, where they first part ways."""
+
+
+Feed = Callable[[list[int], bool], tuple[bool, Any]]
+"""Runs one batch toward some tokens. Returns whether they are all in and then, if asked to predict, the logits."""
+
+T = TypeVar("T")
+Asking = Generator[Question, Pick, T]
+"""Puts questions to the model, and returns what follows from the answers."""
 
 
 class Picker:
-    def __init__(
-        self,
-        tokenize: Callable[[str], list[int]],
-        start: list[int],
-        feed: Callable[[list[int], bool], tuple[bool, Any]],
-    ) -> None:
-        """`feed` runs one batch toward some tokens, and returns whether they are all in and then any logits."""
+    def __init__(self, tokenize: Callable[[str], list[int]], start: list[int], feed: Feed) -> None:
         self._tokenize, self._start, self._feed = tokenize, start, feed
 
     def pick(self, question: Question) -> Generator[Pause, None, Pick]:
-        """The model only runs where options part ways. Tokens that it would rather write count against them all."""
+        """The model only runs where options part ways."""
         head, tail = _cut(question.text)
         before = self._start + self._tokenize(head)
         running = {index: self._tokenize(tail + option) for index, option in enumerate(question.options)}
-        probability = 1.0
+        share = valid = 1.0
+        shares: list[float] = []
         while True:
             first, last = min(running.values()), max(running.values())
             depth = common_prefix(first, last)
             if depth == len(first):
-                return min(running, key=lambda index: len(running[index])), probability
+                return Pick(min(running, key=lambda index: len(running[index])), valid * share, share, shares)
             logits = yield from self._run(before + first[:depth], predict=True)
             odds = np.exp(np.maximum(logits - logits.max(), _LEAST_LOGIT))
             weights: dict[int, float] = {}
@@ -54,7 +65,9 @@ class Picker:
                     weights[tokens[depth]] = max(weight, weights.get(tokens[depth], 0.0))
             weighed = {token: weight * odds[token] for token, weight in weights.items()}
             token = max(weighed, key=weighed.__getitem__)
-            probability *= float(odds[list(weights)].sum() / odds.sum() * weighed[token] / sum(weighed.values()))
+            valid *= float(odds[list(weights)].sum() / odds.sum())
+            share *= float(weighed[token] / sum(weighed.values()))
+            shares = shares or [float(weighed.get(one[depth], 0) / sum(weighed.values())) for one in running.values()]
             running = {index: tokens for index, tokens in running.items() if tokens[depth] == token}
 
     def read(self, text: str) -> Generator[Pause, None, None]:

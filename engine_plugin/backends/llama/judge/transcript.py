@@ -11,22 +11,28 @@ from engine_plugin.core.situation import Offer, Parameter, Proposal, Situation, 
 
 LESSONS = Path(__file__).with_name("lessons.txt").read_text("utf-8")
 
-_LISTED_VALUES = 16
+LISTED_VALUES = 16
 _EXAMPLES = 3
 _LINE_CHARACTERS, _PAST_CHARACTERS = 600, 300
 
 
-def up_to_line(situation: Situation) -> str:
+def before_line(situation: Situation, lessons: str = LESSONS) -> str:
     lines = ["# Commands", *map(_offer, situation.offers), "# Talk"]
     for past in situation.history:
         lines += [f"Player: {clipped(past.heard, _PAST_CHARACTERS)}"] if past.heard else []
-        lines += [f"Command: {'; '.join(call(one) for one, _ in past.calls)}"] if past.calls else []
+        lines += [f"{'Also' if index else 'Command'}: {call(one)}" for index, (one, _) in enumerate(past.calls)]
         lines += [f"Helper: {clipped(past.reply, _PAST_CHARACTERS)}"] if past.reply else []
-    return LESSONS + "\n" + "\n".join([*lines, f"Player: {clipped(situation.line)}".rstrip()])
+    return lessons + "\n" + "\n".join([*lines, "Player:"])
 
 
 def call(proposal: Proposal) -> str:
     return f"{proposal.name}({_arguments(proposal.arguments)})"
+
+
+def in_full(offer: Offer, arguments: Mapping[str, Value]) -> str:
+    """A call as the lessons have it, with every parameter."""
+    every = {one.name: arguments.get(one.name, one.default) for one in offer.parameters}
+    return f"{offer.name}({_arguments(every)})"
 
 
 def literal(value: Value | None) -> str:
@@ -38,7 +44,7 @@ def clipped(text: str, length: int = _LINE_CHARACTERS) -> str:
     return " ".join(text[-length:].split())
 
 
-def _arguments(arguments: Mapping[str, Value]) -> str:
+def _arguments(arguments: Mapping[str, Value | None]) -> str:
     return clipped(", ".join(f"{name}={literal(value)}" for name, value in arguments.items()))
 
 
@@ -49,6 +55,6 @@ def _offer(offer: Offer) -> str:
 
 
 def _parameter(parameter: Parameter) -> str:
-    listed = 0 < len(parameter.labels) <= _LISTED_VALUES
+    listed = 0 < len(parameter.labels) <= LISTED_VALUES
     values = f": {'|'.join(parameter.labels)}" if listed else ""
     return parameter.name + values + ("" if parameter.required else f"={literal(parameter.default)}")

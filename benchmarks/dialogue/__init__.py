@@ -1,1 +1,0 @@
-"""How well characters answer and act, on model-labelled lines."""

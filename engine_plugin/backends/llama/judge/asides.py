@@ -1,0 +1,45 @@
+"""Two questions about a line on its own. Pure.
+
+In the transcript a small model goes by the subject: it takes "Is the door locked?" for an order to lock it, and nearly
+any answer for a yes. Asked just one thing, after examples of just that, it tells them apart.
+"""
+
+import enum
+from pathlib import Path
+from typing import NamedTuple
+
+from engine_plugin.backends.llama.judge.picking import Asking, Question
+from engine_plugin.backends.llama.judge.transcript import clipped
+
+LESSONS = {name: Path(__file__).with_name(f"{name}.txt").read_text("utf-8") for name in ("answers", "kinds")}
+
+_CLEAR_YES = 0.7
+
+
+class Answer(enum.Enum):
+    YES = " yes"
+    NO = " no"
+    NEITHER = " neither"
+
+
+class Kind(NamedTuple):
+    """How likely a line is to be each of these."""
+
+    request: float
+    question: float
+    statement: float
+    negation: float
+
+
+def answer(line: str) -> Asking[Answer]:
+    text = f'{LESSONS["answers"]}"{clipped(line)}" means'
+    pick = yield Question(text, [one.value for one in Answer], aside="answers")
+    picked = list(Answer)[pick.option]
+    unclear = pick.share < _CLEAR_YES or line.rstrip().endswith("?")
+    return Answer.NEITHER if picked is Answer.YES and unclear else picked
+
+
+def kind(line: str) -> Asking[Kind]:
+    text = f"{LESSONS['kinds']}Sentence: {clipped(line)}\nLabel:"
+    pick = yield Question(text, [f" {name}" for name in Kind._fields], aside="kinds")
+    return Kind(*pick.shares)

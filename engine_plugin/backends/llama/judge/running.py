@@ -1,0 +1,83 @@
+"""A decision as a job: fits the transcript to the context, and answers the decision's questions with the model."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Generator
+from typing import Any
+
+from engine_plugin.backends.base import Pause
+from engine_plugin.backends.llama.judge import asides, transcript
+from engine_plugin.backends.llama.judge.calls import doubted
+from engine_plugin.backends.llama.judge.deciding import Decision
+from engine_plugin.backends.llama.judge.picking import Pick, Picker, Question
+from engine_plugin.core.errors import InputError
+from engine_plugin.core.situation import Proposal, Situation
+
+Feed = Callable[[str, list[int], bool], tuple[bool, Any]]
+"""A picker's, after the name of the aside whose cache it is to use."""
+
+_ANSWER_TOKENS = 150
+_KEPT_ASIDES = 2048
+_TRUSTED_PARAMETERS = 1e9
+"""A smaller model's confidence says too little about whether it is right, so its calls are always asked about."""
+
+
+class Judge:
+    def __init__(self, tokenize: Callable[[str], list[int]], start: list[int], size: int, parameters: int) -> None:
+        """`start` comes before any text, and `size` is the context's."""
+        self._tokenize, self._start, self._size = tokenize, start, size
+        self._trusted = parameters >= _TRUSTED_PARAMETERS
+        self._unread = dict(asides.LESSONS)
+        self._answers: dict[str, Pick] = {}
+        """To asides, by their last lines. The same examples come up again and again."""
+
+    def read(self, situation: Situation, feed: Feed) -> Generator[Pause, None, None]:
+        text = f"{self._before(situation)} {transcript.clipped(situation.line)}".rstrip()
+        for name, lessons in list(self._unread.items()):
+            if len(self._tokenize(lessons)) < self._size:
+                yield from self._picker(feed, name).read(lessons)
+            self._unread.pop(name, None)
+        yield from self._picker(feed, "").read(text)
+
+    def decide(self, situation: Situation, feed: Feed) -> Generator[Pause, None, list[Proposal]]:
+        asking = Decision(situation, self._before(situation)).proposals()
+        try:
+            question = next(asking)
+            while True:
+                question = asking.send((yield from self._answer(question, feed)))
+        except StopIteration as stop:
+            proposals: list[Proposal] = stop.value
+        agreed = [dataclasses.replace(call, confidence=1.0) for call in situation.asked]
+        return [call if self._trusted or call in agreed else doubted(call) for call in proposals]
+
+    def _answer(self, question: Question, feed: Feed) -> Generator[Pause, None, Pick]:
+        if not question.aside:
+            return (yield from self._picker(feed, "").pick(question))
+        key = question.text.removeprefix(asides.LESSONS[question.aside])
+        if key not in self._answers:
+            self._check_room(question.text)
+            pick = yield from self._picker(feed, question.aside).pick(question)
+            if len(self._answers) >= _KEPT_ASIDES:
+                del self._answers[next(iter(self._answers))]
+            self._answers[key] = pick
+        return self._answers[key]
+
+    def _picker(self, feed: Feed, aside: str) -> Picker:
+        return Picker(self._tokenize, self._start, functools.partial(feed, aside))
+
+    def _before(self, situation: Situation) -> str:
+        """In a small context the history goes first, and then the lessons."""
+        brief, line = dataclasses.replace(situation, history=situation.history[-1:]), transcript.clipped(situation.line)
+        for kept, lessons in (situation, transcript.LESSONS), (brief, transcript.LESSONS), (brief, ""):
+            text = transcript.before_line(kept, lessons)
+            if len(self._tokenize(text + line)) + _ANSWER_TOKENS <= self._size:
+                break
+        self._check_room(text + line)
+        return text
+
+    def _check_room(self, text: str) -> None:
+        if (needed := len(self._tokenize(text)) + _ANSWER_TOKENS) > self._size:
+            raise InputError(
+                f"Choosing among the character's actions takes {needed} tokens, and the context holds {self._size}. "
+                "Shorten their descriptions, or raise GptSettings(context_tokens=...)."
+            )

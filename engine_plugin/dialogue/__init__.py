@@ -1,1 +1,0 @@
-"""Characters: their prompts, their turns, and what of a reply counts as speech."""

@@ -1,0 +1,88 @@
+"""The part of a turn that has no side effects, and so may start before the player's line is final."""
+
+import dataclasses
+from dataclasses import dataclass
+
+from engine_plugin.characters.mind import View
+from engine_plugin.core import mentions
+from engine_plugin.core.situation import WORTH_ASKING, Proposal, Situation
+from engine_plugin.turn.actor import Actor
+from engine_plugin.turn.brief import Brief
+from engine_plugin.turn.layout import Layout
+from engine_plugin.turn.recall import LINE_CHARACTERS, recall
+from engine_plugin.turn.tasks import Inbox, Task
+from engine_plugin.turn.why import Why
+from engine_plugin.turn.writing import Writing
+
+
+@dataclass(frozen=True)
+class Thought:
+    line: str
+    """What was heard, as users' stages have left it. Empty if one has dropped it."""
+    brief: Brief
+    proposals: list[Proposal]
+
+
+class Draft:
+    """One that is not adopted leaves no trace."""
+
+    def __init__(
+        self, actor: Actor, layout: Layout, heard: str, view: View, priority: int, *, from_player: bool
+    ) -> None:
+        self.heard, self.view = heard, view
+        self.why = Why(actions=[offer.name for offer in view.offers])
+        self.thought: Inbox[Thought] = Inbox()
+        self.writing: Writing | None = None
+        """Begun at once if there is nothing to do but talk."""
+        self._actor, self._layout, self._priority, self._from_player = actor, layout, priority, from_player
+        self._task = Task(self._run(), self.thought.put)
+        self._task.resume()
+
+    def write(self, brief: Brief) -> Writing:
+        self.writing = self.writing or Writing(self._actor, self._layout, brief, self.why, self._priority)
+        return self.writing
+
+    def cancel(self) -> None:
+        self._task.cancel()
+        if self.writing:
+            self.writing.cancel()
+
+    async def _run(self) -> None:
+        thought = await self._think()
+        if thought.brief.line and all(call.confidence < WORTH_ASKING for call in thought.proposals):
+            self.write(thought.brief)
+        self.thought.put(thought)
+
+    async def _think(self) -> Thought:
+        actor, view, priority = self._actor, self.view, self._priority
+        line = await self._layout.read(self.heard, priority) if self._from_player else self.heard
+        if not line or self._layout.has_own_plan:
+            self.why.actions = []
+            return Thought(line, Brief(line and await self._layout.plan(line, priority), self._from_player), [])
+        recalled = await recall(actor.services.embed, actor.mind, view, line, priority)
+        self.why.facts = [*recalled.facts, *recalled.memories]
+        brief = Brief(line, self._from_player, tuple(recalled.facts), tuple(recalled.memories))
+        if not self._from_player:
+            return Thought(line, brief, [])
+        offered = {offer.name for offer in view.offers}
+        situation = Situation(
+            actor.mind.language.code,
+            view.offers,
+            tuple(view.history),
+            line[-LINE_CHARACTERS:],
+            recalled.nearness,
+            recalled.context,
+            view.pending.asked if all(call.name in offered for call in view.pending.asked) else (),
+        )
+        return Thought(line, brief, await actor.model.decide(situation, priority))
+
+
+def unprompted(view: View, said: str) -> View:
+    """For a line that is not the player's: no actions, and no facts that have mostly been `said` already."""
+    known = set(mentions.words(said))
+
+    def is_new(fact: str) -> bool:
+        own = [word for word in mentions.words(fact) if len(word) > 3]
+        return 2 * sum(word in known for word in own) <= len(own)
+
+    return dataclasses.replace(view, offers=(), facts=list(filter(is_new, view.facts)) if said else view.facts)

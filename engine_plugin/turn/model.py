@@ -1,0 +1,60 @@
+"""The seam between a turn and whatever thinks for the character.
+
+`LanguageModel` serves a local model, an endpoint and a user's own backend. The scripted engine has another.
+"""
+
+from typing import Protocol
+
+from engine_plugin.characters.mind import Mind
+from engine_plugin.core.options import GptOptions
+from engine_plugin.core.results import Values
+from engine_plugin.core.situation import Proposal, Situation
+from engine_plugin.graph.stages import Stage
+from engine_plugin.runtime.instance import Instance, Port
+from engine_plugin.turn import shortlist, tool_calls
+from engine_plugin.turn.brief import Brief
+from engine_plugin.turn.prompt import Prompts
+from engine_plugin.turn.tasks import Work
+
+
+class Model(Protocol):
+    @property
+    def is_checked(self) -> bool:
+        """Whether what it writes has to pass the checks."""
+
+    async def decide(self, situation: Situation, priority: int) -> list[Proposal]:
+        """The calls that the line asks for, in order. With none, the character only talks."""
+
+    def write(self, brief: Brief, prompt: Values, options: GptOptions, priority: int) -> Work:
+        """A job that streams "text"."""
+
+
+class LanguageModel:
+    is_checked = True
+
+    def __init__(self, gpt: Instance, mind: Mind, prompts: Prompts) -> None:
+        self._gpt, self._mind, self._prompts = gpt, mind, prompts
+
+    async def decide(self, situation: Situation, priority: int) -> list[Proposal]:
+        example = shortlist.example(self._mind, situation)
+        if example and not self._mind.actions[example.name].offer.missing(example.arguments):
+            return [example]
+        if not example and not shortlist.is_worth_judging(situation):
+            return []
+        situation = shortlist.narrowed(situation)
+        inputs = tool_calls.inputs(self._mind.character.name, situation)
+        if not isinstance(self._gpt, Stage):
+            inputs["situation"] = situation  # A local model goes by this, and a hybrid may take the job anywhere.
+        elif all(slot.name != "tools" for slot in self._gpt._definition.inputs):
+            inputs = tool_calls.in_words(inputs)
+        outputs = await self._open(inputs, self._prompts.judging, priority).outputs()
+        proposals: list[Proposal] = outputs.get("proposals") or tool_calls.proposals(outputs, situation.offers)
+        if example and not (proposals and proposals[0].name == example.name and proposals[0].arguments):
+            return [example]
+        return proposals
+
+    def write(self, brief: Brief, prompt: Values, options: GptOptions, priority: int) -> Work:
+        return self._open(prompt, options, priority)
+
+    def _open(self, inputs: Values, options: GptOptions, priority: int) -> Work:
+        return Work(lambda receive: Port(self._gpt).open(receive, inputs, options, priority))

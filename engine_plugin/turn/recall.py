@@ -1,0 +1,60 @@
+"""Shortlists the facts and memories that bear on a line, and says how near it each action is."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from engine_plugin.characters.mind import Mind, View, said
+from engine_plugin.core.options import EmbedOptions
+from engine_plugin.runtime.instance import Instance, Port
+from engine_plugin.turn.tasks import Work
+
+LINE_CHARACTERS = 600
+"""Only so much of the end of a line is searched for and judged."""
+
+_FACTS, _MEMORIES = 3, 2
+_LEAST_FACT, _LEAST_MEMORY = 0.2, 0.45
+_BEHIND_THE_BEST = 0.15
+_CONTEXT_WEIGHT = 0.5
+_CONTEXT_EXCHANGES = 2
+_FRESH_EXCHANGES = 4  # These are in the prompt anyway.
+
+
+@dataclass(frozen=True)
+class Recalled:
+    facts: list[str] = field(default_factory=list)
+    memories: list[str] = field(default_factory=list)
+    nearness: tuple[float, ...] = ()
+    """Of each offer to the line."""
+    context: tuple[float, ...] = ()
+    """Of each offer to the exchange before."""
+
+
+async def recall(embed: Instance, mind: Mind, view: View, line: str, priority: int) -> Recalled:
+    """Likeness to the last exchanges counts too, as "Is it any good?" names nothing."""
+    groups = [mind.actions[offer.name].texts for offer in view.offers]
+    examples, memories = [text for group in groups for text in group], said(view.history[:-_FRESH_EXCHANGES])
+    if not (texts := [*examples, *view.facts, *memories]):
+        return Recalled()
+    queries = [line[-LINE_CHARACTERS:], *said(view.history[-_CONTEXT_EXCHANGES:])]
+    inputs = {"queries": queries, "texts": texts}
+    outputs = await Work(lambda receive: Port(embed).open(receive, inputs, EmbedOptions(), priority)).outputs()
+    scores = np.asarray(outputs["scores"])
+    to_line, to_context = scores[0], scores[1:].max(axis=0, initial=0)
+    to_last = scores[len(scores) - len(said(view.history[-1:])) :].max(axis=0, initial=0)
+    facts = slice(len(examples), len(examples) + len(view.facts))
+    starts = np.cumsum([0, *map(len, groups)])[:-1]
+    return Recalled(
+        _best(view.facts, to_line[facts] + _CONTEXT_WEIGHT * to_context[facts], _LEAST_FACT, _FACTS),
+        _best(memories, to_line[facts.stop :], _LEAST_MEMORY, _MEMORIES),
+        *(
+            tuple(np.maximum.reduceat(row[: facts.start], starts).tolist()) if groups else ()
+            for row in (to_line, to_last)
+        ),
+    )
+
+
+def _best(texts: list[str], scores: Any, least: float, most: int) -> list[str]:
+    good = np.flatnonzero(scores >= max(least, scores.max(initial=0) - _BEHIND_THE_BEST))
+    return list(dict.fromkeys(texts[index] for index in good[np.argsort(-scores[good], kind="stable")][:most]))

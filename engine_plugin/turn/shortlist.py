@@ -1,0 +1,70 @@
+"""What can be settled about a line with no model: whether it is an example, and whether to judge it at all. Pure."""
+
+import dataclasses
+import functools
+
+from engine_plugin.characters.mind import Mind
+from engine_plugin.core import mentions
+from engine_plugin.core.situation import NEAR, Offer, Proposal, Situation
+
+_ALL_OFFERS, _NEAREST_OFFERS = 12, 5
+_HISTORY_STEP = 3
+_ON_TOPIC = 0.35
+_WORD_START = 5
+
+
+def example(mind: Mind, situation: Situation) -> Proposal | None:
+    """The call for a line that is one of an action's own examples."""
+    line, heard = situation.line, tuple(mentions.words(situation.line))
+    for offer in situation.offers:
+        if (marked := mind.actions[offer.name].examples.match(line, heard)) is None:
+            continue
+        arguments = mentions.plain_arguments(offer, line, mind.language)
+        if arguments is None or any(one.kind == "bool" and one.default is not False for one in offer.parameters):
+            return None
+        arguments |= {
+            one.name: marked[one.name] for one in offer.parameters if one.kind == "str" and one.name in marked
+        }
+        if marked.keys() <= arguments.keys():
+            return Proposal(offer.name, arguments)
+    return None
+
+
+def is_worth_judging(situation: Situation) -> bool:
+    """The usual embedding model knows only English, so in another language its word is not taken."""
+    if not situation.offers:
+        return False
+    last = situation.history[-1] if situation.history else None
+    goes_on = last and (last.calls or max(situation.context) >= _ON_TOPIC)
+    if situation.asked or goes_on or situation.language != "en" or max(situation.nearness) >= NEAR:
+        return True
+    starts = {word[:_WORD_START].removesuffix("s") for word in mentions.words(situation.line) if len(word) > 2}
+    return any(start in values for values in map(_value_starts, situation.offers) for start in starts)
+
+
+def narrowed(situation: Situation) -> Situation:
+    """What the model reads. It changes as seldom as it can, since what has not changed is not read again."""
+    start = max(0, len(situation.history) // _HISTORY_STEP - 1) * _HISTORY_STEP
+    if len(situation.offers) <= _ALL_OFFERS:
+        return dataclasses.replace(situation, history=situation.history[start:])
+    asked = {call.name for call in situation.asked}
+    ranked = sorted(range(len(situation.offers)), key=lambda index: -situation.nearness[index])
+    kept = sorted({*ranked[:_NEAREST_OFFERS], *(index for index in ranked if situation.offers[index].name in asked)})
+    return dataclasses.replace(
+        situation,
+        offers=tuple(situation.offers[index] for index in kept),
+        nearness=tuple(situation.nearness[index] for index in kept),
+        context=tuple(situation.context[index] for index in kept),
+        history=situation.history[-2:],
+    )
+
+
+def is_steady(offers: tuple[Offer, ...]) -> bool:
+    """Whether the model gets the same offers whatever the line, and so can read them ahead."""
+    return 0 < len(offers) <= _ALL_OFFERS
+
+
+@functools.lru_cache(maxsize=1024)
+def _value_starts(offer: Offer) -> frozenset[str]:
+    ways = " ".join(" ".join([*one.labels, *dict(one.aliases)]) for one in offer.parameters)
+    return frozenset(word[:_WORD_START].removesuffix("s") for word in ways.replace("_", " ").casefold().split())

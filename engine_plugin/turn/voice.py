@@ -1,0 +1,83 @@
+"""How a character sounds, and what its mouth is doing."""
+
+import bisect
+import itertools
+from collections.abc import Callable, Iterable
+
+from engine_plugin.audio.output import Gains
+from engine_plugin.audio.speaker import Point, gains, point
+from engine_plugin.core import checks
+from engine_plugin.core.clip import MOUTH_RATE, SHAPES, Clip
+from engine_plugin.runtime.instance import Instance
+from engine_plugin.turn.services import Services
+
+_channels = itertools.count()
+
+
+class Voice:
+    """`npc.voice`. A change of model or speed counts from the next sentence, and the others at once."""
+
+    speed = checks.Number(0.25, 4)
+    volume = checks.Number(0, 4)
+
+    def __init__(self, services: Services, model: str | None, speed: float) -> None:
+        self._services = services
+        self.speed, self.model = speed, model
+        self.plays = True
+        """With False the plugin makes no sound, and the game plays each "speech" event's audio."""
+        self.volume = 1.0
+        self._position: Point | None = None
+        self._channel = next(_channels)
+
+    @property
+    def model(self) -> str | None:
+        """A voice's name or path, "auto", or None to answer in text alone."""
+        return self._model
+
+    @model.setter
+    def model(self, value: str | None) -> None:
+        self._model = None if value is None else checks.name_or_path("voice", value)
+        self._tts: Instance | None = self._services.tts(self._model) if self._model else None
+
+    @property
+    def position(self) -> Point | None:
+        """Where it comes from, relative to `ai.speaker.place`. None is in the middle, at full volume."""
+        return self._position
+
+    @position.setter
+    def position(self, value: Iterable[float] | None) -> None:
+        self._position = None if value is None else point("position", value)
+
+    @property
+    def gains(self) -> Gains:
+        """The left and right volumes that follow from all of that, for a game that plays the sound itself."""
+        return gains(self._services.audio.speaker, self._position, self.volume)
+
+
+class Face:
+    """`npc.face`. Read it while drawing: it follows the clock of the sound, not the frames."""
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._clock = clock
+        self._clip: Clip | None = None
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """From 0 to 1, already blended: "open" (jaw), "wide", "round", "closed" (lips pressed) and "teeth"."""
+        clip, seconds = self._now()
+        row = int(seconds * MOUTH_RATE)
+        if not clip or row >= len(clip.mouth):
+            return dict.fromkeys(SHAPES, 0.0)
+        return dict(zip(SHAPES, clip.mouth[row].tolist(), strict=True))
+
+    @property
+    def viseme(self) -> str:
+        """One of sil, PP, FF, TH, DD, kk, CH, SS, nn, RR, aa, E, ih, oh and ou."""
+        clip, seconds = self._now()
+        visemes = clip.visemes if clip else []
+        index = bisect.bisect_right(visemes, seconds, key=lambda viseme: viseme.end_s)
+        return visemes[index].name if index < len(visemes) else "sil"
+
+    def _now(self) -> tuple[Clip | None, float]:
+        clip = self._clip
+        return clip, max(0.0, self._clock() - clip.start) if clip and clip.start else 0.0

@@ -1,0 +1,78 @@
+"""Has the models read what a character's next turn will need, in the background."""
+
+import dataclasses
+
+from engine_plugin.characters.mind import RECALLED_EXCHANGES, Mind
+from engine_plugin.core.options import GptOptions
+from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.situation import Situation
+from engine_plugin.graph.stages import Stage
+from engine_plugin.runtime.instance import Port
+from engine_plugin.runtime.job import Job
+from engine_plugin.turn import shortlist
+from engine_plugin.turn.primer import PREPARE_PRIORITY
+from engine_plugin.turn.prompt import Prompts
+from engine_plugin.turn.services import Services
+
+
+class Warmer:
+    """A character that was never warmed up costs nothing."""
+
+    def __init__(self, services: Services, mind: Mind, prompts: Prompts) -> None:
+        self._services, self._mind, self._prompts, self._gpt = services, mind, prompts, Port(services.gpt)
+        self._jobs: list[Job] = []
+        self._begun = self._reported = self._stale = False
+
+    @property
+    def is_free(self) -> bool:
+        """False if a model is closed or failed to load. Only a real turn should make it try again."""
+        return self._gpt.usable and Port(self._services.embed).usable
+
+    @property
+    def warm(self) -> bool:
+        self._catch_up()  # `wait_ready` runs no frames.
+        return all(job._last for job in self._jobs)
+
+    def warm_up(self) -> None:
+        """Have the prompts in the KV cache, and all that the character knows embedded."""
+        if not self._begun:
+            self._begun, self._mind.on_new = True, self._services.primer.add
+            self._services.primer.add(self._mind.public_texts())
+        if self.warm:
+            self._jobs = self.prepare()
+
+    def on_action(self) -> None:
+        """Actions are added one after another, so they are read together."""
+        if self._begun and not self._stale:
+            self._stale = True
+            self._services.callbacks.post(self._catch_up)
+
+    def prepare(self, words: str = "") -> list[Job]:
+        """Cache the prompts, up to and with the first `words` of the player's next line.
+
+        The judge's comes last, so it is the one in place when the line ends. While the player speaks only that one is
+        read, as changing between the two takes as long as several words do.
+        """
+        if not self.is_free or isinstance(self._services.gpt, Stage):  # A user's own backend would answer it.
+            return []
+        mind = self._mind
+        offers = tuple(action.offer for action in mind.actions.values() if action.offered)
+        judges = shortlist.is_steady(offers)
+        jobs = [] if words and judges else [self._open(self._prompts.inputs(words), self._prompts.options())]
+        if judges:
+            situation = Situation(mind.language.code, offers, tuple(mind.history[-RECALLED_EXCHANGES:]), words)
+            jobs.append(self._open({"text": "", "situation": shortlist.narrowed(situation)}, self._prompts.judging))
+        return jobs
+
+    def _catch_up(self) -> None:
+        if self._stale:
+            self._stale, self._jobs = False, self.prepare()
+
+    def _open(self, inputs: Values, options: GptOptions) -> Job:
+        return self._gpt.open(self._on_result, inputs, dataclasses.replace(options, max_tokens=0), PREPARE_PRIORITY)
+
+    def _on_result(self, result: Result) -> None:
+        """A persona that is too long is reported as the character is made, and only then."""
+        if result.state is State.FAILED and result.error and not self._reported:
+            self._services.report(result.error)
+        self._reported |= result.state is not State.CANCELLED

@@ -1,0 +1,71 @@
+"""`turn.why`: the grounds of a turn, as plain data."""
+
+import textwrap
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass
+class Call:
+    """An action or lookup that the model thought the player wanted."""
+
+    name: str
+    arguments: dict[str, Any]
+    confidence: float
+    """From 0 to 1. An endpoint gives no odds, so its calls have 1."""
+    missing: list[str] = field(default_factory=list)
+    """The parameters that it needs and that were not said."""
+    ran: bool = False
+    result: str = ""
+    refused: bool = False
+    problem: str = ""
+    """Why it was neither run nor asked about."""
+
+    def __str__(self) -> str:
+        arguments = [
+            *(f"{name}={value!r}" for name, value in self.arguments.items()),
+            *(f"{one}=?" for one in self.missing),
+        ]
+        ran = f"{'refused' if self.refused else 'ran'}. {self.result}".strip()
+        fate = ran if self.ran else f"not run. {self.problem or 'It waits for the player.'}"
+        return f"{self.name}({', '.join(arguments)}), {self.confidence:.0%} sure: {fate}"
+
+
+@dataclass(frozen=True)
+class Dropped:
+    text: str
+    reason: str
+
+    def __str__(self) -> str:
+        return f'"{self.text}": {self.reason}'
+
+
+@dataclass
+class Why:
+    facts: list[str] = field(default_factory=list)
+    """The facts and memories that the model was given."""
+    actions: list[str] = field(default_factory=list)
+    """The names of those that were offered."""
+    calls: list[Call] = field(default_factory=list)
+    asked: bool = False
+    """The reply asks before acting."""
+    prompt: str = ""
+    """What the reply was written from."""
+    dropped: list[Dropped] = field(default_factory=list)
+    """What the model wrote and the player did not get."""
+
+    def __str__(self) -> str:
+        parts: dict[str, list[Any]] = {
+            "Facts": self.facts,
+            "Actions offered": [", ".join(self.actions)] if self.actions else [],
+            "Calls": self.calls,
+            "Asked first": ["yes" if self.asked else "no"],
+            "Dropped": self.dropped,
+            "Prompt": self.prompt.splitlines(),
+        }
+        lines = (f"{title}:\n{textwrap.indent(_lines(items), '  ')}" for title, items in parts.items())
+        return "\n".join(lines)
+
+
+def _lines(items: list[Any]) -> str:
+    return "\n".join(map(str, items)) or "none"

@@ -1,0 +1,143 @@
+"""Has a reply written, and lets through what passes the checks. It has no side effects, so it may run ahead."""
+
+import dataclasses
+from collections.abc import Callable
+
+from engine_plugin.core.clauses import Clauses
+from engine_plugin.core.errors import InputError
+from engine_plugin.core.results import State, Values
+from engine_plugin.turn import check, prompt
+from engine_plugin.turn.actor import Actor
+from engine_plugin.turn.brief import Brief, Question
+from engine_plugin.turn.check import Check, Fault
+from engine_plugin.turn.layout import Layout
+from engine_plugin.turn.speech import Speech
+from engine_plugin.turn.tasks import Inbox, Task, Work
+from engine_plugin.turn.why import Dropped, Why
+
+Review = Callable[[str], Fault | None]
+
+
+class Writing:
+    def __init__(self, actor: Actor, layout: Layout, brief: Brief, why: Why, priority: int) -> None:
+        self.pieces: Inbox[str | None] = Inbox()
+        """The reply, and then None. Where it is checked, each piece is a whole sentence."""
+        self.is_checked = actor.model.is_checked and not layout.has_own_writer
+        self.forgotten = 0
+        """How many messages of the history the model had no room for."""
+        self._actor, self._layout, self._brief, self._why, self._priority = actor, layout, brief, why, priority
+        self._words, self._any = actor.mind.language.prompt, False
+        self._task = Task(self._write(), self.pieces.put)
+        self._task.resume()
+
+    def cancel(self) -> None:
+        self._task.cancel()
+
+    async def _write(self) -> None:
+        if not self._brief.only_asks:
+            await self._answer(dataclasses.replace(self._brief, question=None))
+        if self._brief.question:
+            await self._ask(self._brief.question)
+        self.pieces.put(None)
+
+    async def _answer(self, brief: Brief) -> None:
+        """If the first sentence fails, the model is told why and tries once more. After that come set words."""
+        fault = await self._attempt(brief)
+        if fault and not self._any:
+            note = "cannot" if fault in (Fault.CLAIM, Fault.CONSENT) and brief.from_player else "unknown"
+            fault = await self._attempt(brief, self._words[note])
+            if fault and not self._any and brief.from_player:
+                self._say(self._set_words(brief, note))
+
+    async def _ask(self, question: Question) -> None:
+        by_model = not self._layout.has_own_writer and (question.note or not self._actor.model.is_checked)
+        if not by_model or await self._attempt(self._brief, question.note, question):
+            self._say(question.plain)
+
+    async def _attempt(self, brief: Brief, note: str = "", question: Question | None = None) -> Fault | None:
+        """Returns what stopped it, if anything did."""
+        actor, opening = self._actor, question.opening if question and self.is_checked else ""
+        text = actor.prompts.text(Brief(brief.line) if question else brief, note)
+        given = actor.prompts.inputs(text, opening)
+        options = actor.prompts.options(
+            exact=bool(question or brief.facts or brief.found or brief.done or brief.refused)
+        )
+        if self._layout.has_own_writer:
+            work = self._layout.write(given, options, self._priority)
+        else:
+            given = await self._layout.prompt(given, self._priority)
+            work = actor.model.write(brief, given, options, self._priority)
+        self._why.prompt = prompt.shown(given)
+        with work:
+            if not self.is_checked:
+                await self._pass_on(work)
+                return None
+            return await self._review(
+                work, given, Check(actor.mind.character, actor.mind.language, brief, given), question
+            )
+
+    async def _pass_on(self, work: Work) -> None:
+        reader, first = _Reader(work, self._actor.mind.character.name), True
+        while not reader.ended:
+            if piece := await reader.next():
+                self.pieces.put(" " * (self._any and first) + piece)
+                self._any, first = True, False
+
+    async def _review(self, work: Work, given: Values, checks: Check, question: Question | None) -> Fault | None:
+        reader = _Reader(work, self._actor.mind.character.name, given.get("assistant") or "")
+        clauses, fault = Clauses(), None
+        while not reader.ended:
+            piece = await reader.next()
+            self.forgotten = reader.outputs.get("dropped") or self.forgotten
+            for sentence in clauses.sentences(piece, last=reader.ended):
+                fault = checks.fault(sentence)
+                if question and not check.asks(sentence, question, self._actor.mind.language):
+                    fault = Fault.NO_QUESTION
+                elif self._any and reader.cut_short and not clauses.held and sentence[-1].isalnum():
+                    fault = Fault.UNFINISHED
+                if fault:
+                    self._why.dropped.append(Dropped(sentence.strip(), fault.value))
+                else:
+                    self._say(sentence)
+                if question or fault not in (None, Fault.CONSENT):
+                    return fault
+        return Fault.NO_QUESTION if question else fault
+
+    def _say(self, sentence: str) -> None:
+        spaced = self._any and (sentence[0].isspace() or sentence.isascii())
+        self._any = True
+        self.pieces.put(" " * spaced + sentence.strip())
+
+    def _set_words(self, brief: Brief, note: str) -> str:
+        if brief.done and not brief.refused:
+            return str(self._words["plain_done"])
+        if brief.refused or brief.cannot or note == "cannot":
+            return str(self._words["plain_refused"])
+        return " ".join(brief.found) or str(self._words["plain_unknown"])
+
+
+class _Reader:
+    """A job's text as it comes, without what is not speech."""
+
+    def __init__(self, work: Work, name: str, opening: str = "") -> None:
+        self.ended = False
+        self.outputs: Values = {}
+        self._work, self._speech, self._opening, self._streamed = work, Speech(name), opening, 0
+
+    @property
+    def cut_short(self) -> bool:
+        return self.outputs.get("finish_reason") == "length"
+
+    async def next(self) -> str:
+        result = await self._work.next()
+        text, last = result.outputs.get("text") or "", result.state is State.DONE
+        if not isinstance(text, str):
+            raise InputError(f"The write stage must give text, not {type(text).__name__}.")
+        if last:  # A stage that does not stream gives all of its text only now.
+            self.outputs, text = result.outputs, text[self._streamed :]
+        elif result.state is not State.PENDING:
+            return ""
+        self._streamed += len(text)
+        said, self._opening = self._speech.feed(self._opening + text, last=last), ""
+        self.ended = last or self._speech.ended
+        return said
