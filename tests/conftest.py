@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from hypothesis import settings
-from support import ASR, GPT, VOICE, pump
+from support import ASR, GPT, JUDGE, VOICE, pump
 
 import engine_plugin as ep
 from benchmarks.room import Room
@@ -21,7 +21,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session", autouse=True)
 def weights():
     repository = Repository()
-    names = ASR, GPT, VOICE, "minilm", "smollm2-360m"
+    names = ASR, GPT, VOICE, JUDGE, "minilm", "smollm2-360m"
     return {name: download.pull(repository, repository.find(name), lambda *_: None) for name in names}
 
 

@@ -10,6 +10,8 @@ import psutil
 import engine_plugin as ep
 
 ASR, GPT, VOICE = "whisper-tiny", "smollm2-135m", "en_US-ljspeech-medium"
+JUDGE = "smollm2-1.7b-q4"
+"""The smallest that is trusted to act unasked."""
 STORY = "Tell me a very long story about a dragon."
 PATIENCE_S = 120
 """Only there to end a hang. No test is about speed."""

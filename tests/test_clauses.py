@@ -2,9 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from engine_plugin.core.clauses import MAX_SENTENCE, Clauses
-
-JOINERS = frozenset({"and", "to", "in"})
+from engine_plugin.core.clauses import MAX_SENTENCE, Clauses, first_clause
 
 
 def in_pieces(text, size):
@@ -27,19 +25,15 @@ def test_sentences_are_cut_only_where_they_end(sentences, size):
     assert in_pieces("".join(sentences), size) == sentences
 
 
-def test_an_early_piece_never_parts_a_title_a_price_or_a_number():
-    text, clauses, pieces = (
-        "Well then friend, tell Mr. Smith to bring $1,029.95 and 3.5 ells to the 10:30 boat",
-        Clauses(),
-        [],
-    )
-    for character in text:
-        pieces += [*clauses.sentences(character), clauses.clauses(3) or clauses.words(JOINERS, 2)]
-    pieces = [piece for piece in [*pieces, clauses.held] if piece]
-    assert "".join(pieces) == text
-    assert len(pieces) > 3
-    for whole in ("Mr. Smith", "$1,029.95", "3.5 ells", "the 10:30 boat"):
-        assert any(whole in piece for piece in pieces)
+@pytest.mark.parametrize(
+    ("sentence", "clause"),
+    [
+        ("Well then friend, bring $1,029.95 to the 10:30 boat.", "Well then friend,"),
+        ("Well, bring $1,029.95 to the 10:30 boat, friend.", ""),
+    ],
+)
+def test_a_first_clause_is_never_tiny_and_never_parts_a_number(sentence, clause):
+    assert sentence[: first_clause(sentence)] == clause
 
 
 @given(st.text('aB .,!?"。', max_size=1200), st.integers(1, 50))

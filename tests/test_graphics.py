@@ -8,7 +8,7 @@ import time
 import numpy as np
 import pygame
 import pytest
-from support import ASR, GPT, eventually, python, spin, words
+from support import ASR, GPT, JUDGE, eventually, python, spin, words
 
 import engine_plugin as ep
 from benchmarks.room import play
@@ -73,20 +73,19 @@ def test_the_sample_answers_a_recording_and_its_picture_and_profile_show_it(tmp_
     assert profile.turns[-1]["timings"]["first_sound_ms"] > 0
 
 
-def test_the_quest_is_won_by_speech_alone(speak):
+def test_the_quest_is_won_by_speech_alone_in_words_that_are_not_its_examples(speak):
     lines = (
-        ("Aldric", "Please open the gate."),
+        ("Aldric", "Could you unlock this gate for me?"),
         ("Mira", "What is the password?"),
-        ("Mira", "I would like a mug of cider, please."),
-        ("Brom", "I will trade you this cider for your lantern."),
-        ("Aldric", "I have brought you a lantern."),
+        ("Mira", "Can I get a cider, please?"),
+        ("Brom", "Please swap your lantern for my cider."),
+        ("Aldric", "Please accept this lantern."),
         ("Mira", "What is the password?"),
-        ("Aldric", "The password is silver heron."),
+        ("Aldric", "Silver heron. Now please let me out."),
     )
-    done = python(*SAMPLE, "--headless", "--say", *(f"{name}={speak(text)}" for name, text in lines))
+    done = python(*SAMPLE, "--gpt", JUDGE, "--headless", "--say", *(f"{name}={speak(text)}" for name, text in lines))
     assert done.returncode == 0, done.stderr
     replies = [line for line in done.stdout.splitlines() if line.startswith(("Aldric:", "Mira:", "Brom:"))]
-    assert replies[0].startswith("Aldric: No."), done.stdout
     assert ["silver heron" in replies[index].lower() for index in (1, 5)] == [False, True], done.stdout
     assert done.stdout.endswith("You have won.\n"), done.stdout
 

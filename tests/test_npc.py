@@ -3,6 +3,7 @@ import pytest
 from support import GPT, STORY, finish, pump, pump_for, record, words
 
 import engine_plugin as ep
+from engine_plugin.core.situation import Exchange
 
 
 @pytest.fixture
@@ -17,7 +18,7 @@ def test_a_recording_is_heard_answered_and_remembered(ai, brom, speak):
     assert [event.kind for event in events] == ["heard", *["text"] * (len(events) - 2), "done"]
     assert "".join(event.text for event in events[1:-1]) == turn.reply != ""
     assert brom.history == [{"role": "user", "content": turn.heard}, {"role": "assistant", "content": turn.reply}]
-    assert list(turn.timings) == ["transcript_ms", "first_word_ms", "done_ms"]
+    assert list(turn.timings) == ["transcript_ms", "decided_ms", "first_word_ms", "done_ms"]
 
 
 @pytest.mark.parametrize("start", [lambda npc: npc.hear(ep.Audio(np.zeros(16_000), 16_000)), lambda npc: npc.tell(" ")])
@@ -75,7 +76,7 @@ def test_ready_means_that_the_persona_is_cached(ai, prompts):
 
 def test_a_long_conversation_sends_a_bounded_prompt_and_keeps_its_history(ai, brom, prompts):
     for index in range(499):
-        brom._mind.remember(f"Is boat {index} free?", "No.")
+        brom._mind.remember(Exchange(f"Is boat {index} free?", "No."))
     assert finish(ai, brom.tell("Hello.")).reply
     assert len(brom.history) == 1000
     assert len(prompts[-1][0]["history"]) < 60

@@ -97,7 +97,7 @@ def _with_later(proposals: Sequence[Proposal], before: Pending) -> list[Proposal
     """Once the player has answered about one call, the rest of their earlier line follows."""
     first = proposals[0] if proposals else None
     answered = first and first.confidence >= WORTH_ASKING and before.asked and first.name == before.asked[0].name
-    again = {call.name for call in proposals[len(before.asked) :]}
+    again = {call.name for call in proposals[len(before.asked) :]}  # An endpoint may give them again by itself.
     return [*proposals, *(call for call in before.later if answered and call.name not in again)]
 
 

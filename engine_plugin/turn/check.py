@@ -22,6 +22,7 @@ class Fault(enum.Enum):
     NAME = "It has a name with no source."
     PERSONA = "It reads out the persona."
     INSTRUCTIONS = "It reads out the instructions."
+    MACHINE = "It steps out of character."
     CLAIM = "It claims or promises what did not run."
     CONSENT = "It agrees, though nothing ran."
     UNFINISHED = "The token limit cut it short."
@@ -39,6 +40,10 @@ class Check:
             return Fault.PERSONA
         if not _instructions(language).isdisjoint(_windows(said, _ECHO_RUN)):
             return Fault.INSTRUCTIONS
+        if language.machine.search(text) and not language.machine.search(
+            " ".join([self._character.persona, *self._brief.facts])
+        ):
+            return Fault.MACHINE
         if not self._brief.done and not text.endswith("?"):
             if language.claim.search(text):
                 return Fault.CLAIM

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from engine_plugin.characters.mind import Mind, View, said
+from engine_plugin.core import mentions
 from engine_plugin.core.options import EmbedOptions
 from engine_plugin.runtime.instance import Instance, Port
 from engine_plugin.turn.tasks import Work
@@ -16,7 +17,8 @@ LINE_CHARACTERS = 600
 _FACTS, _MEMORIES = 3, 2
 _LEAST_FACT, _LEAST_MEMORY = 0.2, 0.45
 _BEHIND_THE_BEST = 0.15
-_CONTEXT_WEIGHT = 0.5
+_CONTEXT_WEIGHT, _NAME_WEIGHT, _NAME_FADES = 0.3, 0.2, 0.8
+_RANKED = 12
 _CONTEXT_EXCHANGES = 2
 _FRESH_EXCHANGES = 4  # These are in the prompt anyway.
 
@@ -32,7 +34,7 @@ class Recalled:
 
 
 async def recall(embed: Instance, mind: Mind, view: View, line: str, priority: int) -> Recalled:
-    """Likeness to the last exchanges counts too, as "Is it any good?" names nothing."""
+    """A fact also gains by its likeness to the last exchanges, and by a name from them: "Is it far?" names nothing."""
     groups = [mind.actions[offer.name].texts for offer in view.offers]
     examples, memories = [text for group in groups for text in group], said(view.history[:-_FRESH_EXCHANGES])
     if not (texts := [*examples, *view.facts, *memories]):
@@ -44,9 +46,18 @@ async def recall(embed: Instance, mind: Mind, view: View, line: str, priority: i
     to_line, to_context = scores[0], scores[1:].max(axis=0, initial=0)
     to_last = scores[len(scores) - len(said(view.history[-1:])) :].max(axis=0, initial=0)
     facts = slice(len(examples), len(examples) + len(view.facts))
+    fitness, talk = to_line[facts] + _CONTEXT_WEIGHT * to_context[facts], said(view.history[-_FRESH_EXCHANGES:])
+    for index in np.argsort(-fitness)[: _RANKED if talk else 0]:
+        names = mentions.names(view.facts[index], mind.language)[:1]
+        ages = (
+            age
+            for age, text in enumerate(reversed(talk))
+            if names and names[0] in text and fitness[index] > _LEAST_FACT
+        )
+        fitness[index] += _NAME_WEIGHT * _NAME_FADES ** next(ages, np.inf)
     starts = np.cumsum([0, *map(len, groups)])[:-1]
     return Recalled(
-        _best(view.facts, to_line[facts] + _CONTEXT_WEIGHT * to_context[facts], _LEAST_FACT, _FACTS),
+        _best(view.facts, fitness, _LEAST_FACT, _FACTS),
         _best(memories, to_line[facts.stop :], _LEAST_MEMORY, _MEMORIES),
         *(
             tuple(np.maximum.reduceat(row[: facts.start], starts).tolist()) if groups else ()

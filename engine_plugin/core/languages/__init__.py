@@ -47,6 +47,8 @@ class Language:
         """How a reply says that something is being done."""
         self.consent = re.compile(own.get("consent", _NEVER), re.IGNORECASE | re.VERBOSE)
         """How a reply begins by granting a request."""
+        self.machine = re.compile(own.get("machine", _NEVER), re.IGNORECASE | re.VERBOSE)
+        """How a model speaks of itself."""
         self.role = re.compile(own.get("role", _NEVER), re.IGNORECASE | re.VERBOSE)
         """The words at the start of a persona that say what the character is, which anyone can see."""
         self.stem: Callable[[str], str] = Stemmer.Stemmer(own["stemmer"]).stemWord if own else str

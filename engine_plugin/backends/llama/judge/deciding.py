@@ -18,7 +18,7 @@ _BETWEEN_ACTIONS = 10.0
 _AGAINST_NONE, _USUAL_NEARNESS = 4.0, 0.4
 """The same against making no call, counted from this nearness."""
 _PLAINLY_NEAR, _VERY_NEAR = 0.5, 0.6
-_CONTEXT_WEIGHT = 0.3
+_CONTEXT_WEIGHT = _EXPECTED_LEAD = 0.3
 _PLAINLY_ASKS, _MAY_ASK = 0.6, 0.25
 """How likely a line must be a request for its call to run, and to be asked about."""
 
@@ -42,15 +42,16 @@ class Decision:
     def _unprompted(self) -> Asking[list[Proposal]]:
         history = self._situation.history
         offer, confidence = yield from self._name()
-        if confidence < WORTH_ASKING:
-            return [Proposal(offer.name, {}, confidence)]
         leans = not self._stands_alone(offer)
         answers = leans and history and history[-1].reply.endswith("?")
+        offered = answers and self._situation.context[list(self._offers).index(offer.name)] >= _PLAINLY_NEAR
+        if confidence < WORTH_ASKING and not offered:
+            return [Proposal(offer.name, {}, confidence)]
         answer = (yield from asides.answer(self._line)) if answers else Answer.NEITHER
         if answer is Answer.NO:
             return []
         if answer is Answer.YES:
-            calls = _at_most(confidence, (yield from calls_of(offer, self._situation, self._text, {})))
+            calls = _at_most(max(confidence, DOUBT), (yield from calls_of(offer, self._situation, self._text, {})))
         else:
             calls = yield from self._requested(offer, confidence)
         # A line that names nothing, after the very call has run, may be thanks for it.
@@ -68,8 +69,10 @@ class Decision:
         calls = yield from calls_of(offer, self._situation, self._text, asked.arguments)
         if len(offer.missing(calls[0].arguments)) == len(offer.missing(asked.arguments)):
             return _at_most(min(confidence, kind.request), calls)
-        answers = 1 - kind.negation - (0 if offer.is_lookup else kind.question)
-        return _at_most(min(_ceiling(answers), 1.0 if confidence >= WORTH_ASKING else DOUBT), calls)
+        asks_back = not offer.is_lookup and kind.question >= (_MAY_ASK if self._line.endswith("?") else SURE)
+        if asks_back or (kind.negation >= _PLAINLY_ASKS and confidence < SURE):
+            return []
+        return _at_most(1.0 if confidence >= WORTH_ASKING and kind.negation < SURE else DOUBT, calls)
 
     def _confirmed(self, asked: Sequence[Proposal]) -> Asking[list[Proposal]]:
         """The character has asked for a yes or a no. Either may come with a change, which is asked about in turn."""
@@ -120,9 +123,9 @@ class Decision:
 
     def _name(self, expected: str = "") -> Asking[tuple[Offer, float]]:
         """Nearness can make a call worth asking about, and never makes it sure."""
-        nearness, context = list(self._nearness.values()), self._situation.context or [0.0] * len(self._offers)
+        nearness, context = list(self._nearness.values()), self._situation.context
         if expected:
-            nearness[list(self._offers).index(expected)] = max(*nearness, _PLAINLY_NEAR) + 1 / _BETWEEN_ACTIONS
+            nearness[list(self._offers).index(expected)] = max(*nearness, _PLAINLY_NEAR) + _EXPECTED_LEAD
         weights = [
             math.exp(_BETWEEN_ACTIONS * (near + _CONTEXT_WEIGHT * past))
             for near, past in zip(nearness, context, strict=True)

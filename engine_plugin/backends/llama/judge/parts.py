@@ -58,8 +58,9 @@ def by_action(offers: Sequence[Offer], line: str, language: Language) -> list[tu
     for piece in pieces(line, language):
         said = _stems(piece, language)
         named = {offer.name for offer in offers for one in offer.parameters if mentions.named(one, piece)}
+        named |= {offer.name for offer in offers if said & _stems(mentions.spoken(offer.name), language)}
         shared = {name: len(said & own) + 2 * (name in named) for name, own in known.items()}
-        best = [name for name, count in shared.items() if count == max(shared.values()) > 0]
+        best = [name for name, count in shared.items() if count == max(shared.values()) > 1]
         if len(best) == 1 and not (parts and parts[-1][0] == best[0]):
             parts.append((best[0], piece))
         elif parts:

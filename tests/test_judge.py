@@ -1,0 +1,106 @@
+"""What a line means to the smallest local model that is trusted to act. `benchmarks.lines` has the scores."""
+
+from typing import Literal
+
+import pytest
+from support import GPT, JUDGE, finish, pump
+
+import engine_plugin as ep
+
+SWORD, SHIELD = ("sword", 1), ("shield", 1)
+
+
+class Smithy:
+    def __init__(self, ai):
+        self.ai, self.ran = ai, []
+        self.brom = brom = ai.npc("Brom", "A gruff blacksmith.", ["A sword costs 40 gold.", "A shield costs 25 gold."])
+
+        @brom.action("I'd like to buy a sword", "sell me that shield")
+        def sell(item: Literal["sword", "shield", "arrow"], count: int = 1):
+            """Sell the player an item."""
+            self.ran.append((item, count))
+
+        @brom.action("lock the door")
+        def lock_door():
+            self.ran.append("locked")
+
+        self._fresh = brom.save()
+
+    def reset(self):
+        self.ran.clear()
+        self.brom.load(self._fresh)
+        return self
+
+    def tell(self, line):
+        """Only a question is waited for."""
+        turn = self.brom.tell(line)
+        pump(self.ai, lambda: turn.done or ("decided_ms" in turn.timings and not turn.why.asked))
+        turn.cancel()
+        assert finish(self.ai, turn).error is None
+        return turn
+
+
+@pytest.fixture(scope="module")
+def made():
+    with ep.Engine(asr=None, gpt=JUDGE) as ai:
+        smithy = Smithy(ai)
+        ai.wait_ready()
+        yield smithy
+
+
+@pytest.fixture
+def smithy(made):
+    return made.reset()
+
+
+@pytest.mark.parametrize(
+    ("line", "calls"),
+    [
+        ("Sell me a sword and a shield.", [SWORD, SHIELD]),
+        ("Sell me a shield, then lock the door.", [SHIELD, "locked"]),
+        ("Sell me 50 arrows, I mean 15.", [("arrow", 15)]),
+        ("I'll buy two dozen arrows.", [("arrow", 24)]),
+        ("I'll buy that 40 gold sword.", [SWORD]),
+        ("Give me a sword, no wait, a shield.", [SHIELD]),
+    ],
+)
+def test_a_request_runs_its_calls_in_order_after_at_most_a_yes(smithy, line, calls):
+    if smithy.tell(line).why.asked:
+        smithy.tell("Yes.")
+    assert smithy.ran == calls
+
+
+@pytest.mark.parametrize(
+    "line", ["Sell me a sword. Cancel that.", "I don't want a sword.", "Is the door locked?", "Please shoe my horse."]
+)
+def test_a_line_that_asks_for_none_of_the_actions_runs_none(smithy, line):
+    smithy.tell(line)
+    assert not smithy.ran
+
+
+@pytest.mark.parametrize(("answer", "calls"), [("Yes, please.", [SWORD]), ("No, thanks.", [])])
+def test_yes_and_no_answer_a_scripted_question(smithy, answer, calls):
+    finish(smithy.ai, smithy.brom.say("Shall I sell you the sword?"))
+    smithy.tell(answer)
+    assert smithy.ran == calls
+
+
+def test_a_question_about_a_value_does_not_complete_the_call_and_the_value_does(smithy):
+    for answer, calls in ("How much is the shield?", []), ("The shield.", [SHIELD]):
+        assert smithy.reset().tell("Sell me something.").why.calls[0].missing == ["item"]
+        smithy.tell(answer)
+        assert smithy.ran == calls
+
+
+def test_a_price_comes_from_its_fact(smithy):
+    turn = finish(smithy.ai, smithy.brom.tell("What do you charge for a shield?"))
+    assert ("25" in turn.reply, smithy.ran) == (True, [])
+
+
+def test_a_small_model_acts_only_on_an_example_or_after_asking():
+    with ep.Engine(asr=None, gpt=GPT) as ai:
+        smithy = Smithy(ai)
+        assert smithy.tell("Could you sell me a sword today?").why.calls[0].confidence < 0.8
+        assert not smithy.ran
+        smithy.reset().tell("Sell me that shield!")
+        assert smithy.ran == [SHIELD]
