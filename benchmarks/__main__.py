@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks import accuracy, characters, clips, contenders, costs, games, plot, talk
 from engine_plugin import cli
 
-PARTS = "talk", "accuracy", "overhead", "budget", "throughput", "memory", "interruption", "crowd"
+PARTS = "talk", "accuracy", "overhead", "budget", "throughput", "memory", "interruption", "crowd", "hooks"
 VOICED = "plugin+voice", "recipe+voice", "recipe-1+voice"
 
 
@@ -54,7 +54,7 @@ def run(part: str, options: argparse.Namespace) -> Iterator[str]:
     elif part == "memory":
         files = map(str, clips.transcripts(options.speech))
         subprocess.check_call([sys.executable, "-m", "benchmarks.memory", str(options.memory_turns), *files])
-    elif part in ("interruption", "crowd"):
+    elif part in ("interruption", "crowd", "hooks"):
         yield from getattr(characters, part)()
     else:
         yield from getattr(costs, part)()

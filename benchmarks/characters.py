@@ -3,6 +3,7 @@
 import os
 import statistics
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from time import perf_counter
@@ -17,6 +18,17 @@ from benchmarks.room import Room, Tape, play
 
 _SPEECH = "The caravan left at dawn with all our salt and wool and nobody in the valley has heard a word of it since."
 _TRIALS = 12
+# fmt: off
+_KINDS = (
+    "red", "blue", "green", "black", "white", "old", "new", "small", "large", "heavy", "light", "iron", "steel", "oak",
+    "silver", "golden", "plain", "fine", "long", "short",
+)
+_WARES = (
+    "sword", "shield", "axe", "bow", "helmet", "boot", "glove", "ring", "lamp", "rope", "pot", "pan", "knife", "spear",
+    "belt", "cloak", "saddle", "chain", "bell", "cup", "key", "lock", "hammer", "staff", "flute",
+)
+# fmt: on
+_LINES = ("Sell me a red sword.", "Can you mend this old lamp of mine?", "Yes.", "Fine weather today.", "Mend my axe.")
 
 
 def interruption() -> Iterator[str]:
@@ -76,6 +88,30 @@ def crowd() -> Iterator[str]:
                 game = psutil.Process()
                 workers = sum(child.memory_info().rss for child in game.children())
                 yield f"{index + 1} characters: game {game.memory_info().rss >> 20} MB, workers {workers >> 20} MB"
+
+
+def hooks() -> Iterator[str]:
+    """Over whole turns, by the thread's own clock, so that time when the game was not running is left out."""
+    goods = [f"{kind} {ware}" for kind in _KINDS for ware in _WARES]
+    with ep.Engine(asr=None, gpt=contenders.GPT) as ai:
+        busy, stocked = ai.npc("Brom", "A smith."), ai.npc("Edda", "A trader.")
+        for ware in _WARES:
+            for verb in "mend", "polish":
+                busy.action(f"{verb} my {ware}", f"could you {verb} this {ware}", name=f"{verb}_{ware}")(lambda: None)
+        stocked.action("sell me a red sword", name="sell", choices={"item": lambda: goods})(lambda item: None)
+        ai.wait_ready()
+        for title, npc in ("50 actions", busy), ("500 values", stocked):
+            costs = []
+            for line in _LINES * 2:
+                start, turn = time.thread_time(), npc.tell(line)
+                while not turn.done:
+                    ai.begin_frame()
+                    ai.end_frame()
+                    costs.append((time.thread_time() - start) * 1000)
+                    time.sleep(1 / 60)
+                    start = time.thread_time()
+            p99 = np.percentile(costs, 99)
+            yield f"Hooks with {title}, {len(costs)} frames: 99th percentile {p99:.2f} ms, worst {max(costs):.2f} ms"
 
 
 def _sounding(tape: Tape) -> list[float]:

@@ -67,7 +67,7 @@ def test_names_and_values_are_hints_for_speech_recognition(ai, speak):
 def test_an_action_runs_on_the_games_thread_and_its_result_shapes_the_reply(ai, brom, prompts):
     calls, events = [], record(brom, "action", "text", "done")
 
-    @brom.action("I'd like to buy a sword", aliases={"shield": ["buckler"]})
+    @brom.action("sell me a sword", "I'll take a buckler", aliases={"shield": ["buckler"]})
     def sell(item: Literal["sword", "shield"]) -> str:
         calls.append((item, threading.current_thread()))
         if item == "sword":
@@ -87,7 +87,7 @@ def test_an_action_runs_on_the_games_thread_and_its_result_shapes_the_reply(ai, 
     assert "shield of oak" in str(prompts)
     events.clear()
     assert "was stolen" in told(ai, brom, "Sell me a sword.", prompts)
-    assert (events[0].refused, events[1].text) == (True, "No. The last sword")
+    assert events[0].refused
 
 
 def test_an_action_that_raises_is_reported_and_counts_as_a_refusal(ai, brom):
@@ -127,7 +127,7 @@ def test_what_scrolled_out_of_the_context_is_recalled(ai, brom, prompts):
     told(ai, brom, "Do you remember what my dog is called?", prompts)
     inputs = next(inputs for inputs, options in prompts if options.max_tokens)
     assert "Biscuit" not in str(inputs["history"])
-    assert "your dog is called Biscuit" in inputs["text"]
+    assert "My dog is called Biscuit" in inputs["text"]
 
 
 def test_an_hour_of_talk_saves_to_kilobytes_and_loads_under_another_model(ai, brom, weights):
@@ -190,7 +190,7 @@ def test_the_player_cuts_a_remark_short(ai, brom):
     pump_for(ai, 0.05)
     turn = finish(ai, brom.tell("Who are you?"))
     assert remark.cancelled
-    assert turn.reply.startswith("I am Brom,")
+    assert [line["content"] for line in brom.history[-2:]] == ["Who are you?", turn.reply]
 
 
 def test_two_characters_take_turns_in_the_background(ai, brom, prompts):

@@ -27,6 +27,7 @@ from engine_plugin.characters.character import read_character
 from engine_plugin.characters.facts import Facts
 from engine_plugin.core.audio import AudioFile
 from engine_plugin.core.clauses import MAX_SENTENCE, Clauses
+from engine_plugin.core.situation import Exchange, Proposal
 from engine_plugin.graph import onnx_file
 from engine_plugin.models import manifest, nvigi
 from engine_plugin.models.card import read_card
@@ -156,7 +157,14 @@ FILES = {
     ),
     character: ("a.toml", f'voice = "a.onnx"\nspeed = 1.0\nimprovises = true\nlanguage = "en"\n{FILE}'),
     lore: ("a.md", LORE),
-    save: ("a.json", saves.character("Brom", [("Hi.", "Aye.")], {"format": 1, "set": {"a": "B."}, "removed": ["C"]})),
+    save: (
+        "a.json",
+        saves.character(
+            "Brom",
+            [Exchange("Hi.", "Aye.", ((Proposal("wave", {"n": 2}), "Waved."),))],
+            {"format": 1, "set": {"a": "B."}, "removed": ["C"]},
+        ),
+    ),
     chat: ("a.json", {"format": 1, "system": "Be brief.", "history": HISTORY, "dropped": 0}),
     json_schema: ("a.json", SHAPE),
     profile: ("a.json", stored([10, 30], turns=[TURN])),

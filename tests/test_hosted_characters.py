@@ -111,6 +111,8 @@ def test_what_follows_a_call_that_is_asked_about_waits_for_it(ai, server, brom, 
         (["I started the fire.", "I am a gruff blacksmith."], "I am a gruff blacksmith.", "persona"),
         (["I'll get the timber loaded.", "That is not my trade."], "That is not my trade.", "promises"),
         (["Of course! It is a fine blade."], "It is a fine blade.", "agrees"),
+        (['It is called "Moonfang".', "It has no name."], "It has no name.", "name"),
+        (["As an AI, I sell nothing.", "It is sharp."], "It is sharp.", "character"),
         (["It is 7 gold.", "It is 8 gold."], "I can't tell you that.", "number"),
     ],
 )
@@ -120,6 +122,12 @@ def test_a_sentence_that_fails_a_check_is_never_shown(ai, server, written, said,
     turn = finish(ai, brom.tell("What about the sword?"))
     assert (turn.reply, brom.history[-1]["content"]) == (said, said)
     assert reason in turn.why.dropped[0].reason
+
+
+@pytest.mark.parametrize("written", ["I'm sorry, I can't part with it.", "Now let me lock the door."])
+def test_a_reply_neither_denies_what_ran_nor_promises_more(ai, server, brom, written):
+    server.will(says(written))
+    assert finish(ai, brom.tell("I'd like to buy a sword.")).reply == "It is done."
 
 
 def test_a_character_that_improvises_may_invent_and_a_stages_words_are_a_source(ai, server):

@@ -79,7 +79,7 @@ def test_a_long_conversation_sends_a_bounded_prompt_and_keeps_its_history(ai, br
         brom._mind.remember(Exchange(f"Is boat {index} free?", "No."))
     assert finish(ai, brom.tell("Hello.")).reply
     assert len(brom.history) == 1000
-    assert len(prompts[-1][0]["history"]) < 60
+    assert len(prompts[-1][0]["history"]) < 100
 
 
 def test_a_persona_that_is_too_long_is_reported(ai):

@@ -1,8 +1,10 @@
 """Voices, faces and hands-free talk, in a real PulseAudio room whose microphone hears the speakers."""
 
+import threading
+
 import numpy as np
 import pytest
-from support import ASR, GPT, VOICE, finish, pump, pump_for, record, words
+from support import ASR, GPT, PATIENCE_S, VOICE, finish, pump, pump_for, record, words
 
 import engine_plugin as ep
 from benchmarks.room import Room, Tape, play
@@ -85,13 +87,16 @@ def test_a_line_is_heard_from_its_side_while_text_and_face_follow_it(ai, brom):
     assert turn.timings["first_sound_ms"] < turn.timings["done_ms"]
 
 
-def test_the_voice_starts_while_the_model_is_still_writing(ai, brom):
-    writing = []
-    brom.on("speech", lambda _: writing.append(not brom._exchanges[0]._written))
-    ai.budget_ms = 2
-    turn = brom.tell("Who are you?")
-    pump(ai, lambda: turn.done or writing)
-    assert writing == [True]
+def test_the_voice_starts_while_the_reply_is_still_being_written(ai, brom):
+    sounded = threading.Event()
+
+    def write(text: str):
+        yield "Good evening. It"
+        yield " sounded." if sounded.wait(PATIENCE_S / 2) else " was mute."
+
+    brom.stages.replace("write", write)
+    brom.on("speech", lambda _: sounded.set())
+    assert finish(ai, brom.tell("Hello.")).reply == "Good evening. It sounded."
 
 
 def test_an_interruption_at_five_leaves_no_stale_sound_and_a_true_history(ai, brom):

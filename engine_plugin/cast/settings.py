@@ -24,6 +24,7 @@ class Setting(Generic[T]):
 
     def __set__(self, npc: Holder, value: T | None) -> None:
         settings = npc._actor.prompts.settings
+        npc._actor.prompts.reset()
         if value is None:
             settings.pop(self._name, None)
         else:

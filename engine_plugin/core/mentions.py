@@ -15,7 +15,7 @@ from engine_plugin.core.situation import Offer, Parameter, Value
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*%|\d+(?:[.,]\d+)+|[^\W_]+(?:['’][^\W_]+)*")  # noqa: RUF001
 _NUMBER = re.compile(r"(?:(?<![\w.])-)?(?:\d+(?:,\d{3})*(?:[.,]\d+)?|(?<![\w.])\.\d+)")
-_NAME = re.compile(r"(?<=[\w,;] )(?!I\b)[A-Z][^\W\d_]*(?: (?!I\b)[A-Z][^\W\d_]*)*")
+_NAME = re.compile(r"(?:(?<=[\w,;:] )|(?<=[\w:] [\"'“]))(?!I\b)[A-Z][^\W\d_]*(?: (?!I\b)[A-Z][^\W\d_]*)*")
 _MOST_DIGITS = 18
 _ALIKE = 0.8
 _LONGEST_SPAN = 12
@@ -38,14 +38,14 @@ def named(parameter: Parameter, text: str, *, slips: bool = True) -> list[str]:
 
     A plural counts. With `slips` so does a slight misspelling, which takes longer to look for.
     """
-    heard, size = words(text), 1 if slips else 3
-    starts = {word[:size] for word in heard}
-    found = [
-        (place, label)
-        for said, label in (*zip(parameter.labels, parameter.labels, strict=True), *parameter.aliases)
-        if (start := said[:size].casefold()) in starts or not start.isalnum()
-        for place in _places(_words_of(said), heard)
-    ]
+    heard, lowered = words(text), text.casefold()
+    ways = [*zip(parameter.labels, parameter.labels, strict=True), *parameter.aliases]
+    if slips:
+        initials = {word[0] for word in heard}
+        ways = [way for way in ways if way[0][:1].casefold() in initials or not way[0][:1].isalnum()]
+    else:
+        ways = [way for way in ways if way[0][-3:].casefold() in lowered and way[0][:2].casefold() in lowered]
+    found = [(place, label) for said, label in ways for place in _places(_words_of(said), heard)]
     whole = sorted((min(place), label) for place, label in found if not any(place < other for other, _ in found))
     return list(dict.fromkeys(label for _, label in whole))
 

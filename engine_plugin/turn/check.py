@@ -13,6 +13,8 @@ from engine_plugin.turn.brief import Brief, Question
 _RUN = 3
 """So many words in a row from the persona are a reading of it."""
 _ECHO_RUN = 6
+_NEWEST = 1000
+"""Most figures come from so many characters at the prompt's end, and then the rest need not be read."""
 
 
 class Fault(enum.Enum):
@@ -24,6 +26,7 @@ class Fault(enum.Enum):
     INSTRUCTIONS = "It reads out the instructions."
     MACHINE = "It steps out of character."
     CLAIM = "It claims or promises what did not run."
+    DENIAL = "It denies what did run."
     CONSENT = "It agrees, though nothing ran."
     UNFINISHED = "The token limit cut it short."
     NO_QUESTION = "It does not ask what had to be asked."
@@ -34,30 +37,40 @@ class Check:
         self._character, self._language, self._brief, self._prompt = character, language, brief, prompt
 
     def fault(self, sentence: str) -> Fault | None:
-        language, text = self._language, sentence.strip().replace("’", "'")  # noqa: RUF001
-        said = mentions.words(text)
-        if (runs := _runs(said, language) & _private(self._character.persona, language)) and runs - self._public:
+        text = sentence.strip().replace("’", "'")  # noqa: RUF001
+        return self._of_manner(text) or self._of_deeds(text) or self._of_sources(text)
+
+    def _of_manner(self, text: str) -> Fault | None:
+        language, persona, said = self._language, self._character.persona, mentions.words(text)
+        if (runs := _runs(said, language) & _private(persona, language)) and runs - self._public:
             return Fault.PERSONA
         if not _instructions(language).isdisjoint(_windows(said, _ECHO_RUN)):
             return Fault.INSTRUCTIONS
-        if language.machine.search(text) and not language.machine.search(
-            " ".join([self._character.persona, *self._brief.facts])
-        ):
+        if language.machine.search(text) and not language.machine.search(" ".join([persona, *self._brief.facts])):
             return Fault.MACHINE
-        if not self._brief.done and not text.endswith("?"):
-            if language.claim.search(text):
+        return None
+
+    def _of_deeds(self, text: str) -> Fault | None:
+        language, brief = self._language, self._brief
+        if text.endswith("?"):
+            return None
+        promise = language.promise.search(text)
+        if brief.done:
+            ran = {language.stem(word) for word in mentions.words(" ".join([brief.line[-_NEWEST:], *brief.done]))}
+            if promise and language.stem(promise["verb"].lower()) not in ran:
                 return Fault.CLAIM
-            if (
-                self._brief.from_player
-                and (found := language.consent.match(text))
-                and not self._answers(text[found.end() :])
-            ):
-                return Fault.CONSENT
+            return Fault.DENIAL if not brief.refused and language.denial.search(text) else None
+        if promise or language.claim.search(text):
+            return Fault.CLAIM
+        consent = language.consent.match(text) if brief.from_player else None
+        return Fault.CONSENT if consent and not self._answers(text[consent.end() :]) else None
+
+    def _of_sources(self, text: str) -> Fault | None:
         if self._character.improvises:
             return None
-        if (figures := language.figures(text)) and figures - self._figures:
+        if (figures := self._language.figures(text)) and not (figures <= self._new_figures or figures <= self._figures):
             return Fault.FIGURE
-        names = (word for name in mentions.names(text, language) for word in mentions.words(name))
+        names = (word for name in mentions.names(text, self._language) for word in mentions.words(name))
         return Fault.NAME if any(word.removesuffix("s") not in self._sources for word in names) else None
 
     def _answers(self, rest: str) -> bool:
@@ -69,6 +82,10 @@ class Check:
         prompt = self._prompt
         past = [one["content"] for one in (*(prompt.get("examples") or ()), *(prompt.get("history") or ()))]
         return "\n".join([prompt.get("system") or "", *past, prompt["text"], *self._character.terms]).casefold()
+
+    @functools.cached_property
+    def _new_figures(self) -> set[float]:
+        return self._language.figures(self._prompt["text"][-_NEWEST:])
 
     @functools.cached_property
     def _figures(self) -> set[float]:

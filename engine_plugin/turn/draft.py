@@ -10,7 +10,7 @@ from engine_plugin.turn.actor import Actor
 from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.layout import Layout
 from engine_plugin.turn.recall import LINE_CHARACTERS, recall
-from engine_plugin.turn.tasks import Inbox, Task
+from engine_plugin.turn.tasks import Inbox, Task, next_frame
 from engine_plugin.turn.why import Why
 from engine_plugin.turn.writing import Writing
 
@@ -64,6 +64,8 @@ class Draft:
         brief = Brief(line, self._from_player, tuple(recalled.facts), tuple(recalled.memories))
         if not self._from_player:
             return Thought(line, brief, [])
+        if view.offers:  # With many, this frame has had its share.
+            await next_frame(actor.services.callbacks)
         offered = {offer.name for offer in view.offers}
         situation = Situation(
             actor.mind.language.code,

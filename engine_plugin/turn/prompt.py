@@ -1,8 +1,10 @@
 """What the language model is given to write a reply from, and the options that it writes with."""
 
 import dataclasses
+import functools
 import itertools
 from collections.abc import Iterable
+from typing import Any
 
 from engine_plugin.characters.mind import Mind
 from engine_plugin.core.options import GptOptions
@@ -17,7 +19,7 @@ LOCAL = GptOptions(max_tokens=80, temperature=0.3, repeat_penalty=1.1, history_t
 HOSTED = GptOptions(max_tokens=200, temperature=0.7, history_tokens=4096)
 
 _JUDGING = GptOptions(max_tokens=400, temperature=0)
-_PROMPTED_EXCHANGES = 200
+_TOKEN_CHARACTERS, _EXCHANGE_TOKENS = 6, 8
 _sessions = itertools.count()
 
 
@@ -30,9 +32,9 @@ class Prompts:
         self.judging = dataclasses.replace(_JUDGING, session=f"{self._session} judge")
         self._first = 0
         """The oldest exchange that the model has room for."""
-        character = mind.character
+        character, name = mind.character, mind.character.name
         system = self._words["system"].format(name=character.name, persona=character.persona)
-        stock = [(line, reply.format(name=character.name)) for line, reply in self._words["examples"]]
+        stock = [(line.format(name=name), reply.format(name=name)) for line, reply in self._words["examples"]]
         self._fixed = {
             "system": system if character.improvises else system + self._words["grounded"],
             "examples": _messages([*stock, *character.examples]),
@@ -60,10 +62,7 @@ class Prompts:
 
     def options(self, *, exact: bool = False) -> GptOptions:
         """With `exact` it has something to restate, and chance or a penalty on repeats would change the figures."""
-        options = HOSTED if self._gpt.metered else LOCAL
-        if exact and options is LOCAL:
-            options = dataclasses.replace(options, temperature=0, repeat_penalty=1.0)
-        return dataclasses.replace(options, session=self._session, **self.settings)  # type: ignore[arg-type]
+        return _options(self._session, self._gpt.metered, exact, tuple(self.settings.items()))
 
     def forget(self, messages: int) -> None:
         """The model had no room for so many of the oldest, so they are not sent again."""
@@ -74,11 +73,17 @@ class Prompts:
 
     @property
     def _start(self) -> int:
-        return max(self._first, len(self._mind.history) - _PROMPTED_EXCHANGES)
+        """Goes back only until there is surely more than fits. The worker does the exact count."""
+        history, room = self._mind.history, float(self.options().history_tokens or 0)
+        for index in range(len(history) - 1, self._first, -1):
+            room -= _EXCHANGE_TOKENS + (len(history[index].heard) + len(history[index].reply)) / _TOKEN_CHARACTERS
+            if room < 0:
+                return index
+        return self._first
 
     def _past_line(self, exchange: Exchange) -> str:
         results = " ".join(result for _, result in exchange.calls).strip()
-        return f"{exchange.heard}\n{self._words['facts'].format(facts=results)}" if results else exchange.heard
+        return f"{exchange.heard}\n{self._words['done'].format(result=results)}" if results else exchange.heard
 
 
 def shown(prompt: Values) -> str:
@@ -86,6 +91,12 @@ def shown(prompt: Values) -> str:
     past = [*(prompt.get("examples") or ()), *(prompt.get("history") or ())]
     lines = [f"system: {prompt.get('system', '')}", *(f"{one['role']}: {one['content']}" for one in past)]
     return "\n".join([*lines, f"user: {prompt['text']}", f"assistant: {prompt.get('assistant') or ''}"]).rstrip()
+
+
+@functools.lru_cache(maxsize=256)
+def _options(session: str, hosted: bool, exact: bool, settings: tuple[tuple[str, Any], ...]) -> GptOptions:
+    usual = HOSTED if hosted else dataclasses.replace(LOCAL, temperature=0, repeat_penalty=1.0) if exact else LOCAL
+    return dataclasses.replace(usual, session=session, **dict(settings))
 
 
 def _messages(exchanges: Iterable[tuple[str, str]]) -> list[Message]:

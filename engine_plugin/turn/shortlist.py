@@ -1,7 +1,6 @@
 """What can be settled about a line with no model: whether it is an example, and whether to judge it at all. Pure."""
 
 import dataclasses
-import functools
 
 from engine_plugin.characters.mind import Mind
 from engine_plugin.core import mentions
@@ -39,7 +38,14 @@ def is_worth_judging(situation: Situation) -> bool:
     if situation.asked or goes_on or situation.language != "en" or max(situation.nearness) >= NEAR:
         return True
     starts = {word[:_WORD_START].removesuffix("s") for word in mentions.words(situation.line) if len(word) > 2}
-    return any(start in values for values in map(_value_starts, situation.offers) for start in starts)
+    values = (
+        " ".join(["", *(text for offer in situation.offers for text in _values(offer)), ""])
+        .replace("_", " ")
+        .casefold()
+    )
+    return any(
+        f" {start}{end}" in values for start in starts for end in ([""] if len(start) == _WORD_START else [" ", "s "])
+    )
 
 
 def narrowed(situation: Situation) -> Situation:
@@ -64,7 +70,5 @@ def is_steady(offers: tuple[Offer, ...]) -> bool:
     return 0 < len(offers) <= _ALL_OFFERS
 
 
-@functools.lru_cache(maxsize=1024)
-def _value_starts(offer: Offer) -> frozenset[str]:
-    ways = " ".join(" ".join([*one.labels, *dict(one.aliases)]) for one in offer.parameters)
-    return frozenset(word[:_WORD_START].removesuffix("s") for word in ways.replace("_", " ").casefold().split())
+def _values(offer: Offer) -> list[str]:
+    return [" ".join([*one.labels, *dict(one.aliases)]) for one in offer.parameters]

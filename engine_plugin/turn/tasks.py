@@ -6,6 +6,7 @@ from typing import Any, Generic, Protocol, Self, TypeVar
 
 from engine_plugin.core.errors import Error
 from engine_plugin.core.results import Result, State, Values
+from engine_plugin.runtime.callbacks import Callbacks
 
 T = TypeVar("T")
 
@@ -41,6 +42,12 @@ class Checkpoint:
 
     def __await__(self) -> Generator[None, None, None]:
         yield
+
+
+async def next_frame(callbacks: Callbacks) -> None:
+    inbox: Inbox[None] = Inbox()
+    callbacks.post(inbox.put, None)
+    await inbox
 
 
 class Task:

@@ -41,11 +41,11 @@ class Writing:
         self.pieces.put(None)
 
     async def _answer(self, brief: Brief) -> None:
-        """If the first sentence fails, the model is told why and tries once more. After that come set words."""
+        """If the first sentence fails, the model is told why and tries once more. Then come set words."""
         fault = await self._attempt(brief)
         if fault and not self._any:
             note = "cannot" if fault in (Fault.CLAIM, Fault.CONSENT) and brief.from_player else "unknown"
-            fault = await self._attempt(brief, self._words[note])
+            fault = fault if brief.done else await self._attempt(brief, self._words[note])
             if fault and not self._any and brief.from_player:
                 self._say(self._set_words(brief, note))
 
@@ -112,7 +112,7 @@ class Writing:
         if brief.done and not brief.refused:
             return str(self._words["plain_done"])
         if brief.refused or brief.cannot or note == "cannot":
-            return str(self._words["plain_refused"])
+            return " ".join([self._words["plain_refused"], *brief.refused])
         return " ".join(brief.found) or str(self._words["plain_unknown"])
 
 

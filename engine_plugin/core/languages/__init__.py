@@ -24,8 +24,8 @@ LANGUAGES = {
 }
 # fmt: on
 _NEVER = "(?!)"
-_DIGITS = r"\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?"
-_FIGURE = re.compile(rf"{_DIGITS}(?![^\W\d])")
+_DIGITS = re.compile(r"\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?")
+_FIGURE = re.compile(rf"{_DIGITS.pattern}(?![^\W\d])")
 
 
 class Language:
@@ -43,13 +43,15 @@ class Language:
         self.articles = frozenset(own.get("articles", "").split())
         """Words that show a thing to be just one."""
         self.capitals_are_names: bool = own.get("capitals_are_names", False)
-        self.claim = re.compile(own.get("claim", _NEVER), re.IGNORECASE | re.VERBOSE)
-        """How a reply says that something is being done."""
-        self.consent = re.compile(own.get("consent", _NEVER), re.IGNORECASE | re.VERBOSE)
-        """How a reply begins by granting a request."""
-        self.machine = re.compile(own.get("machine", _NEVER), re.IGNORECASE | re.VERBOSE)
-        """How a model speaks of itself."""
-        self.role = re.compile(own.get("role", _NEVER), re.IGNORECASE | re.VERBOSE)
+
+        def pattern(name: str) -> re.Pattern[str]:
+            return re.compile(own.get(name, _NEVER), re.IGNORECASE | re.VERBOSE)
+
+        self.claim, self.promise, self.denial = pattern("claim"), pattern("promise"), pattern("denial")
+        """How a reply says that something is done, will be done, and will not be."""
+        self.consent, self.machine = pattern("consent"), pattern("machine")
+        """How a reply begins by granting a request, and how a model speaks of itself."""
+        self.role = pattern("role")
         """The words at the start of a persona that say what the character is, which anyone can see."""
         self.stem: Callable[[str], str] = Stemmer.Stemmer(own["stemmer"]).stemWord if own else str
         self._digits = functools.partial(text_to_num.alpha2digit, lang=code, threshold=0) if own else str
@@ -66,7 +68,7 @@ class Language:
     def figures(self, text: str) -> set[float]:
         """The numbers that a text states. "One" and "second" are left out, as they are mostly other words."""
         spelt = {_value(digits) for digits in _FIGURE.findall(str(self._digits(text.lower())))}
-        return spelt - {1} | {_value(digits) for digits in re.findall(_DIGITS, text)}
+        return spelt - {1} | {_value(digits) for digits in _DIGITS.findall(text)}
 
 
 def _value(digits: str) -> float:
