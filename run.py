@@ -36,7 +36,7 @@ TEST_PROGRAMS = {
 }
 # mypy's arguments for each platform. The stress run uses Linux's signals and limits.
 PLATFORMS = {"linux": (), "win32": ("--exclude", "stress/"), "darwin": ("--exclude", "stress/")}
-TEST_MODELS = ["whisper-tiny", "smollm2-135m", "smollm2-360m", "minilm", "en_US-ljspeech-medium"]
+TEST_MODELS = ["whisper-tiny", "smollm2-135m", "smollm2-360m", "smollm2-1.7b-q4", "minilm", "en_US-ljspeech-medium"]
 
 
 def say(text: str) -> None:

@@ -9,7 +9,7 @@ from typing import Literal
 from unittest.mock import MagicMock
 
 import pygame
-from support import ASR, GPT, pump, pump_for
+from support import ASR, GPT, JUDGE, pump, pump_for
 
 import engine_plugin as ep
 
@@ -33,7 +33,7 @@ def main(page):
     handler = logging.Handler(logging.ERROR)
     handler.emit = errors.append
     logging.getLogger("engine_plugin").addHandler(handler)
-    ep.Engine.__init__ = functools.partialmethod(ep.Engine.__init__, asr=ASR, gpt=GPT)
+    ep.Engine.__init__ = functools.partialmethod(ep.Engine.__init__, asr=ASR, gpt=JUDGE if page.stem == "tutorial" else GPT)
     close_windows_soon()
     Path("lore").mkdir()
     Path("lore/village.md").write_text("The mill burnt down last spring.")

@@ -3,12 +3,15 @@
 import copy
 import json
 import threading
+from pathlib import Path
 from typing import Literal
 
 import pytest
 from support import STORY, finish, pump, pump_for, record
 
 import engine_plugin as ep
+
+STORED = Path(__file__).with_name("stored")
 
 
 @pytest.fixture
@@ -147,11 +150,15 @@ def test_an_hour_of_talk_saves_to_kilobytes_and_loads_under_another_model(ai, br
         assert turn.reply
 
 
-def test_the_first_format_still_loads(brom):
-    facts = {"format": 1, "set": {"mood": "It rains."}, "removed": ["A sword costs 40 gold."]}
-    brom.load({"format": 1, "name": "Brom", "exchanges": [["Hi.", "Hello."], ["", "Stay a while."]], "facts": facts})
-    assert [line["content"] for line in brom.history] == ["Hi.", "Hello.", "Stay a while."]
+def test_saves_written_by_the_first_release_open_whole(ai, brom):
+    npc, world = (json.loads((STORED / f"{name}-1.json").read_bytes()) for name in ("npc", "facts"))
+    before = ai.facts.save()
+    brom.load(npc)
+    ai.facts.load(world)
+    assert (brom.save(), ai.facts.save()) == (npc, world)
+    assert [line["content"] for line in brom.history][1:] == ["You bought a sword.", "Stay a while, Zoë."]
     assert list(brom.facts) == ["Ysolde Varrow keeps the mill.", "It rains."]
+    ai.facts.load(before)
 
 
 @pytest.mark.parametrize(
