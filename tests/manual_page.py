@@ -33,7 +33,9 @@ def main(page):
     handler = logging.Handler(logging.ERROR)
     handler.emit = errors.append
     logging.getLogger("engine_plugin").addHandler(handler)
-    ep.Engine.__init__ = functools.partialmethod(ep.Engine.__init__, asr=ASR, gpt=JUDGE if page.stem == "tutorial" else GPT)
+    ep.Engine.__init__ = functools.partialmethod(
+        ep.Engine.__init__, asr=ASR, gpt=JUDGE if page.stem == "tutorial" else GPT
+    )
     close_windows_soon()
     Path("lore").mkdir()
     Path("lore/village.md").write_text("The mill burnt down last spring.")

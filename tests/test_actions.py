@@ -84,6 +84,42 @@ def test_a_yes_counts_only_for_a_question_that_was_heard_and_is_fresh(ai, brom, 
     assert not sold
 
 
+def test_to_repeat_the_request_is_no_yes_and_a_no_stands_though_its_reply_is_cut_off(ai, brom, shop, tell, sold):
+    shop(confirm="Truly?")
+    assert [tell("I'd like to buy a sword.").reply for _ in range(2)] == ["Truly?"] * 2
+    refusal = brom.tell("No!")
+    ai.advance(0.1)
+    refusal.cancel()
+    tell("Okay, bye.")
+    assert not sold
+
+
+def test_a_question_that_a_filter_dropped_waits_for_no_answer(brom, shop, tell, sold):
+    shop(confirm="Hm. Truly?")
+    brom.filter(lambda sentence: None)
+    tell("I'd like to buy a sword.")
+    tell("Yes.")
+    assert not sold
+
+
+def test_a_default_that_is_out_of_stock_is_not_sold(brom, tell):
+    stock, got = ["shield"], []
+
+    @brom.action("sell me one", choices={"item": lambda: stock[:1] or 1 / 0})
+    def sell(item: str = "sword"):
+        got.append(item)
+
+    assert tell("Sell me one.").why.calls[0].missing == ["item"]
+    stock.clear()
+    assert (tell("Sell me one.").why.actions, got) == ([], [])
+
+
+def test_an_action_that_ends_its_own_turn_leaves_its_result_in_the_history(brom, tell):
+    brom.action("go away", name="leave")(lambda: brom.interrupt() or "Brom left.")
+    tell("Go away.")
+    assert brom.save()["calls"][0]["result"] == "Brom left."
+
+
 def test_a_yes_answers_a_scripted_question(ai, brom, shop, tell, sold):
     shop()
     ai.finish(brom.say("Would you like to buy the shield?"))

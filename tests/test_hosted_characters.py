@@ -4,7 +4,7 @@ import json
 from typing import Literal
 
 import pytest
-from endpoints import FaultServer, call_event, event, says, stream
+from endpoints import FaultServer, call_event, event, says, status, stream
 from support import finish
 
 import engine_plugin as ep
@@ -58,9 +58,10 @@ def test_calls_run_in_order_and_come_back_in_the_history_with_their_results(ai, 
     assert first["tools"][0]["function"]["parameters"]["properties"]["item"]["enum"] == ["sword", "shield"]
     assert [one["content"] for one in second["messages"] if one["role"] == "tool"] == ["The player bought a shield."]
     lock = first["tools"][1]["function"]["name"]
-    server.will(calls((lock, {}), ("sell", {"item": "sword"}), (lock, {})), says("Done."))
+    server.will(calls((lock, {}), ("sell", {"item": "sword"}), (lock, {})), says("I have sold you all of it."))
     turn = finish(ai, brom.tell("Bolt the door and sell me a sword."))
     assert (ran[1:], turn.why.calls[2].problem) == (["locked", ("sword", 1)], "It is not offered.")
+    assert turn.reply == "It is done. I can't do that."
 
 
 @pytest.mark.parametrize(
@@ -128,6 +129,40 @@ def test_a_sentence_that_fails_a_check_is_never_shown(ai, server, written, said,
 def test_a_reply_neither_denies_what_ran_nor_promises_more(ai, server, brom, written):
     server.will(says(written))
     assert finish(ai, brom.tell("I'd like to buy a sword.")).reply == "It is done."
+
+
+@pytest.mark.parametrize(
+    ("persona", "fact", "written"),
+    [
+        ("Brom, the village blacksmith.", "It rains.", "I am the village blacksmith."),
+        ("A smith.", "The harvest festival is coming up.", "The harvest festival is coming up."),
+        ("A smith.", "A dozen nails at the festival cost one gold.", "Twelve nails cost 1 gold."),
+        ("A smith.", "It rains.", "Of course not."),
+    ],
+)
+def test_a_true_sentence_passes(ai, server, persona, fact, written):
+    server.will(says(written))
+    assert finish(ai, ai.npc("Brom", persona, [fact]).tell("Is the festival soon?")).reply == written
+
+
+@pytest.mark.parametrize(("answer", "runs"), [("Yes, do.", 1), ("What would that do?", 0)])
+def test_a_confirm_names_its_action_and_a_question_back_is_no_yes(ai, server, ran, answer, runs):
+    edda = ai.npc("Edda", "A weaver.")
+
+    @edda.action("burn the cloak", confirm=True)
+    def burn(item: Literal["cloak", "hat"]):
+        ran.append(item)
+
+    server.will(says(" wash the cloak?"), calls(("burn", {"item": "cloak"})), says("Hm."))
+    assert finish(ai, edda.tell("Burn the cloak.")).reply == "Shall I burn cloak?"
+    finish(ai, edda.tell(answer))
+    assert len(ran) == runs
+
+
+def test_an_endpoint_that_refuses_tools_is_given_them_in_words(ai, server, brom, ran):
+    written = '<tool_call>{"name": "sell", "arguments": {"item": "shield"}}</tool_call>'
+    server.will(status(400, "This model does not support tools."), says(written), says("*nods*"))
+    assert (finish(ai, brom.tell("A shield for me.")).reply, ran) == ("It is done.", [("shield", 1)])
 
 
 def test_a_character_that_improvises_may_invent_and_a_stages_words_are_a_source(ai, server):

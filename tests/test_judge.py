@@ -85,6 +85,12 @@ def test_yes_and_no_answer_a_scripted_question(smithy, answer, calls):
     assert smithy.ran == calls
 
 
+def test_a_yes_with_a_change_does_not_run_the_call_that_was_asked_about(smithy):
+    assert smithy.tell("Give me five swords, no wait, five shields.").why.asked
+    smithy.tell("Yes, but just one.")
+    assert ("shield", 5) not in smithy.ran
+
+
 def test_a_question_about_a_value_does_not_complete_the_call_and_the_value_does(smithy):
     for answer, calls in ("How much is the shield?", []), ("The shield.", [SHIELD]):
         assert smithy.reset().tell("Sell me something.").why.calls[0].missing == ["item"]

@@ -30,7 +30,7 @@ def test_a_value_is_named_in_full_and_in_the_lines_order(text, labels):
         ("en", "two dozen, or twenty-five", [24, 25]),
         ("en", "-50 or .5 or minus three", [-50, 0.5, -3]),
         ("en", "1,200 for size 9-10", [1200, 9, 10]),
-        ("de", "zwölf Pfeile für 1,5", [12, 1.5]),
+        ("de", "zwölf Pfeile für 1,5 oder 1.000", [12, 1.5, 1000]),
     ],
 )
 def test_numbers_are_read_in_digits_and_words(code, text, numbers):
@@ -42,6 +42,7 @@ def test_numbers_are_read_in_digits_and_words(code, text, numbers):
     [
         ("Call the horse Old Tom!", {"name": "Old Tom"}),
         ("call the horse Tom, no, forget it", None),
+        ("Call the horse? No way!", None),
         ("NAME IT.", {}),
         ("Don't name it.", None),
     ],

@@ -87,7 +87,9 @@ def _request(role: Role, turns: list[Json], history: tuple[tuple[str, str], ...]
 def _figure(turns: list[Json]) -> tuple[list[str], str] | None:
     """The last search's results as facts, and the figure that the last line gave from them."""
     asked = [act for act in _frame(turns[-1])["actions"] if act["act"] == "INFORM"]
-    results = next((found for turn in reversed(turns) if (found := _frame(turn).get("service_results"))), [])
+    results: list[Json] = next(
+        (found for turn in reversed(turns) if (found := _frame(turn).get("service_results"))), []
+    )
     said = " ".join(turn["utterance"] for turn in turns[:-1])
     if len(asked) != 1 or not re.search(r"\d", figure := asked[0]["canonical_values"][0]) or figure in said:
         return None

@@ -47,7 +47,7 @@ class Action:
         self._function, self._choices = function, _checked_choices(terms.choices)
         self._aliases = {value: checks.texts("aliases", said) for value, said in (terms.aliases or {}).items()}
         self._declared = parameters.read(name, function, self._aliases, self._choices)
-        self._allowed: dict[str, list[Any]] = {}
+        self._written = dict(self._declared)
         documented = function.func if isinstance(function, functools.partial) else function
         description = " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
         self.examples = Examples(examples, self._declared)
@@ -61,13 +61,13 @@ class Action:
         """Ask the game whether it is offered now, and with which values. Only call it inside a frame."""
         self.offered = self.when is None or holds(self.when)
         for name, source in self._choices.items() if self.offered else ():
-            allowed = callbacks.call(functools.wraps(source)(lambda _, own=source: _listed(own())), None) or []
-            assert isinstance(allowed, list)
-            if allowed != self._allowed.get(name):
-                self._allowed[name] = allowed
-                self._declared[name] = self._declared[name].among(allowed, self._aliases)
+            values = callbacks.call(
+                functools.wraps(source)(lambda _, own=source: parameters.by_label(_listed(own()))), None
+            )
+            if isinstance(values, dict):
+                self._declared[name] = self._written[name].among(values, self._aliases)
                 self._describe(self.offer)
-            self.offered &= bool(allowed) or not self._declared[name].parameter.required
+            self.offered &= bool(values) or (values is not None and not self._declared[name].parameter.required)
         return self.offered
 
     def is_live(self, parameter: str) -> bool:

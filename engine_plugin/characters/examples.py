@@ -31,4 +31,4 @@ def _pattern(phrase: str) -> re.Pattern[str]:
         f"(?P<{part}>{_FEW_WORDS})" if index % 2 else r"\W+".join(map(re.escape, words(part)))
         for index, part in enumerate(_PLACE.split(phrase))
     ]
-    return re.compile(r"\W*+" + r"\W++".join(filter(None, parts)) + r"\W*+", re.IGNORECASE)
+    return re.compile(r"\W*+" + r"[ ,:\"]++".join(filter(None, parts)) + r"\W*+", re.IGNORECASE)

@@ -29,15 +29,15 @@ class Declared:
     values: Mapping[str, Any] = field(default_factory=dict)
     """A choice's, by label."""
 
-    def among(self, allowed: Iterable[Any], aliases: Aliases) -> "Declared":
-        values = {label(value): value for value in allowed}
+    def among(self, values: Mapping[str, Any], aliases: Aliases) -> "Declared":
+        """With a default that is not among them, it has to be said."""
         others = [(said, label(value)) for value, ways in aliases.items() for said in ways if label(value) in values]
-        others += [
-            (one.name, own) for own, one in values.items() if type(one) is not str and isinstance(one, enum.Enum)
-        ]
+        if isinstance(next(iter(values.values()), None), enum.Enum):
+            others += [(one.name, own) for own, one in values.items() if isinstance(one, enum.Enum)]
         default = None if self.default is None else label(self.default)
-        parameter = dataclasses.replace(
-            self.parameter, kind="choice", default=default, labels=tuple(values), aliases=tuple(others)
+        required = self.parameter.required or (default is not None and default not in values)
+        parameter = Parameter(
+            self.parameter.name, "choice", required, None if required else default, tuple(values), tuple(others)
         )
         return Declared(parameter, self.default, values)
 
@@ -64,6 +64,10 @@ def label(value: object) -> str:
     if isinstance(value, enum.Enum):
         return value.value if isinstance(value.value, str) and value.value else value.name
     return str(value)
+
+
+def by_label(values: Iterable[Any]) -> dict[str, Any]:
+    return {value if type(value) is str else label(value): value for value in values}
 
 
 def read(name: str, function: Callable[..., object], aliases: Aliases, live: Collection[str]) -> dict[str, Declared]:
@@ -109,5 +113,8 @@ def _declared(given: inspect.Parameter, aliases: Aliases, live: bool) -> Declare
     values = (
         typing.get_args(hint) if typing.get_origin(hint) is Literal else hint if isinstance(hint, enum.EnumType) else ()
     )
-    declared = Declared(Parameter(given.name, "choice", required), default).among(() if live else values, aliases)
-    return declared if live or declared.values else None
+    declared = Declared(Parameter(given.name, "choice", required), default)
+    if live or not (labelled := by_label(values)):
+        return declared if live else None
+    listed = declared.among(labelled, aliases)
+    return dataclasses.replace(listed, parameter=dataclasses.replace(listed.parameter, required=required))

@@ -56,6 +56,11 @@ class Proposal:
     name: str
     arguments: Mapping[str, Value] = field(default_factory=dict)
     confidence: float = 1.0
+    agreed: bool = False
+    """The player has just said yes to this very call."""
+
+    def as_agreed(self) -> "Proposal":
+        return Proposal(self.name, self.arguments, agreed=True)
 
     def is_same(self, other: "Proposal") -> bool:
         return (self.name, self.arguments) == (other.name, other.arguments)

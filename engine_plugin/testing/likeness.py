@@ -5,6 +5,7 @@ from engine_plugin.core.mentions import words
 
 YES = frozenset(["yes", "yeah", "sure", "ok", "okay"])
 NO = frozenset(["no", "not", "never", "don't", "won't", "cancel"])
+OFF = frozenset(["off", "stop", "without"])
 
 _SMALL_WORDS = frozenset(
     """a an the this that these those some any i i'd i'll i'm me my we us our you your he she it it's its they them his

@@ -1,7 +1,5 @@
 """The scripted engine's side of the seam: it decides and writes from the script, or else by shared words."""
 
-import dataclasses
-
 from engine_plugin.characters import parameters
 from engine_plugin.characters.mind import Mind
 from engine_plugin.core import checks, mentions
@@ -10,7 +8,7 @@ from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
 from engine_plugin.core.situation import Offer, Proposal, Situation
 from engine_plugin.runtime.instance import Instance, Port
-from engine_plugin.testing.likeness import NO, YES, gist
+from engine_plugin.testing.likeness import NO, OFF, YES, gist
 from engine_plugin.testing.script import FILLER, Entry, Script
 from engine_plugin.turn import shortlist
 from engine_plugin.turn.brief import Brief
@@ -27,12 +25,13 @@ class ScriptedModel:
         entry = self._script.find(self._mind.character.name, situation.line)
         if entry.action:
             try:
-                return [self._scripted(entry.action, entry)]
+                call = self._scripted(entry.action, entry)
+                return [call.as_agreed() if YES & set(mentions.words(situation.line)) else call]
             except InputError as error:
                 self._script.mistakes.append(error)
                 raise
         if example := shortlist.example(self._mind, situation):
-            return [example]
+            return [Proposal(example.name, {**example.arguments, **self._switches(example.name, situation.line)})]
         said = set(mentions.words(situation.line))
         if said & NO:
             return []
@@ -76,7 +75,7 @@ class ScriptedModel:
         first, line = situation.asked[0], situation.line
         offer = self._mind.actions[first.name].offer
         if not (missing := offer.missing(first.arguments)):
-            return [dataclasses.replace(call, confidence=1.0) for call in situation.asked if agrees]
+            return [call.as_agreed() for call in situation.asked if agrees]
         given = mentions.plain_arguments(offer, line, self._mind.language) or {}
         if missing[0].kind == "str":
             given[missing[0].name] = line.strip(".!")
@@ -90,7 +89,13 @@ class ScriptedModel:
         if not fits:
             return []
         offer = max(fits, key=lambda fit: fit[0])[1]
-        return [Proposal(offer.name, mentions.plain_arguments(offer, line, self._mind.language) or {})]
+        arguments = mentions.plain_arguments(offer, line, self._mind.language) or {}
+        return [Proposal(offer.name, arguments | self._switches(offer.name, line))]
+
+    def _switches(self, action: str, line: str) -> dict[str, bool]:
+        own = [one for one in self._mind.actions[action].offer.parameters if one.kind == "bool"]
+        is_on = OFF.isdisjoint(mentions.words(line))
+        return {one.name: is_on for one in own if one.default is not False or mentions.switched(one, line)}
 
 
 def _gists(offer: Offer) -> list[set[str]]:

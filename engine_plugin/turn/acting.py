@@ -41,7 +41,7 @@ class Acting:
                 continue
             proposal = _without_defaults(proposal, action)
             if waiting or call.missing or not self._may_run(action, proposal, before):
-                waiting.append(proposal)
+                waiting.append(dataclasses.replace(proposal, agreed=False))
             else:
                 self._run(action, proposal, call)
                 await Checkpoint()
@@ -49,7 +49,7 @@ class Acting:
         if waiting:
             question, self.pending = questions.ask_about(self._mind, waiting)
             self._why.asked = True
-        return dataclasses.replace(self._with_results(brief), cannot=cannot and not self.ran, question=question)
+        return dataclasses.replace(self._with_results(brief), cannot=cannot, question=question)
 
     def _checked(self, call: Call) -> Action | None:
         """By how things stand now, as the call before may have changed them."""
@@ -71,7 +71,7 @@ class Acting:
         if proposal.confidence < SURE:
             return False
         times = sum(proposal.is_same(other) for other, _ in self.ran)
-        agreed = sum(proposal.is_same(other) for other in before.asked) > times
+        agreed = proposal.agreed and sum(proposal.is_same(other) for other in before.asked) > times
         return agreed or not (action.confirm or times)
 
     def _run(self, action: Action, proposal: Proposal, call: Call) -> None:

@@ -28,6 +28,7 @@ class Fault(enum.Enum):
     CLAIM = "It claims or promises what did not run."
     DENIAL = "It denies what did run."
     CONSENT = "It agrees, though nothing ran."
+    SILENT = "It has no words to say."
     UNFINISHED = "The token limit cut it short."
     NO_QUESTION = "It does not ask what had to be asked."
 
@@ -52,15 +53,17 @@ class Check:
 
     def _of_deeds(self, text: str) -> Fault | None:
         language, brief = self._language, self._brief
-        if text.endswith("?"):
+        if text.endswith("?"):  # Only its last clause asks.
+            text = text.rpartition(", ")[0]
+        promise, claim = language.promise.search(text), language.claim.search(text)
+        if (promise or claim) and self._restates(text):
             return None
-        promise = language.promise.search(text)
-        if brief.done:
+        if brief.done and not brief.cannot:
             ran = {language.stem(word) for word in mentions.words(" ".join([brief.line[-_NEWEST:], *brief.done]))}
             if promise and language.stem(promise["verb"].lower()) not in ran:
                 return Fault.CLAIM
             return Fault.DENIAL if not brief.refused and language.denial.search(text) else None
-        if promise or language.claim.search(text):
+        if promise or (claim and not (brief.found and claim[0].lower().startswith("here"))):
             return Fault.CLAIM
         consent = language.consent.match(text) if brief.from_player else None
         return Fault.CONSENT if consent and not self._answers(text[consent.end() :]) else None
@@ -72,6 +75,13 @@ class Check:
             return Fault.FIGURE
         names = (word for name in mentions.names(text, self._language) for word in mentions.words(name))
         return Fault.NAME if any(word.removesuffix("s") not in self._sources for word in names) else None
+
+    def _restates(self, text: str) -> bool:
+        """Whether a fact or a result has all of its longer words, as with "The festival is coming up"."""
+        brief, stem = self._brief, self._language.stem
+        said = {stem(word) for word in mentions.words(text) if len(word) > 3}
+        given = (*brief.facts, *brief.found, *brief.refused)
+        return bool(said) and any(said <= set(map(stem, mentions.words(one))) for one in given)
 
     def _answers(self, rest: str) -> bool:
         """Whether what follows "Sure" is more than a word of address, and the player has not just been refused."""
@@ -85,13 +95,13 @@ class Check:
 
     @functools.cached_property
     def _new_figures(self) -> set[float]:
-        return self._language.figures(self._prompt["text"][-_NEWEST:])
+        return self._language.all_figures(self._prompt["text"][-_NEWEST:])
 
     @functools.cached_property
     def _figures(self) -> set[float]:
         """The instructions say "one or two sentences", which is no source."""
         stock = self._language.prompt["system"].rpartition("\n")[2].format(name=self._character.name).casefold()
-        return self._language.figures(self._sources.replace(stock, ""))
+        return self._language.all_figures(self._sources.replace(stock, ""))
 
     @functools.cached_property
     def _public(self) -> set[tuple[str, ...]]:

@@ -1,5 +1,6 @@
 """From the reply as it is written to what the player reads and hears."""
 
+import enum
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -25,6 +26,11 @@ _IN_STEP_S = 0.02
 _TIMINGS = "words", "visemes", "mouth"
 
 
+class Mark(enum.Enum):
+    QUESTION = enum.auto()
+    """What follows is the question that some calls wait on."""
+
+
 @dataclass
 class Mouth:
     """How a character's words come out."""
@@ -47,9 +53,12 @@ class Delivery:
         self._performance = Performance(services, mouth.voice, mouth.face, listener)
         self._voiced = bool(mouth.voice.model) or layout.has_own_voice
         self._clauses = Clauses()
-        self._pieces: Inbox[str | tuple[Audio | AudioFile, str] | None] = Inbox()
+        self._pieces: Inbox[str | Mark | tuple[Audio | AudioFile, str] | None] = Inbox()
         self._finished: Inbox[None] = Inbox()
-        self._any = self._mute = False
+        self._mute = False
+        self._length = 0
+        """Of the reply so far, as filters and stages have left it."""
+        self._question_at: int | None = None
         self._task = Task(self._run(), listener.on_failure)
         self._task.resume()
 
@@ -58,6 +67,14 @@ class Delivery:
         by_sentence = self._voiced or self._filters or self._layout.rewords
         for piece in list(self._clauses.sentences(text, last=whole)) if by_sentence else [text]:
             self._pieces.put(piece)
+
+    def mark(self, mark: Mark) -> None:
+        self.feed("", whole=True)
+        self._pieces.put(mark)
+
+    def has_asked(self, shown: str) -> bool:
+        """Whether `shown`, the reply as far as the player got it, holds most of the question."""
+        return self._question_at is not None and len(shown) > (self._question_at + self._length) / 2
 
     def play(self, recording: Audio | AudioFile, text: str) -> None:
         self._pieces.put((recording, text))
@@ -76,6 +93,8 @@ class Delivery:
         while (piece := await self._pieces) is not None:
             if isinstance(piece, tuple):
                 self._performance.add(await self._analysed(*piece))
+            elif isinstance(piece, Mark):
+                self._question_at = self._length
             elif text := await self._final(piece):
                 await self._deliver(text)
             await Checkpoint()
@@ -92,11 +111,11 @@ class Delivery:
             await Checkpoint()
         if self._filters and text:
             text = " " * (sentence[0].isspace() or text.isascii()) + text
-        return text if self._any else text.lstrip()
+        return text if self._length else text.lstrip()
 
     async def _deliver(self, text: str) -> None:
         """A whole sentence sounds best. Only if nothing is playing does its first clause go ahead alone."""
-        self._any = True
+        self._length += len(text)
         if not self._voiced:
             self._listener.on_words(text)
             return

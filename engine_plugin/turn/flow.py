@@ -14,7 +14,7 @@ from engine_plugin.core.situation import Exchange
 from engine_plugin.runtime.events import Event
 from engine_plugin.turn.acting import Acting
 from engine_plugin.turn.actor import Actor
-from engine_plugin.turn.delivery import Delivery
+from engine_plugin.turn.delivery import Delivery, Mark
 from engine_plugin.turn.draft import Draft, unprompted
 from engine_plugin.turn.handle import Turn
 from engine_plugin.turn.hearing import Hearing
@@ -55,6 +55,7 @@ class Flow:
         self._draft: Draft | None = None
         self._acting: Acting | None = None
         self._delivery: Delivery | None = None
+        self._remembered: Exchange | None = None
         self._line = ""
         """The player's line as the model got it, which is what the history keeps."""
 
@@ -132,12 +133,16 @@ class Flow:
             return
         if from_player:
             self.phase, self._line = Phase.ACTING, thought.line
+            self._actor.mind.wait_for(Pending())  # This line is the answer, however its turn ends.
             self._acting = Acting(self._actor.mind, self._actor.services.callbacks, draft.why, self._announce)
             brief = await self._acting.act(thought.proposals, draft.view.pending, brief)
         self.phase, writing = Phase.SPEAKING, draft.write(brief)
         while (piece := await writing.pieces) is not None:
-            self._mark("first_word_ms")
-            delivery.feed(piece, whole=writing.is_checked)
+            if isinstance(piece, Mark):
+                delivery.mark(piece)
+            else:
+                self._mark("first_word_ms")
+                delivery.feed(piece, whole=writing.is_checked)
             await Checkpoint()
         await delivery.finish()
 
@@ -213,6 +218,9 @@ class Flow:
             self._draft = None
 
     def _announce(self, call: Call) -> None:
+        history = self._actor.mind.history
+        if history and history[-1] is self._remembered:  # The action ended its own turn, before it had a result.
+            history[-1] = self._exchange()
         self._emit("action", call.result, name=call.name, arguments=call.arguments, refused=call.refused)
 
     def _emit(self, kind: str, text: str, **fields: Any) -> None:
@@ -233,9 +241,14 @@ class Flow:
         self._on_end(self, by_game)
 
     def _remember(self) -> None:
-        """A question only waits for its answer if the player got some of it, and nothing was said after it."""
-        actor, acting, writing = self._actor, self._acting, self._draft and self._draft.writing
-        calls = tuple((proposal, call.result) for proposal, call in acting.ran) if acting else ()
+        """A question only waits for its answer if the player got it, and nothing was said after it."""
+        actor, writing = self._actor, self._draft and self._draft.writing
         actor.prompts.forget(writing.forgotten if writing else 0)
-        actor.mind.remember(Exchange(self._line, self.turn.reply, calls))
-        actor.mind.wait_for(acting.pending if acting and self.turn.reply else Pending())
+        self._remembered = self._exchange()
+        actor.mind.remember(self._remembered)
+        asked = self._delivery and self._delivery.has_asked(self.turn.reply)
+        actor.mind.wait_for(self._acting.pending if self._acting and asked else Pending())
+
+    def _exchange(self) -> Exchange:
+        calls = tuple((proposal, call.result) for proposal, call in self._acting.ran) if self._acting else ()
+        return Exchange(self._line, self.turn.reply, calls)

@@ -6,9 +6,10 @@
 from typing import Protocol
 
 from engine_plugin.characters.mind import Mind
+from engine_plugin.core.errors import CloudError
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
-from engine_plugin.core.situation import Proposal, Situation
+from engine_plugin.core.situation import SURE, WORTH_ASKING, Proposal, Situation
 from engine_plugin.graph.stages import Stage
 from engine_plugin.runtime.instance import Instance, Port
 from engine_plugin.turn import shortlist, tool_calls
@@ -34,24 +35,38 @@ class LanguageModel:
 
     def __init__(self, gpt: Instance, mind: Mind, prompts: Prompts) -> None:
         self._gpt, self._mind, self._prompts = gpt, mind, prompts
+        self._takes_tools = not isinstance(gpt, Stage) or any(one.name == "tools" for one in gpt._definition.inputs)
 
     async def decide(self, situation: Situation, priority: int) -> list[Proposal]:
         example = shortlist.example(self._mind, situation)
-        if example and not self._mind.actions[example.name].offer.missing(example.arguments):
+        if (
+            example
+            and example.confidence >= SURE
+            and not self._mind.actions[example.name].offer.missing(example.arguments)
+        ):
             return [example]
         if not example and not shortlist.is_worth_judging(situation):
             return []
-        situation = shortlist.narrowed(situation)
-        inputs = tool_calls.inputs(self._mind.character.name, situation)
-        if not isinstance(self._gpt, Stage):
-            inputs["situation"] = situation  # A local model goes by this, and a hybrid may take the job anywhere.
-        elif all(slot.name != "tools" for slot in self._gpt._definition.inputs):
-            inputs = tool_calls.in_words(inputs)
-        outputs = await self._open(inputs, self._prompts.judging, priority).outputs()
-        proposals: list[Proposal] = outputs.get("proposals") or tool_calls.proposals(outputs, situation.offers)
-        if example and not (proposals and proposals[0].name == example.name and proposals[0].arguments):
+        proposals = await self._judged(shortlist.narrowed(situation), priority)
+        if example and not (
+            proposals and proposals[0].name == example.name and proposals[0].confidence >= WORTH_ASKING
+        ):
             return [example]
         return proposals
+
+    async def _judged(self, situation: Situation, priority: int) -> list[Proposal]:
+        inputs = tool_calls.inputs(self._mind.character.name, situation)
+        inputs = inputs if self._takes_tools else tool_calls.in_words(inputs)
+        if not isinstance(self._gpt, Stage):
+            inputs["situation"] = situation  # A local model goes by this, and a hybrid may take the job anywhere.
+        try:
+            outputs = await self._open(inputs, self._prompts.judging, priority).outputs()
+        except CloudError as error:
+            if not self._takes_tools or "tool" not in str(error).lower():
+                raise
+            self._takes_tools = False
+            return await self._judged(situation, priority)
+        return outputs.get("proposals") or tool_calls.proposals(outputs, situation)
 
     def write(self, brief: Brief, prompt: Values, options: GptOptions, priority: int) -> Work:
         return self._open(prompt, options, priority)

@@ -31,7 +31,7 @@ def ask_about(mind: Mind, waiting: Sequence[Proposal]) -> tuple[Question, Pendin
     count = next((index for index, call in enumerate(waiting) if _has_own_question(mind, call)), len(waiting))
     asked = waiting[:count]
     call = _listed([described(one) for one in asked], prompt["and"])
-    covers = [text for one in asked for text in _values(one) or [spoken(one.name)]]
+    covers = [text for one in asked for text in (*spoken(one.name).split()[:1], *_values(one))]
     question = Question(
         prompt["plain_check"].format(call=call),
         prompt["check"].format(call=call),

@@ -4,7 +4,7 @@ import dataclasses
 
 from engine_plugin.characters.mind import Mind
 from engine_plugin.core import mentions
-from engine_plugin.core.situation import NEAR, Offer, Proposal, Situation
+from engine_plugin.core.situation import DOUBT, NEAR, Offer, Parameter, Proposal, Situation, Value
 
 _ALL_OFFERS, _NEAREST_OFFERS = 12, 5
 _HISTORY_STEP = 3
@@ -13,20 +13,30 @@ _WORD_START = 5
 
 
 def example(mind: Mind, situation: Situation) -> Proposal | None:
-    """The call for a line that is one of an action's own examples."""
+    """The call for a line that is one of an action's own examples. It is in doubt if an argument takes any judging."""
     line, heard = situation.line, tuple(mentions.words(situation.line))
     for offer in situation.offers:
         if (marked := mind.actions[offer.name].examples.match(line, heard)) is None:
             continue
-        arguments = mentions.plain_arguments(offer, line, mind.language)
-        if arguments is None or any(one.kind == "bool" and one.default is not False for one in offer.parameters):
+        if (arguments := mentions.plain_arguments(offer, line, mind.language)) is None:
             return None
         arguments |= {
             one.name: marked[one.name] for one in offer.parameters if one.kind == "str" and one.name in marked
         }
         if marked.keys() <= arguments.keys():
-            return Proposal(offer.name, arguments)
+            distinct = len(set(arguments.values())) == len(arguments)
+            plain = distinct and all(_is_plain(one, arguments.get(one.name)) for one in offer.parameters)
+            return Proposal(offer.name, arguments, 1.0 if plain else DOUBT)
     return None
+
+
+def _is_plain(parameter: Parameter, value: Value | None) -> bool:
+    """Not "without milk" for a switch, the price in "that 40 gold sword" for a count, or "Rex please" for a name."""
+    if parameter.kind == "bool":
+        return value is None and parameter.default is False
+    if parameter.kind == "str" and isinstance(value, str):
+        return " " not in value or value.istitle()
+    return value is None or parameter.kind == "choice" or parameter.required
 
 
 def is_worth_judging(situation: Situation) -> bool:

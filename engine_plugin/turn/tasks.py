@@ -69,6 +69,9 @@ class Task:
             self._over = True
         except Error as error:
             self._over, failure = True, None if self._over else error
+        except Exception as cause:  # Left to escape, it would hold up every later turn of the character.
+            self._over, failure = True, Error(f"The turn failed with {cause!r}. Please report this.")
+            failure.__cause__ = cause
         finally:
             self._running = False
         if self._over:

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from engine_plugin.core import tools
+from engine_plugin.core.mentions import words
 from engine_plugin.core.results import Values
 from engine_plugin.core.situation import Exchange, Offer, Parameter, Proposal, Situation
 
@@ -15,7 +16,8 @@ _SYSTEM = (
     "You choose what {name}, a character in a game, does about the player's last line. Call a tool for each thing "
     "that the player asks for or agrees to in that line, in order. Go by their last word if they correct themselves. "
     "Leave out an argument that they have not given: never guess it. Do not repeat a call that has its result, unless "
-    "they ask for more. If they only chat, refuse, take it back or want what no tool does, call nothing and write: none"
+    "they ask for more. If {name} has asked whether to do something, call it only if they plainly say yes. "
+    "If they only chat, refuse, take it back or want what no tool does, call nothing and write: none"
 )
 
 
@@ -34,15 +36,27 @@ def in_words(given: Values) -> Values:
     return {"system": system, "history": tools.as_text(given["history"]), "text": given["text"]}
 
 
-def proposals(outputs: Values, offers: Sequence[Offer]) -> list[Proposal]:
-    """As the model gave them. Their names and arguments are checked before they run."""
-    names = {_tool_name(offer.name): offer.name for offer in offers}
-    functions = [call["function"] for call in outputs.get("tool_calls") or tools.read_calls(outputs.get("text") or "")]
-    return [
-        Proposal(names.get(one["name"], one["name"]), {key: it for key, it in arguments.items() if it is not None})
-        for one in functions
-        if (arguments := tools.read_arguments(one["arguments"])) is not None
-    ]
+def proposals(outputs: Values, situation: Situation) -> list[Proposal]:
+    """As the model gave them. Their names and arguments are checked before they run.
+
+    To call again what the character has asked about is how such a model says that the player has agreed.
+    """
+    names = {_tool_name(offer.name): offer.name for offer in situation.offers}
+    lacking = {
+        offer.name
+        for offer in situation.offers
+        for call in situation.asked
+        if call.name == offer.name and offer.missing(call.arguments)
+    }
+    repeats = situation.history and words(situation.history[-1].heard) == words(situation.line)
+    agrees = bool(situation.asked) and not (lacking or repeats or "?" in situation.line)
+    found = []
+    for call in outputs.get("tool_calls") or tools.read_calls(outputs.get("text") or ""):
+        name, arguments = call["function"]["name"], tools.read_arguments(call["function"]["arguments"])
+        if arguments is not None:
+            said = {key: value for key, value in arguments.items() if value not in (None, "")}
+            found.append(Proposal(names.get(name, name), said, agreed=agrees))
+    return found
 
 
 def _messages(history: Sequence[Exchange]) -> Iterator[dict[str, Any]]:

@@ -10,6 +10,7 @@ from engine_plugin.turn import check, prompt
 from engine_plugin.turn.actor import Actor
 from engine_plugin.turn.brief import Brief, Question
 from engine_plugin.turn.check import Check, Fault
+from engine_plugin.turn.delivery import Mark
 from engine_plugin.turn.layout import Layout
 from engine_plugin.turn.speech import Speech
 from engine_plugin.turn.tasks import Inbox, Task, Work
@@ -20,7 +21,7 @@ Review = Callable[[str], Fault | None]
 
 class Writing:
     def __init__(self, actor: Actor, layout: Layout, brief: Brief, why: Why, priority: int) -> None:
-        self.pieces: Inbox[str | None] = Inbox()
+        self.pieces: Inbox[str | Mark | None] = Inbox()
         """The reply, and then None. Where it is checked, each piece is a whole sentence."""
         self.is_checked = actor.model.is_checked and not layout.has_own_writer
         self.forgotten = 0
@@ -37,6 +38,7 @@ class Writing:
         if not self._brief.only_asks:
             await self._answer(dataclasses.replace(self._brief, question=None))
         if self._brief.question:
+            self.pieces.put(Mark.QUESTION)
             await self._ask(self._brief.question)
         self.pieces.put(None)
 
@@ -101,7 +103,7 @@ class Writing:
                     self._say(sentence)
                 if question or fault not in (None, Fault.CONSENT):
                     return fault
-        return Fault.NO_QUESTION if question else fault
+        return Fault.NO_QUESTION if question else fault or (None if self._any else Fault.SILENT)
 
     def _say(self, sentence: str) -> None:
         spaced = self._any and (sentence[0].isspace() or sentence.isascii())
@@ -109,11 +111,17 @@ class Writing:
         self.pieces.put(" " * spaced + sentence.strip())
 
     def _set_words(self, brief: Brief, note: str) -> str:
-        if brief.done and not brief.refused:
-            return str(self._words["plain_done"])
-        if brief.refused or brief.cannot or note == "cannot":
-            return " ".join([self._words["plain_refused"], *brief.refused])
-        return " ".join(brief.found) or str(self._words["plain_unknown"])
+        words, refuses = (
+            self._words,
+            brief.refused or brief.cannot or (note == "cannot" and not (brief.done or brief.found)),
+        )
+        said = [
+            *brief.found,
+            words["plain_done"] * bool(brief.done),
+            words["plain_refused"] * bool(refuses),
+            *brief.refused,
+        ]
+        return " ".join(filter(None, said)) or str(words["plain_unknown"])
 
 
 class _Reader:

@@ -25,7 +25,7 @@ LANGUAGES = {
 # fmt: on
 _NEVER = "(?!)"
 _DIGITS = re.compile(r"\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?")
-_FIGURE = re.compile(rf"{_DIGITS.pattern}(?![^\W\d])")
+_ORDINAL = re.compile(r"\b[12](?:st|nd)\b")
 
 
 class Language:
@@ -51,7 +51,7 @@ class Language:
         """How a reply says that something is done, will be done, and will not be."""
         self.consent, self.machine = pattern("consent"), pattern("machine")
         """How a reply begins by granting a request, and how a model speaks of itself."""
-        self.role = pattern("role")
+        self.role = pattern("role") if own else re.compile(r"[^.,;:!?]*")
         """The words at the start of a persona that say what the character is, which anyone can see."""
         self.stem: Callable[[str], str] = Stemmer.Stemmer(own["stemmer"]).stemWord if own else str
         self._digits = functools.partial(text_to_num.alpha2digit, lang=code, threshold=0) if own else str
@@ -62,13 +62,22 @@ class Language:
 
     def with_digits(self, text: str) -> str:
         """In lower case, with "minus five" as "-5" and "two dozen" as "24"."""
-        spelt = self._percent.sub("%", self._minus.sub("-", str(self._digits(text.lower()))))
+        spelt = self._percent.sub("%", self._minus.sub("-", self._spelt(text)))
         return self._amount.sub(lambda found: f"{int(found[1] or 1) * self._amounts[found[2]]:g}", spelt)
+
+    def _spelt(self, text: str) -> str:
+        """Outside English, a full stop before three digits parts the thousands."""
+        spelt = str(self._digits(text.lower()))
+        return spelt if self.code == "en" else re.sub(r"(?<=\d)\.(?=\d{3}(?!\d))", "", spelt)
 
     def figures(self, text: str) -> set[float]:
         """The numbers that a text states. "One" and "second" are left out, as they are mostly other words."""
-        spelt = {_value(digits) for digits in _FIGURE.findall(str(self._digits(text.lower())))}
-        return spelt - {1} | {_value(digits) for digits in _DIGITS.findall(text)}
+        spelt = {_value(digits) for digits in _DIGITS.findall(_ORDINAL.sub("", self._spelt(text)))}
+        return spelt - {1} | {1 for digits in _DIGITS.findall(text) if digits == "1"}
+
+    def all_figures(self, text: str) -> set[float]:
+        """Every number that a text could be the source of."""
+        return {_value(digits) for digits in _DIGITS.findall(self.with_digits(text))} | self.figures(text)
 
 
 def _value(digits: str) -> float:

@@ -11,17 +11,17 @@ from engine_plugin.core.languages import language
 from engine_plugin.core.situation import DOUBT, Offer, Proposal, Situation, Value
 
 _MOST_THINGS = 8
-_UNWANTED = 0.5
+_UNWANTED = 0.25
 
 
 def calls_of(offer: Offer, situation: Situation, text: str, kept: Mapping[str, Value]) -> Asking[list[Proposal]]:
     """`text` leads up to the first call. Of two things with no "and" between them, the second corrects the first."""
     line, words = transcript.clipped(situation.line), language(situation.language)
-    first, *others = parts.by_thing(offer, line, words)[:_MOST_THINGS]
-    wanted, is_list = [first], parts.is_list(line, words)
-    for part in others:
-        if (yield from asides.kind(part)).negation < _UNWANTED:
-            wanted.append(part)
+    wanted = named = parts.by_thing(offer, line, words)[:_MOST_THINGS]
+    is_list = parts.is_list(line, words)
+    for part in named if len(named) > 1 else ():
+        if len(wanted) > 1 and (yield from asides.kind(part)).negation >= _UNWANTED:
+            wanted = [one for one in wanted if one is not part]
     calls: list[Proposal] = []
     for part in wanted if is_list else wanted[-1:]:
         candidates = Candidates(situation, part)
@@ -30,7 +30,7 @@ def calls_of(offer: Offer, situation: Situation, text: str, kept: Mapping[str, V
         calls += [Proposal(offer.name, arguments, DOUBT) for arguments in units] or [call]
         text += f" {transcript.in_full(offer, call.arguments)}\nAlso:"
     least = min(call.confidence for call in calls)
-    if leaves_out(offer, Candidates(situation), calls) or (others and parts.is_loose(offer, line, words)):
+    if leaves_out(offer, Candidates(situation), calls) or (len(named) > 1 and parts.is_loose(offer, line, words)):
         least = min(least, DOUBT)
     return [dataclasses.replace(call, confidence=least) for call in calls]
 

@@ -8,13 +8,14 @@ from engine_plugin.core import mentions
 from engine_plugin.core.languages import language
 from engine_plugin.core.situation import Offer, Parameter, Situation, Value
 
+_SHORT_WORD = 6
 _SHARE = re.compile(r"\d+%")
 
 
 class Candidates:
     def __init__(self, situation: Situation, part: str | None = None) -> None:
         """With `part`, only that much of the line counts."""
-        self._language = language(situation.language)
+        self._language, self._offers = language(situation.language), situation.offers
         self._line = transcript.clipped(situation.line if part is None else part)
         self._past = [transcript.clipped(text) for past in situation.history for text in (past.heard, past.reply)]
         labels = (
@@ -41,9 +42,24 @@ class Candidates:
             found += [value for text in self._past for value in self._in(text, parameter)]
         return found
 
+    def meant(self, parameter: Parameter) -> Sequence[Value]:
+        """The choices that the line has a word of, or else those that were last spoken of. "It" is sure only of one."""
+        last = (self._in(text, parameter) for text in reversed(self._past) if parameter.kind == "choice")
+        return mentions.hinted(parameter, self._line) or next(filter(None, last), [])
+
     def choices(self, offer: Offer) -> list[Value]:
         """All that the line names."""
         return [value for one in offer.parameters if one.kind == "choice" for value in self.said(one)]
+
+    def is_misspelt(self, parameter: Parameter, label: str) -> bool:
+        """A short word that is nearly the label may well be another word, as "house" is for "horse"."""
+        text = f"{self._line} {self._language.with_digits(self._line)}"
+        return len(label) <= _SHORT_WORD and label not in mentions.named(parameter, text, slips=False)
+
+    def is_shared(self, parameter: Parameter) -> bool:
+        """Whether what the line names could be for another parameter, as a place could be `origin` or `destination`."""
+        others = (one for offer in self._offers if parameter in offer.parameters for one in offer.parameters)
+        return any(one != parameter and not set(one.labels).isdisjoint(self.said(parameter)) for one in others)
 
     def _speaks_of(self, parameter: Parameter) -> bool:
         """As "skimmed milk" does of `milk`, in a word that is not among its values."""

@@ -19,6 +19,7 @@ _AGAINST_NONE, _USUAL_NEARNESS = 4.0, 0.4
 """The same against making no call, counted from this nearness."""
 _PLAINLY_NEAR, _VERY_NEAR = 0.5, 0.6
 _CONTEXT_WEIGHT = _EXPECTED_LEAD = 0.3
+_BARE_ANSWER = 3  # Words.
 _PLAINLY_ASKS, _MAY_ASK = 0.6, 0.25
 """How likely a line must be a request for its call to run, and to be asked about."""
 
@@ -79,14 +80,16 @@ class Decision:
         answer, offer = (yield from asides.answer(self._line)), self._offers[asked[0].name]
         if answer is Answer.NEITHER:
             return [call if self._stands_alone(offer) else doubted(call) for call in (yield from self._unprompted())]
-        if not self._alters(asked):
+        if not self._may_alter(asked, wordy=answer is Answer.YES):
             if answer is Answer.YES:
-                return [dataclasses.replace(call, confidence=1.0) for call in asked]
+                return [call.as_agreed() for call in asked]
             others = any(near >= _PLAINLY_NEAR for name, near in self._nearness.items() if name != offer.name)
             return [call for call in (yield from self._unprompted()) if call.name != offer.name] if others else []
-        kept = asked[0].arguments if len(asked) == 1 else {}
-        calls = yield from calls_of(offer, self._situation, self._text, kept)
-        return [doubted(call) for call in calls if answer is Answer.YES or not _among(call, asked)]
+        calls = yield from calls_of(offer, self._situation, self._text, asked[0].arguments if len(asked) == 1 else {})
+        if answer is Answer.NO:
+            return [doubted(call) for call in calls if not _among(call, asked)]
+        unchanged = len(calls) == len(asked) and all(_among(call, asked) and call.confidence >= SURE for call in calls)
+        return [call.as_agreed() if unchanged else doubted(call) for call in calls]
 
     def _requested(self, offer: Offer, confidence: float, *, whole: bool = True) -> Asking[list[Proposal]]:
         """The line is on the subject of `offer`. It may still be a question, a remark or a refusal."""
@@ -111,6 +114,7 @@ class Decision:
     def _support(self, offer: Offer, kind: Kind) -> Asking[float]:
         """The most confidence that a line of this kind allows. Besides requests, its nearest example's kind counts."""
         most = _ceiling(kind.request + (kind.question if offer.is_lookup else 0))
+        most = min(most, DOUBT) if kind.negation >= _MAY_ASK else most
         if most < SURE and offer.examples and self._nearness[offer.name] >= _USUAL_NEARNESS:
             heard = set(mentions.words(self._line))
             own = yield from asides.kind(max(offer.examples, key=lambda one: len(heard & {*mentions.words(one)})))
@@ -135,14 +139,16 @@ class Decision:
         odds = own * math.exp(_AGAINST_NONE * (max(near, (near + context[pick.option]) / 2) - _USUAL_NEARNESS))
         return self._situation.offers[pick.option], min(odds / (odds + 1 - own), max(own, DOUBT))
 
-    def _alters(self, asked: Sequence[Proposal]) -> bool:
-        """Whether the line has a choice, a number or a switch that the question did not."""
+    def _may_alter(self, asked: Sequence[Proposal], *, wordy: bool) -> bool:
+        """Whether the line has a value that the question did not. With `wordy`, many words may be new free text."""
         offer = self._offers[asked[0].name]
         for one in offer.parameters:
-            had, said = {call.arguments.get(one.name, one.default) for call in asked}, self._candidates.said(one)
-            if one.kind in ("int", "float") and not (had | {1, len(asked)}).issuperset(said):
+            had = {call.arguments.get(one.name, one.default) for call in asked} | ({len(asked)} - {1})
+            if one.kind in ("int", "float") and not had.issuperset(self._candidates.said(one)):
                 return True
-            if one.default is False and said and True not in had:
+            if one.kind == "bool" and mentions.switched(one, self._line):
+                return True
+            if one.kind == "str" and wordy and len(self._line.split()) > _BARE_ANSWER:
                 return True
         return leaves_out(offer, self._candidates, asked)
 

@@ -47,8 +47,7 @@ class Judge:
                 question = asking.send((yield from self._answer(question, feed)))
         except StopIteration as stop:
             proposals: list[Proposal] = stop.value
-        agreed = [dataclasses.replace(call, confidence=1.0) for call in situation.asked]
-        return [call if self._trusted or call in agreed else doubted(call) for call in proposals]
+        return [call if self._trusted or call.agreed else doubted(call) for call in proposals]
 
     def _answer(self, question: Question, feed: Feed) -> Generator[Pause, None, Pick]:
         if not question.aside:
