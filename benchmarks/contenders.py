@@ -19,7 +19,8 @@ import engine_plugin as ep
 from engine_plugin.models.repository import Repository
 from engine_plugin.turn import prompt
 
-ASR, GPT, VOICE = "whisper-base", "smollm2-360m", "en_US-john-medium"
+ASR, VOICE = "whisper-base", "en_US-john-medium"
+GPT = os.environ.get("BENCHMARK_GPT", "smollm2-360m")  # A variable, as each contender has a process of its own.
 CHARACTER = "Orrin", "A ferryman who likes to talk.", ["The crossing costs 3 coins.", "The river is high."]
 CORES = os.cpu_count() or 1
 

@@ -50,12 +50,12 @@ class Player:
 
     def _answer(self, case: Case, turn: ep.Turn, done: Sequence[Call]) -> str:
         """Yes only to what is wanted. To an open question, what the person said next, or else the values."""
-        proposed = [call for call in turn.why.calls if not call.ran]
-        if missing := [name for call in proposed for name in call.missing]:
+        proposed = [call for call in turn.why.calls if not (call.ran or call.problem)]
+        if missing := proposed[0].missing:
             name, wanted = case.wanted[0]
             if proposed[0].name != name:
                 return next(self._answers[False])
-            values = [wanted[one][0] if isinstance(wanted[one], tuple) else wanted[one] for one in missing]
+            values = [wanted[one][0] if isinstance(wanted[one], tuple) else wanted[one] for one in missing if one in wanted]
             return case.answer or ", ".join(map(str, values))
         calls = [*done, *((call.name, call.arguments) for call in proposed)]
         if case.answer and all(name == case.wanted[0][0] for name, _ in calls):
