@@ -55,7 +55,9 @@ class Player:
             name, wanted = case.wanted[0]
             if proposed[0].name != name:
                 return next(self._answers[False])
-            values = [wanted[one][0] if isinstance(wanted[one], tuple) else wanted[one] for one in missing if one in wanted]
+            values = [
+                wanted[one][0] if isinstance(wanted[one], tuple) else wanted[one] for one in missing if one in wanted
+            ]
             return case.answer or ", ".join(map(str, values))
         calls = [*done, *((call.name, call.arguments) for call in proposed)]
         if case.answer and all(name == case.wanted[0][0] for name, _ in calls):
