@@ -40,6 +40,8 @@ class Contender:
     def __init__(self) -> None:
         self.pieces: list[tuple[float, str]] = []
         """The reply's text, and when the game's thread got each piece."""
+        self.tokens: list[list[float]] = []
+        """When the game's thread got each token of each try at a reply, if `pieces` are not the tokens."""
         self.sounds: list[tuple[float, float]] = []
         """When each piece of speech began, and its seconds."""
         self._released = 0.0
@@ -75,7 +77,27 @@ class Plugin(Contender):
         self._npc.prepare()
         self._npc.on("speech", self._on_speech)
         self._npc.on("text", lambda event: self.pieces.append((perf_counter(), event.text)))
+        self._time_tokens(self._npc._actor.model)
         self.ai.wait_ready()
+
+    def _time_tokens(self, model: Any) -> None:
+        """The game gets whole sentences, so tokens are counted on their way to the checks."""
+        write = model.write
+
+        def timed_write(*arguments: Any) -> Any:
+            work, times = write(*arguments), list[float]()
+            self.tokens.append(times)
+            next_result = work.next
+
+            async def timed_next() -> Any:
+                if (result := await next_result()).state is ep.State.PENDING:
+                    times.append(perf_counter())
+                return result
+
+            work.next = timed_next
+            return work
+
+        model.write = timed_write
 
     def _on_speech(self, event: ep.Event) -> None:
         clip = self._npc.face._clip

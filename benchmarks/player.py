@@ -19,6 +19,7 @@ def play_turn(contender: contenders.Contender, work: games.Work, fps: float, fil
     # Started now and held at its input, because starting a process would add milliseconds to a measured frame.
     speaker = room.cue(file)
     contender.pieces.clear()
+    contender.tokens.clear()
     contender.sounds.clear()
     if contender.ai:
         contender.ai.fps = fps
@@ -50,6 +51,7 @@ def play_turn(contender: contenders.Contender, work: games.Work, fps: float, fil
         "stolen_ms": 1000 * (_stolen_s() - stolen_s),
         "released": released,
         "pieces": contender.pieces,
+        "tokens": contender.tokens or [[at for at, _ in contender.pieces]],
         "sounds": contender.sounds,
     }
 

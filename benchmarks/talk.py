@@ -1,6 +1,5 @@
 """Frames and response time while the player talks, for each contender in each game."""
 
-import bisect
 import contextlib
 import dataclasses
 import itertools
@@ -19,8 +18,6 @@ from benchmarks.room import Room
 from engine_plugin.frame.stats import quantile
 
 Turn = dict[str, Any]
-
-_TOGETHER_S = 0.025
 
 
 def measure(
@@ -79,9 +76,10 @@ def _gaps_ms(turns: Sequence[Turn]) -> list[float]:
 
 
 def _tokens_per_s(turns: Sequence[Turn]) -> float | None:
-    """Tokens that were written ahead arrive together, and are not counted. With a voice, speech paces the text."""
-    replies = [[at for at, _ in turn["pieces"]] for turn in turns if turn["pieces"] and not turn["sounds"]]
-    replies = [times[bisect.bisect(times, times[0] + _TOGETHER_S) - 1 :] for times in replies]
+    """Tokens that were written before the key's release are not counted, nor are replies with a voice."""
+    unvoiced = [turn for turn in turns if not turn["sounds"]]
+    tries = ([at for at in times if at >= turn["released"]] for turn in unvoiced for times in turn["tokens"])
+    replies = [times for times in tries if times]
     seconds = sum(times[-1] - times[0] for times in replies)
     return sum(len(times) - 1 for times in replies) / seconds if seconds else None
 
