@@ -2,6 +2,7 @@
 
 python run.py play [ARGS]    the sample; ARGS go to it (try --help)
 python run.py test [ARGS]    lint, types and tests; ARGS go to pytest
+python run.py test --quick   the unit tests alone, which need no model, process or device
 """
 
 from __future__ import annotations
@@ -115,7 +116,14 @@ def play(arguments: list[str]) -> int:
     return subprocess.call([PYTHON, "-m", "sample_game", *arguments])
 
 
+def quick_test(arguments: list[str]) -> int:
+    install_python_packages("dev")
+    return subprocess.call([PYTHON, "-m", "pytest", "-q", "tests/unit", *arguments], cwd=ROOT)
+
+
 def test(arguments: list[str]) -> int:
+    if "--quick" in arguments:
+        return quick_test([argument for argument in arguments if argument != "--quick"])
     install_system_packages(testing=True)
     install_python_packages("dev")
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each of several hundred workers compiles our source again.

@@ -77,7 +77,7 @@ class Plugin(Contender):
         self._npc.prepare()
         self._npc.on("speech", self._on_speech)
         self._npc.on("text", lambda event: self.pieces.append((perf_counter(), event.text)))
-        self._time_tokens(self._npc._actor.model)
+        self._time_tokens(self._npc._context.model)
         self.ai.wait_ready()
 
     def _time_tokens(self, model: Any) -> None:

@@ -8,7 +8,7 @@ import statistics
 from collections import deque
 from dataclasses import dataclass, field
 
-from engine_plugin.frame import card, policy
+from engine_plugin.frame import gpu_window, policy
 
 _TICK_S = 0.00002
 _POLL_S = 0.0003
@@ -60,8 +60,8 @@ class _Simulation:
         self._now = self._begin = self._next_begin = 1.0
         self._count = 0
         self._drawing: deque[list[float]] = deque()  # Began, submitted, work left, started.
-        self._spans: deque[card.Span] = deque(maxlen=32)
-        self._span = card.Span()
+        self._spans: deque[gpu_window.GpuSpan] = deque(maxlen=32)
+        self._span = gpu_window.GpuSpan()
         self._opens = self._frame = self._seen = self._spent = 0.0
         self._gaps: deque[float] = deque(maxlen=9)
         self._slice_left = self._slice_start = self._ask_at = self._asked = 0.0
@@ -95,8 +95,10 @@ class _Simulation:
         if self._inference == "unbudgeted":
             self._step = scenario.layers
         else:
-            self._step = card.layers_per_slice(layer_s, card.slice_s(self._period, scenario.budget_s), self._step)
-            gap = card.window(
+            self._step = gpu_window.layers_per_slice(
+                layer_s, gpu_window.slice_s(self._period, scenario.budget_s), self._step
+            )
+            gap = gpu_window.window(
                 now=now,
                 opens=self._opens,
                 frame=self._frame,
@@ -107,7 +109,7 @@ class _Simulation:
             if self._frame != self._seen:
                 self._seen = self._frame
                 self._gaps.append(gap.length)
-            if not card.grant(
+            if not gpu_window.grant(
                 now=now,
                 gap=gap,
                 slack=statistics.median(self._gaps) if self._gaps else self._period,
@@ -137,8 +139,8 @@ class _Simulation:
         if frame[2] > 0:
             return
         began, submitted, _, started = self._drawing.popleft()
-        self._spans.append(card.Span(started - began, now - began))
-        self._span = card.learn(self._spans)
+        self._spans.append(gpu_window.GpuSpan(started - began, now - began))
+        self._span = gpu_window.learn(self._spans)
         if self._is.fences:
             self._opens, self._frame = now, began
         self._count += 1
@@ -153,6 +155,6 @@ class _Simulation:
             self._outcome.tokens += _TICK_S / (self._is.layers * self._is.layer_s)
         if self._slice_left <= 0:
             took = self._now - self._slice_start
-            self._layer_s = card.smoothed(self._layer_s, took / self._step)
+            self._layer_s = gpu_window.smoothed(self._layer_s, took / self._step)
             self._spent += took
             self._ask_at = self._now + self._is.launch_s

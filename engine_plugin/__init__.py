@@ -1,6 +1,5 @@
 """Voice-driven AI characters for Python games, on the player's machine, inside the frame budget."""
 
-from engine_plugin.cast.npc import NPC
 from engine_plugin.characters.actions import Refused
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.errors import (
@@ -15,20 +14,21 @@ from engine_plugin.core.errors import (
     SpeakerError,
     WorkerError,
 )
+from engine_plugin.core.events import Event
 from engine_plugin.core.options import AsrOptions, GptOptions, GptSettings, TtsOptions
 from engine_plugin.core.places import Endpoint, Hybrid
 from engine_plugin.core.results import Result, State
 from engine_plugin.engine import Engine
 from engine_plugin.frame.stats import Stats
-from engine_plugin.graph.executor import StageError
+from engine_plugin.graph.execution.executor import StageError
 from engine_plugin.graph.instance import Graph
 from engine_plugin.graph.stages import Stage
+from engine_plugin.inference.chat import Chat
+from engine_plugin.inference.instance import Instance
+from engine_plugin.inference.job import Job, Stream
+from engine_plugin.inference.model_info import ModelInfo
+from engine_plugin.npcs.npc import NPC
 from engine_plugin.profiler.profile import Profile
-from engine_plugin.runtime.capabilities import ModelInfo
-from engine_plugin.runtime.chat import Chat
-from engine_plugin.runtime.events import Event
-from engine_plugin.runtime.instance import Instance
-from engine_plugin.runtime.job import Job, Stream
 from engine_plugin.turn.handle import Turn
 
 __all__ = [

@@ -10,36 +10,36 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any, Self, overload
 
-from engine_plugin.audio.microphone import Microphone
-from engine_plugin.audio.speaker import Speaker
-from engine_plugin.audio.system import AudioSystem
-from engine_plugin.cast.cast import Cast
-from engine_plugin.cast.conversation import Conversation
-from engine_plugin.cast.npc import NPC
+from engine_plugin.audio.game.microphone import Microphone
+from engine_plugin.audio.game.speaker import Speaker
+from engine_plugin.audio.game.system import AudioSystem
 from engine_plugin.characters.character import Character, read_character
 from engine_plugin.characters.facts import Facts
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, InputError
+from engine_plugin.core.events import Event, Handler
 from engine_plugin.core.languages import LANGUAGES
 from engine_plugin.core.options import GptSettings
-from engine_plugin.core.places import Device
+from engine_plugin.core.places import DeviceChoice
 from engine_plugin.frame import window
-from engine_plugin.frame.governor import Governor
+from engine_plugin.frame.clock import FrameClock
 from engine_plugin.frame.stats import Stats, quantile
-from engine_plugin.gpu.pacer import Pacer
+from engine_plugin.gpu.pacer import GpuPacer
+from engine_plugin.graph.factory import GraphFactory
 from engine_plugin.graph.instance import Graph
 from engine_plugin.graph.stages import Stage
-from engine_plugin.graph.workshop import Workshop
+from engine_plugin.inference.factory import InstanceFactory
+from engine_plugin.inference.gpu import Gpu
+from engine_plugin.inference.instance import Instance
+from engine_plugin.inference.locations import by_feature
+from engine_plugin.inference.model_info import ModelInfo, query
+from engine_plugin.inference.runtime import Runtime
 from engine_plugin.models.repository import Repository
+from engine_plugin.npcs.conversation import Conversation
+from engine_plugin.npcs.manager import NpcManager
+from engine_plugin.npcs.npc import NPC
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
-from engine_plugin.runtime.capabilities import ModelInfo, query
-from engine_plugin.runtime.create import Factory
-from engine_plugin.runtime.create_sites import by_feature
-from engine_plugin.runtime.events import Event, Handler
-from engine_plugin.runtime.gpu import Gpu
-from engine_plugin.runtime.instance import Instance
-from engine_plugin.runtime.pool import Pool
 from engine_plugin.system.cores import current_core
 from engine_plugin.turn.handle import Turn
 
@@ -63,7 +63,7 @@ class Engine:
         asr: PathLike | None = "auto",
         gpt: PathLike = "auto",
         model_dirs: Iterable[PathLike] = (),
-        device: Device | Mapping[str, Device] = "auto",
+        device: DeviceChoice | Mapping[str, DeviceChoice] = "auto",
         *,
         embed: PathLike = "auto",
         language: str = "en",
@@ -81,26 +81,28 @@ class Engine:
         )
         limit_mb = None if vram_mb is None else checks.number("vram_mb", vram_mb, 0)
         checks.choice("language", language, LANGUAGES)
-        self._governor = Governor(fps, mode, budget_ms)
-        self._pool = Pool(self._governor, Repository(paths, offline=offline), limit_mb)
-        self._callbacks = self._pool.callbacks
-        self._audio = AudioSystem(self._pool.sound, self._governor.memory.key, self._callbacks.post, self._pool.report)
+        self._frame_clock = FrameClock(fps, mode, budget_ms)
+        self._runtime = Runtime(self._frame_clock, Repository(paths, offline=offline), limit_mb)
+        self._callbacks = self._runtime.callbacks
+        self._audio = AudioSystem(
+            self._runtime.sound, self._frame_clock.memory.key, self._callbacks.post, self._runtime.report
+        )
         # Looked at in every frame, where each lookup is a cache miss.
-        self._queued, self._unfinished = self._callbacks.queue, self._pool.unfinished
-        self._factory = Factory(self._pool, models)
-        self._workshop = Workshop(self._pool, self._governor.cells, models)
-        self._cast = Cast(
-            self._pool,
+        self._queued, self._unfinished = self._callbacks.queue, self._runtime.unfinished
+        self._factory = InstanceFactory(self._runtime, models)
+        self._graphs = GraphFactory(self._runtime, self._frame_clock.cells, models)
+        self._npc_manager = NpcManager(
+            self._runtime,
             self._factory,
-            self._workshop,
+            self._graphs,
             devices,
             self._audio,
             self._on_turn,
             hears=asr is not None,
             language=language,
         )
-        self._gpu = Gpu(self._pool, self._governor.cells)
-        self._pacer = Pacer(self._governor.cells)
+        self._gpu = Gpu(self._runtime, self._frame_clock.cells)
+        self._pacer = GpuPacer(self._frame_clock.cells)
         self._at_end: Callable[[], None] | None = None
         """All that `end_frame` has to do beyond the usual, so that an idle frame makes one check."""
         self._closed = False
@@ -113,12 +115,14 @@ class Engine:
 
     def begin_frame(self) -> None:
         """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
-        self._governor.begin()
+        self._frame_clock.begin()
         if self._unfinished or self._queued:
             # Only written down. Waking each process to tell it would take 2 ms from this frame.
-            self._governor.cells[window.CORE] = current_core() + 1
-            self._audio.intake.poll()
-            if self._gpu._drawing_card_busy or any(one.jobs and one.plan.with_game for one in self._pool.supervisors):
+            self._frame_clock.cells[window.CORE] = current_core() + 1
+            self._audio.input.poll()
+            if self._gpu._drawing_card_busy or any(
+                one.jobs and one.plan.with_game for one in self._runtime.supervisors
+            ):
                 self._pacer.begin_frame()
                 self._at_end = self._end_paced_frame
         if self._recorder:
@@ -130,7 +134,7 @@ class Engine:
         """Give the rest of the frame to inference."""
         if self._at_end:
             self._at_end()
-        self._governor.end()
+        self._frame_clock.end()
 
     def npc(
         self,
@@ -154,24 +158,24 @@ class Engine:
             terms=checks.texts("terms", terms),
             improvises=bool(improvises),
         )
-        return self._cast.add(character)
+        return self._npc_manager.add(character)
 
     def load_npc(self, path: PathLike, *, voice: bool = True) -> NPC:
         """Add the character in a character file. With `voice=False` it answers in text, whatever the file says."""
         self._check_open()
         character = read_character(path)
-        return self._cast.add(character if voice else dataclasses.replace(character, voice=None))
+        return self._npc_manager.add(character if voice else dataclasses.replace(character, voice=None))
 
     def converse(self, npcs: Iterable[NPC], topic: str, lines: int = 4) -> Conversation:
         """Have characters take turns on `topic`, at low priority."""
-        return self._cast.converse(npcs, topic, lines)
+        return self._npc_manager.converse(npcs, topic, lines)
 
     def create(
         self,
         feature: str,
         model: PathLike | None = None,
         *,
-        device: Device = "auto",
+        device: DeviceChoice = "auto",
         threads: int | None = None,
         settings: GptSettings | None = None,
         url: str | None = None,
@@ -180,19 +184,19 @@ class Engine:
         """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
         self._check_open()
         plain = device == "auto" and all(one is None for one in (threads, settings, url, api_key))
-        return self._workshop.own(feature, model, plain) or self._factory.create(
+        return self._graphs.own(feature, model, plain) or self._factory.create(
             feature, model, device=device, threads=threads, settings=settings, url=url, api_key=api_key
         )
 
     def pipeline(self, *stages: Any, where: str | None = None) -> Graph:
         """Join instances and functions in a line. `where` is the place for the functions."""
         self._check_open()
-        return self._workshop.pipeline(stages, where)
+        return self._graphs.pipeline(stages, where)
 
     def graph(self, /, *, where: str | None = None, **outputs: Any) -> Graph:
         """An instance that computes these values, which are made with `engine_plugin.graph`."""
         self._check_open()
-        return self._workshop.graph(outputs, where)
+        return self._graphs.graph(outputs, where)
 
     def stage(self, source: Callable[..., Any] | str, /, *arguments: Any, **settings: Any) -> Stage:
         """A function, a class or a registered name as an instance.
@@ -200,7 +204,7 @@ class Engine:
         The settings are `where`, `lazy`, `name`, `inputs`, `outputs` and `feature`. Any others go to the constructor.
         """
         self._check_open()
-        return self._workshop.stage(source, arguments, settings)
+        return self._graphs.stage(source, arguments, settings)
 
     def onnx(
         self,
@@ -215,11 +219,11 @@ class Engine:
     ) -> Stage:
         """An ONNX model as an instance, with a slot for each of its named tensors."""
         self._check_open()
-        return self._workshop.onnx(path, provider, outputs, threads, batch, where, lazy)
+        return self._graphs.onnx(path, provider, outputs, threads, batch, where, lazy)
 
     def register(self, name: str, source: Callable[..., Any], /, **settings: Any) -> None:
         """Name a stage for `stage` and `create`. One with a `feature` can be named in place of a model."""
-        self._workshop.register(name, source, settings)
+        self._graphs.register(name, source, settings)
 
     def models(
         self,
@@ -231,20 +235,20 @@ class Engine:
         language: str | None = None,
     ) -> list[ModelInfo]:
         """The known models, smallest first. Each argument narrows the list. Loads and downloads nothing."""
-        return query(self._pool.repository, feature, model, vram_mb, location, language)
+        return query(self._runtime.repository, feature, model, vram_mb, location, language)
 
     @property
     def ready(self) -> bool:
         """Whether every model so far has loaded, and the characters being prepared are so."""
-        loaded = all(runner.ready or runner.closed for runner in self._pool.runners)
-        return loaded and not self._closed and self._cast.ready
+        loaded = all(runner.ready or runner.closed for runner in self._runtime.runners)
+        return loaded and not self._closed and self._npc_manager.ready
 
     def wait_ready(self, timeout: float | None = None) -> bool:
         """Block until `ready`, or return False after `timeout` seconds. Raises if a model cannot be loaded."""
         deadline = time.monotonic() + (math.inf if timeout is None else checks.number("timeout", timeout, 0))
         while not self.ready:
             self._check_open()
-            for runner in self._pool.runners:
+            for runner in self._runtime.runners:
                 if runner.error and not runner.closed:
                     raise runner.error
             if time.monotonic() >= deadline:
@@ -260,7 +264,7 @@ class Engine:
 
     def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
         """Call `fn` for each "progress", "error" or "placement". Errors that nothing handles are logged."""
-        return self._pool.handlers.on(event, fn)
+        return self._runtime.handlers.on(event, fn)
 
     def profile(self, path: PathLike) -> Profile:
         """Record from now until the end of the `with` block, `stop()` or `close()`, then write `path`.
@@ -274,7 +278,9 @@ class Engine:
             copies, self._outside_profile = [outside.path], None
         if self._recorder:
             raise InputError("A profile is already being recorded. Stop it first.")
-        self._profile = Profile(Path(checks.name_or_path("path", path)), self._governor, self._pool, self._use_recorder)
+        self._profile = Profile(
+            Path(checks.name_or_path("path", path)), self._frame_clock, self._runtime, self._use_recorder
+        )
         self._profile._copies = copies
         return self._profile
 
@@ -289,37 +295,37 @@ class Engine:
     @property
     def facts(self) -> Facts:
         """What every character knows."""
-        return self._cast.facts
+        return self._npc_manager.facts
 
     @property
     def flags(self) -> set[str]:
         """The names that free the secrets which wait for them."""
-        return self._cast.flags
+        return self._npc_manager.flags
 
     @property
     def gpu(self) -> Gpu:
         return self._gpu
 
     @property
-    def device(self) -> dict[str, Device]:
+    def device(self) -> dict[str, DeviceChoice]:
         """What was asked for the characters' models, by feature. Setting it moves those whose device changes."""
-        return dict(self._cast.devices)
+        return dict(self._npc_manager.devices)
 
     @device.setter
-    def device(self, value: Device | Mapping[str, Device]) -> None:
+    def device(self, value: DeviceChoice | Mapping[str, DeviceChoice]) -> None:
         self._check_open()
-        self._cast.move(by_feature(value))
+        self._npc_manager.move(by_feature(value))
 
     @property
     def stats(self) -> Stats:
-        frames = window.recent_frames(self._governor.cells)
+        frames = window.recent_frames(self._frame_clock.cells)
         work = tuple((end - begin) * 1000 for begin, end in frames)
         ordered = sorted(work)
         fps = (len(frames) - 1) / (frames[-1][0] - frames[0][0]) if len(frames) > 1 else 0.0
-        pulses = [supervisor.pulse for supervisor in self._pool.supervisors]
+        pulses = [supervisor.pulse for supervisor in self._runtime.supervisors]
         return Stats(
-            frames=self._governor.frames,
-            missed_frames=self._governor.missed,
+            frames=self._frame_clock.frames,
+            missed_frames=self._frame_clock.missed,
             fps=fps,
             work_ms=quantile(ordered, 0.5),
             work_p99_ms=quantile(ordered, 0.99),
@@ -328,32 +334,32 @@ class Engine:
             jobs=len(self._unfinished),
             limited_by=next((pulse.limited_by for pulse in pulses if pulse.limited_by), None),
             slow_callbacks=dict(self._callbacks.slow),
-            vram=self._pool.placer.ledger.entries,
+            vram=self._runtime.vram.ledger.entries,
         )
 
     @property
     def fps(self) -> float:
-        return self._governor.fps
+        return self._frame_clock.fps
 
     @fps.setter
     def fps(self, value: float) -> None:
-        self._governor.fps = value
+        self._frame_clock.fps = value
 
     @property
     def mode(self) -> str:
-        return self._governor.mode
+        return self._frame_clock.mode
 
     @mode.setter
     def mode(self, value: str) -> None:
-        self._governor.mode = value
+        self._frame_clock.mode = value
 
     @property
     def budget_ms(self) -> float | None:
-        return self._governor.budget_ms
+        return self._frame_clock.budget_ms
 
     @budget_ms.setter
     def budget_ms(self, value: float | None) -> None:
-        self._governor.budget_ms = value
+        self._frame_clock.budget_ms = value
 
     def close(self) -> None:
         """Cancel everything and stop the workers. On the game's thread, the last callbacks run now."""
@@ -371,14 +377,14 @@ class Engine:
 
     def _shutdown(self) -> None:
         self._closed = True
-        self._cast.close()
-        self._workshop.places.close()
-        self._pool.close()
+        self._npc_manager.close()
+        self._graphs.sites.close()
+        self._runtime.close()
         self._gpu._close()
         self._pacer.close()
         self._audio.close()
-        self._governor.memory.close()
-        self._pool.sound.close()
+        self._frame_clock.memory.close()
+        self._runtime.sound.close()
         if self._profile:
             self._profile.stop()
 

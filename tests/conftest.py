@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 import soundfile
 from hypothesis import settings
-from support import ASR, GPT, JUDGE, VOICE, pump
+from support import ASR, GPT, VOICE, pump
 
 import engine_plugin as ep
 from benchmarks.room import Room
@@ -18,11 +18,15 @@ settings.register_profile("seeded", derandomize=True, max_examples=150, deadline
 settings.load_profile("seeded")
 
 
-@pytest.fixture(scope="session", autouse=True)
+@pytest.fixture(scope="session")
 def weights():
-    repository = Repository()
-    names = ASR, GPT, VOICE, JUDGE, "minilm", "smollm2-360m"
-    return {name: download.pull(repository, repository.find(name), lambda *_: None) for name in names}
+    """A model's path by its name. It is fetched only when asked for, so the tests for a card run with no network."""
+
+    class OnDemand:
+        def __getitem__(self, name):
+            return download.pull(Repository(), Repository().find(name), lambda *_: None)
+
+    return OnDemand()
 
 
 @pytest.fixture(scope="session")
@@ -60,7 +64,7 @@ def ai(shared):
 @pytest.fixture
 def prompts(ai, monkeypatch):
     """The (inputs, options) of every job sent to the characters' language model."""
-    supervisor, sent = ai._cast._share().gpt._runner, []
+    supervisor, sent = ai._npc_manager._share().gpt._runner, []
     submit = supervisor.submit
     monkeypatch.setattr(supervisor, "submit", lambda job, *rest: sent.append(rest[:2]) or submit(job, *rest))
     return sent

@@ -1,1 +1,1 @@
-"""Sound in: the microphone, files, and finding the phrases in them."""
+"""Sound in and out. Each folder says which process runs it, and `ring` is the memory that they share."""

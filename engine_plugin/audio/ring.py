@@ -11,7 +11,7 @@ CAPACITY = 1 << 20
 SIZE = 24 + 4 * CAPACITY
 
 
-class Ring:
+class RingBuffer:
     def __init__(self, buffer: mmap.mmap | bytearray) -> None:
         self._header = memoryview(buffer)[:24].cast("d")
         self._samples = np.frombuffer(buffer, np.float32, CAPACITY, offset=24)

@@ -10,24 +10,24 @@ from typing import Any, Protocol
 
 from engine_plugin.core.options import GptSettings
 from engine_plugin.core.results import Result, Values
-from engine_plugin.frame.gate import Gate
-from engine_plugin.gpu.placement import Plan
-from engine_plugin.system.cores import Steering
+from engine_plugin.frame.gate import FrameGate
+from engine_plugin.gpu.placement import PlacementPlan
+from engine_plugin.system.cores import CoreAffinity
 
 
 @dataclass(frozen=True)
-class Setup:
+class BackendSetup:
     """The argument of a backend's `load`."""
 
     path: Path
-    gate: Gate
+    gate: FrameGate
     frame_threads: int
     """Threads to use while the game computes a frame."""
     threads: int
     """Threads to use otherwise."""
-    steering: Steering
+    steering: CoreAffinity
     """Threads that only run between frames are to be started inside its `exempt()`."""
-    plan: Plan = field(default_factory=Plan)
+    plan: PlacementPlan = field(default_factory=PlacementPlan)
     """What goes on which graphics card. With no shares, all runs on the CPU."""
     settings: GptSettings = field(default_factory=GptSettings)
     measured_mb: dict[tuple[str, str], float] = field(default_factory=dict)
@@ -72,7 +72,7 @@ class Backend(Protocol):
         """Yield early results and pauses, and return the outputs. A cancelled task is closed at a yield."""
 
 
-class Recipe(Protocol):
+class BackendLoader(Protocol):
     """A backend that needs no model from a repository. It is pickled and sent to its worker."""
 
-    def load(self, gate: Gate, threads: int) -> Backend: ...
+    def load(self, gate: FrameGate, threads: int) -> Backend: ...

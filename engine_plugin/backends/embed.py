@@ -7,7 +7,7 @@ import numpy.typing as npt
 from tokenizers import Tokenizer
 
 from engine_plugin.backends import onnx
-from engine_plugin.backends.base import Pause, Setup, Steps, Task
+from engine_plugin.backends.base import BackendSetup, Pause, Steps, Task
 from engine_plugin.core.errors import ModelError
 
 _MAX_TOKENS = 256
@@ -20,7 +20,7 @@ Vector = npt.NDArray[np.float32]
 class Embedder:
     """Remembers the texts that it has seen, so a caller can send the same candidates with every query."""
 
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: BackendSetup) -> None:
         model = setup.path / "model.onnx" if setup.path.is_dir() else setup.path
         for file in (model, tokenizer := model.with_name("tokenizer.json")):
             if not file.is_file():

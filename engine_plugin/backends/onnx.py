@@ -49,7 +49,7 @@ def session(model: str | bytes, threads: int, name: object, providers: Sequence[
     raise GpuError(f"{name} cannot run as asked: {'; '.join(reasons)}. Or add 'cpu' to the list of providers.")
 
 
-class Network:
+class OnnxModel:
     def __init__(
         self, path: str, providers: Sequence[str], threads: int | None, inputs: Sequence[Slot], outputs: Sequence[Slot]
     ) -> None:

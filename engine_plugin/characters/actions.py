@@ -10,9 +10,9 @@ from typing import Any
 from engine_plugin.characters import parameters
 from engine_plugin.characters.examples import Examples
 from engine_plugin.core import checks, limits, mentions
+from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.errors import Error, InputError
 from engine_plugin.core.situation import Offer
-from engine_plugin.runtime.callbacks import Callbacks
 
 Condition = Callable[[], object] | str
 """A function of the game's, or the name of a flag."""
@@ -24,7 +24,7 @@ class Refused(Error):
 
 
 @dataclass(frozen=True)
-class Terms:
+class ActionOptions:
     """What `npc.action` and `npc.lookup` take besides the examples."""
 
     aliases: Mapping[Any, Iterable[str]] | None = None
@@ -35,7 +35,9 @@ class Terms:
 
 
 class Action:
-    def __init__(self, name: str, function: Callable[..., object], examples: Sequence[str], terms: Terms) -> None:
+    def __init__(
+        self, name: str, function: Callable[..., object], examples: Sequence[str], terms: ActionOptions
+    ) -> None:
         if inspect.iscoroutinefunction(function) or inspect.isgeneratorfunction(function):
             raise InputError(f"The action {name} must be a plain function: it runs inside begin_frame().")
         if not isinstance(terms.aliases or {}, Mapping):
@@ -57,7 +59,7 @@ class Action:
         self.offered = self.when is None
         """As of the last turn."""
 
-    def refresh(self, holds: Callable[[Condition], bool], callbacks: Callbacks) -> bool:
+    def refresh(self, holds: Callable[[Condition], bool], callbacks: CallbackQueue) -> bool:
         """Ask the game whether it is offered now, and with which values. Only call it inside a frame."""
         self.offered = self.when is None or holds(self.when)
         for name, source in self._choices.items() if self.offered else ():
@@ -86,7 +88,7 @@ class Action:
             if name in said or not declared.parameter.required
         }
 
-    def run(self, arguments: dict[str, Any], callbacks: Callbacks) -> tuple[str, bool]:
+    def run(self, arguments: dict[str, Any], callbacks: CallbackQueue) -> tuple[str, bool]:
         """What happened, and whether it was a refusal. A function that raises is reported, and counts as one."""
 
         @functools.wraps(self._function)

@@ -42,7 +42,7 @@ def read_character(path: str | os.PathLike[str]) -> Character:
         table = parse_toml(source)
     except InputError as error:
         raise InputError(f"{file}{_syntax(source, str(error))}") from None
-    return _Reader(file, source).character(table)
+    return _CharacterReader(file, source).character(table)
 
 
 def _syntax(source: str, message: str) -> str:
@@ -55,7 +55,7 @@ def _syntax(source: str, message: str) -> str:
     return f", line {number}{key}: this is not valid TOML ({found[1] if found else message}). {hint}"
 
 
-class _Reader:
+class _CharacterReader:
     def __init__(self, file: Path, source: str) -> None:
         self._file, self._lines = file, source.split("\n")
 

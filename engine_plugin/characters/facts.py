@@ -8,7 +8,7 @@ from typing import Any
 from engine_plugin.characters import saves
 from engine_plugin.characters.actions import Condition, check_condition
 from engine_plugin.core import checks, limits
-from engine_plugin.core.clauses import Clauses
+from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.text_files import read_text
 
@@ -116,7 +116,7 @@ def passages(text: str) -> Iterator[str]:
         listed = not block.rstrip().endswith(tuple('.!?"”')) and not any(line.strip()[:1].islower() for line in lines)
         for paragraph in lines if listed else [block]:
             passage = ""
-            for sentence in Clauses().sentences(" ".join(paragraph.split()), last=True):
+            for sentence in SentenceSplitter().sentences(" ".join(paragraph.split()), last=True):
                 if passage and not (_REFERS_BACK.match(sentence) and len(passage + sentence) <= _PASSAGE_CHARACTERS):
                     yield passage.strip()
                     passage = ""

@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from engine_plugin.core import checks, mentions
 from engine_plugin.core.errors import InputError
-from engine_plugin.core.situation import Kind, Parameter, Value
+from engine_plugin.core.situation import Argument, Kind, Parameter
 
 Aliases = Mapping[Any, list[str]]
 
@@ -21,7 +21,7 @@ _KINDS: dict[object, Kind] = {int: "int", float: "float", bool: "bool", str: "st
 
 
 @dataclass(frozen=True)
-class Declared:
+class DeclaredParameter:
     """A parameter as a decider sees it, with the game's own values behind it."""
 
     parameter: Parameter
@@ -29,7 +29,7 @@ class Declared:
     values: Mapping[str, Any] = field(default_factory=dict)
     """A choice's, by label."""
 
-    def among(self, values: Mapping[str, Any], aliases: Aliases) -> "Declared":
+    def among(self, values: Mapping[str, Any], aliases: Aliases) -> "DeclaredParameter":
         """With a default that is not among them, it has to be said."""
         others = [(said, label(value)) for value, ways in aliases.items() for said in ways if label(value) in values]
         if isinstance(next(iter(values.values()), None), enum.Enum):
@@ -39,7 +39,7 @@ class Declared:
         parameter = Parameter(
             self.parameter.name, "choice", required, None if required else default, tuple(values), tuple(others)
         )
-        return Declared(parameter, self.default, values)
+        return DeclaredParameter(parameter, self.default, values)
 
     def value(self, given: object) -> Any:
         """What the function gets for `given`. Raises InputError if it does not fit."""
@@ -70,7 +70,9 @@ def by_label(values: Iterable[Any]) -> dict[str, Any]:
     return {value if type(value) is str else label(value): value for value in values}
 
 
-def read(name: str, function: Callable[..., object], aliases: Aliases, live: Collection[str]) -> dict[str, Declared]:
+def read(
+    name: str, function: Callable[..., object], aliases: Aliases, live: Collection[str]
+) -> dict[str, DeclaredParameter]:
     """`live` names the parameters whose values the game gives at each turn."""
     try:
         signature = inspect.signature(function, eval_str=True)
@@ -98,9 +100,9 @@ def read(name: str, function: Callable[..., object], aliases: Aliases, live: Col
     return found
 
 
-def _declared(given: inspect.Parameter, aliases: Aliases, live: bool) -> Declared | None:
+def _declared(given: inspect.Parameter, aliases: Aliases, live: bool) -> DeclaredParameter | None:
     hint, required = given.annotation, given.default is _EMPTY
-    default: Value | None = None if required else given.default
+    default: Argument | None = None if required else given.default
     if typing.get_origin(hint) is typing.Annotated:
         hint = typing.get_args(hint)[0]
     if typing.get_origin(hint) in (typing.Union, types.UnionType):
@@ -109,11 +111,11 @@ def _declared(given: inspect.Parameter, aliases: Aliases, live: bool) -> Declare
         hint = options[0] if len(options) == 1 else None
     plain = default if isinstance(default, str | int | float) else None
     if not live and isinstance(hint, type) and hint in _KINDS:
-        return Declared(Parameter(given.name, _KINDS[hint], required, plain), default)
+        return DeclaredParameter(Parameter(given.name, _KINDS[hint], required, plain), default)
     values = (
         typing.get_args(hint) if typing.get_origin(hint) is Literal else hint if isinstance(hint, enum.EnumType) else ()
     )
-    declared = Declared(Parameter(given.name, "choice", required), default)
+    declared = DeclaredParameter(Parameter(given.name, "choice", required), default)
     if live or not (labelled := by_label(values)):
         return declared if live else None
     listed = declared.among(labelled, aliases)

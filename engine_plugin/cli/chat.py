@@ -7,11 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from engine_plugin.cast.npc import NPC
 from engine_plugin.characters.character import Character, read_character
 from engine_plugin.cli.progress import wait_ready
 from engine_plugin.core.errors import InputError
 from engine_plugin.engine import Engine
+from engine_plugin.npcs.npc import NPC
 
 _POLL_S = 0.01
 _HELP = "Type a line, or /flag NAME to set or clear a flag, /reload to read the file again, or /quit."
@@ -56,8 +56,10 @@ def _chat(options: argparse.Namespace) -> int:
     return status
 
 
-def _add(ai: Engine, character: Character, aloud: bool) -> NPC:
-    npc = ai._cast.add(dataclasses.replace(character, voice=(character.voice or "auto") if aloud else None))
+def _add(ai: Engine, character: Character, echo_filter: bool) -> NPC:
+    npc = ai._npc_manager.add(
+        dataclasses.replace(character, voice=(character.voice or "auto") if echo_filter else None)
+    )
     for name in character.actions:
         npc.action(_stand_in(name))
     npc.on("text", lambda event: print(event.text, end="", flush=True))

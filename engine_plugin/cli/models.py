@@ -9,13 +9,13 @@ from typing import Any
 from engine_plugin.cli.progress import ProgressBar
 from engine_plugin.core.errors import ModelError
 from engine_plugin.core.files import absolute
+from engine_plugin.inference.model_info import query
 from engine_plugin.models import store, transfer
-from engine_plugin.models.card import SOURCE_FORMATS, Card
+from engine_plugin.models.card import SOURCE_FORMATS, ModelCard
 from engine_plugin.models.choose import choose, forget_failures
 from engine_plugin.models.download import pull
 from engine_plugin.models.repository import Repository
 from engine_plugin.profiler.text import table
-from engine_plugin.runtime.capabilities import query
 from engine_plugin.system.machine import this_machine
 
 
@@ -110,7 +110,7 @@ def _remove(repository: Repository, options: argparse.Namespace) -> None:
         print(f"Removed {card.name}" if removed else f"{card.name} was not in the cache")
 
 
-def _wanted(repository: Repository, names: list[str]) -> Iterator[tuple[Card, str]]:
+def _wanted(repository: Repository, names: list[str]) -> Iterator[tuple[ModelCard, str]]:
     """The named cards, or else what "auto" can get for each feature, with its reason."""
     yield from [(repository.find(name), "") for name in names]
     for feature in () if names else SOURCE_FORMATS:
@@ -119,7 +119,7 @@ def _wanted(repository: Repository, names: list[str]) -> Iterator[tuple[Card, st
         yield repository.find(choice.name), f": {choice.reason}"
 
 
-def _here(repository: Repository, card: Card) -> object:
+def _here(repository: Repository, card: ModelCard) -> object:
     if not (path := repository.weights(card)):
         raise ModelError(f"{card.name} is not downloaded. Run: engine-plugin models pull {card.name}")
     return path

@@ -12,7 +12,7 @@ from engine_plugin.core.results import Values
 from engine_plugin.core.slots import Slot
 
 
-class Buffers:
+class OutputBuffers:
     def __init__(self, slots: Sequence[Slot], given: object) -> None:
         if not isinstance(given, Mapping):
             raise InputError(f"into must be a dictionary of buffers by output, not {type(given).__name__}.")

@@ -22,7 +22,7 @@ _WORDS = re.compile(r"[\u3040-\u9fff]{1,2}|[^\s\u3040-\u9fff]+")  # Chinese and 
 _LAST_WHOLE_WORD = re.compile(r"(?<=[^\W\d])(?=\s)|(?<=[,;:])(?=\s)")
 
 
-class Clauses:
+class SentenceSplitter:
     def __init__(self) -> None:
         self.held = ""
 

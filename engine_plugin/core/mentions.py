@@ -11,7 +11,7 @@ import unicodedata
 from collections.abc import Iterable, Sequence
 
 from engine_plugin.core.languages import Language
-from engine_plugin.core.situation import Offer, Parameter, Value
+from engine_plugin.core.situation import Argument, Offer, Parameter
 
 _WORD = re.compile(r"\d+(?:[.,]\d+)*%|\d+(?:[.,]\d+)+|[^\W_]+(?:['’][^\W_]+)*")  # noqa: RUF001
 _NUMBER = re.compile(r"(?:(?<![\w.])-)?(?:\d+(?:,\d{3})*(?:[.,]\d+)?|(?<![\w.])\.\d+)")
@@ -68,12 +68,12 @@ def switched(parameter: Parameter, text: str) -> bool:
     )
 
 
-def plain_arguments(offer: Offer, text: str, language: Language) -> dict[str, Value] | None:
+def plain_arguments(offer: Offer, text: str, language: Language) -> dict[str, Argument] | None:
     """The arguments that `text` gives, taken at face value. None if it has two values for one parameter."""
-    arguments: dict[str, Value] = {}
+    arguments: dict[str, Argument] = {}
     figures = numbers(text, language)
     for parameter in offer.parameters:
-        found: Sequence[Value] = []
+        found: Sequence[Argument] = []
         if parameter.kind == "choice":
             found = named(parameter, text, slips=False)
         elif parameter.kind == "bool":

@@ -1,7 +1,7 @@
 """Spaces events at a steady rate. Pure."""
 
 
-class Pace:
+class RateLimiter:
     """Times are kept on a grid, so late wake-ups do not add up. A stall is not repaid with a burst."""
 
     def __init__(self, per_s: float) -> None:

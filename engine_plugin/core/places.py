@@ -122,7 +122,7 @@ class Hybrid:
         checks.number("return_after_s", self.return_after_s, 0.1)
 
 
-Device = str | Endpoint | Hybrid | Sequence[str | Endpoint]
+DeviceChoice = str | Endpoint | Hybrid | Sequence[str | Endpoint]
 
 
 def _url(value: object) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-Value = str | int | float | bool
+Argument = str | int | float | bool
 """An argument. A choice is given by its label."""
 
 Kind = Literal["choice", "int", "float", "bool", "str"]
@@ -23,7 +23,7 @@ class Parameter:
     name: str
     kind: Kind
     required: bool = True
-    default: Value | None = None
+    default: Argument | None = None
     labels: tuple[str, ...] = ()
     """A choice's values, as text."""
     aliases: tuple[tuple[str, str], ...] = ()
@@ -54,7 +54,7 @@ class Proposal:
     """A call that a decider thinks the player wants. An argument that was not said is left out."""
 
     name: str
-    arguments: Mapping[str, Value] = field(default_factory=dict)
+    arguments: Mapping[str, Argument] = field(default_factory=dict)
     confidence: float = 1.0
     agreed: bool = False
     """The player has just said yes to this very call."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 
-class Stops:
+class StopSequences:
     def __init__(self, strings: Sequence[str]) -> None:
         self.hit = False
         self._strings = strings

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-from engine_plugin.frame import card, policy, window
+from engine_plugin.frame import gpu_window, policy, window
 from engine_plugin.frame.policy import Grant
 from engine_plugin.frame.stats import quantile
 from engine_plugin.frame.window import BEGIN, BUDGET, END, MODE, SPENT, SPENT_FRAME, TARGET, URGENT_UNTIL
@@ -24,7 +24,7 @@ _LEARN_FROM_GAPS = 9
 _URGENT_LIMIT_S = 5.0  # If a worker dies in urgent work, the others carry on after this long.
 
 
-class Gate:
+class FrameGate:
     def __init__(self, cells: "memoryview[float]", spare_cores: int) -> None:
         self.cells = cells
         self.spare_cores = spare_cores
@@ -88,7 +88,7 @@ class Gate:
         if not self._catch_up(now):
             return True
         self._gap(now)
-        return card.fits(cost, min(self._slack(), self.cells[BUDGET] or self._rhythm.period))
+        return gpu_window.fits(cost, min(self._slack(), self.cells[BUDGET] or self._rhythm.period))
 
     def charge(self, kind: int, start: float, end: float) -> None:
         """Count a finished slice against the frame's budget."""
@@ -182,8 +182,8 @@ class Gate:
             return True
         spent, budget = self.cells[SPENT], self.cells[BUDGET]
         if not with_game:
-            return card.within_budget(cost, spent, budget)
-        return card.grant(
+            return gpu_window.within_budget(cost, spent, budget)
+        return gpu_window.grant(
             now=now,
             gap=self._gap(now),
             slack=self._slack(),
@@ -195,10 +195,10 @@ class Gate:
             budget=budget,
         )
 
-    def _gap(self, now: float) -> card.Window:
+    def _gap(self, now: float) -> gpu_window.GpuWindow:
         cells = self.cells
         frame = cells[window.CARD_FRAME]
-        gap = card.window(
+        gap = gpu_window.window(
             now=now,
             opens=cells[window.CARD_OPENS],
             frame=frame,

@@ -7,7 +7,7 @@ from typing import Any
 
 from engine_plugin.core.errors import ClosedError, GpuError
 from engine_plugin.gpu.driver import Driver
-from engine_plugin.gpu.placement import Card, Screen, with_game
+from engine_plugin.gpu.placement import DisplayGpu, GpuDevice, with_game
 from engine_plugin.system.opengl import current_context
 
 DEFAULT_STREAM = 1
@@ -27,8 +27,8 @@ class Cuda:
         self.description = driver.text("cuDeviceGetName", self._device)
         self.pci = driver.text("cuDeviceGetPCIBusId", self._device)
         # A driver may refuse to share with a context that is on this very card, so the names decide.
-        this, context = Card("cuda", self.index, self.description, 0, 0), current_context()
-        self.off_screen = device is None and context is not None and not with_game(this, Screen(context.renderer))
+        this, context = GpuDevice("cuda", self.index, self.description, 0, 0), current_context()
+        self.off_screen = device is None and context is not None and not with_game(this, DisplayGpu(context.renderer))
         """Whether the game is known to draw on another card."""
         major, minor = (driver.attribute(f"COMPUTE_CAPABILITY_{part}", self._device) for part in ("MAJOR", "MINOR"))
         self.architecture = 10 * major + minor
@@ -97,7 +97,7 @@ class Cuda:
                 driver.api.cuEventDestroy(event)
 
 
-def cards() -> tuple[Card, ...]:
+def cards() -> tuple[GpuDevice, ...]:
     """For a worker: reading a card's free memory takes a context on it."""
     driver, found = Driver(), []
     for index in range(driver("cuDeviceGetCount")):
@@ -112,7 +112,7 @@ def cards() -> tuple[Card, ...]:
             driver("cuCtxPopCurrent")
             driver("cuDevicePrimaryCtxRelease", device)
         name, pci = driver.text("cuDeviceGetName", device), driver.text("cuDeviceGetPCIBusId", device)
-        found.append(Card("cuda", index, name, free / 2**20, total / 2**20, pci))
+        found.append(GpuDevice("cuda", index, name, free / 2**20, total / 2**20, pci))
     return tuple(found)
 
 

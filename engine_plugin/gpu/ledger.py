@@ -8,7 +8,7 @@ from engine_plugin.frame.stats import Allocation
 Listener = Callable[[str, Allocation], None]
 
 
-class Ledger:
+class VramLedger:
     """For any thread. Listeners get "allocate" or "release", on the thread that made the change."""
 
     def __init__(self) -> None:

@@ -9,7 +9,7 @@ from engine_plugin.core.errors import GpuError
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.array import GpuArray, Shape
 from engine_plugin.gpu.cuda import Cuda
-from engine_plugin.gpu.ledger import Ledger
+from engine_plugin.gpu.ledger import VramLedger
 
 
 class Allocator(Protocol):
@@ -22,8 +22,8 @@ class Allocator(Protocol):
         """No work of the plugin's is using the memory any more."""
 
 
-class Memory:
-    def __init__(self, ledger: Ledger) -> None:
+class GpuMemory:
+    def __init__(self, ledger: VramLedger) -> None:
         self.allocator: Allocator | None = None
         self._ledger = ledger
         self._arrays: set[GpuArray] = set()

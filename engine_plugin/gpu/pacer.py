@@ -3,7 +3,7 @@
 from collections import deque
 from time import perf_counter
 
-from engine_plugin.frame import card
+from engine_plugin.frame import gpu_window
 from engine_plugin.frame.window import BEGIN, CARD_FRAME, CARD_LEAD, CARD_OPENS
 from engine_plugin.gpu.fences import Fences
 from engine_plugin.gpu.timer import GLTimer
@@ -12,7 +12,7 @@ _LEARN_FROM_FRAMES = 32
 _LOOK_FOR_GL_EVERY = 60  # Frames.
 
 
-class Pacer:
+class GpuPacer:
     """On the game's thread, and only in frames in which the card has a job.
 
     A fence opens the window. Where no other thread can wait on one, the opening is predicted from the
@@ -25,8 +25,8 @@ class Pacer:
         self._fences: Fences | None = None
         self._frames = 0
         self._began: dict[int, float] = {}
-        self._recent: deque[card.Span] = deque(maxlen=_LEARN_FROM_FRAMES)
-        self.span = card.Span()
+        self._recent: deque[gpu_window.GpuSpan] = deque(maxlen=_LEARN_FROM_FRAMES)
+        self.span = gpu_window.GpuSpan()
 
     @property
     def method(self) -> str:
@@ -60,7 +60,7 @@ class Pacer:
             if resource:
                 resource.close()
         self._fences = self._timer = None
-        self._frames, self.span, self._cells[CARD_LEAD] = 0, card.Span(), 0.0
+        self._frames, self.span, self._cells[CARD_LEAD] = 0, gpu_window.GpuSpan(), 0.0
         self._began.clear()
         self._recent.clear()
 
@@ -69,8 +69,8 @@ class Pacer:
             offset = timer.clock_offset()
             for frame, first, last in stamps:
                 began = self._began.pop(frame) - offset
-                self._recent.append(card.Span(first - began, last - began))
-            self.span = card.learn(self._recent)
+                self._recent.append(gpu_window.GpuSpan(first - began, last - began))
+            self.span = gpu_window.learn(self._recent)
             self._cells[CARD_LEAD] = self.span.lead
 
     def _open(self, frame: float, not_before: float = 0.0) -> None:

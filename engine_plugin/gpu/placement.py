@@ -21,7 +21,7 @@ _DEVICE = re.compile(r"auto|cpu|(cuda|vulkan|metal|gpu)(:\d+(,\d+)*)?")
 
 
 @dataclass(frozen=True)
-class Card:
+class GpuDevice:
     """As a model runtime sees it."""
 
     kind: str
@@ -38,14 +38,14 @@ class Card:
 
 
 @dataclass(frozen=True)
-class Survey:
-    cards: tuple[Card, ...] = ()
+class GpuSurvey:
+    cards: tuple[GpuDevice, ...] = ()
     missing: str = ""
     """Why there are none, and the fix."""
 
 
 @dataclass(frozen=True)
-class Screen:
+class DisplayGpu:
     """What is known of the card behind the game's GL context."""
 
     renderer: str = ""
@@ -53,15 +53,15 @@ class Screen:
 
 
 @dataclass(frozen=True)
-class Needs:
+class VramNeeds:
     layers_mb: tuple[float, ...]
     """Each layer with its share of the KV cache, in order. A model that cannot be split has one."""
     scratch_mb: float
 
 
 @dataclass(frozen=True)
-class Share:
-    card: Card
+class DeviceShare:
+    card: GpuDevice
     layers: int
     mb: float
     """The layers and scratch space."""
@@ -73,8 +73,8 @@ class Share:
 
 
 @dataclass(frozen=True)
-class Plan:
-    shares: tuple[Share, ...] = ()
+class PlacementPlan:
+    shares: tuple[DeviceShare, ...] = ()
     """In the order of their layers. The layers before them stay on the CPU."""
     total_layers: int = 0
     reason: str = ""
@@ -112,7 +112,7 @@ def supports(feature: str, device: str) -> bool:
     return kind in ("auto", "cpu") or feature == "gpt" or (feature == "asr" and kind in ("cuda", "gpu"))
 
 
-def select(survey: Survey, device: str) -> Survey:
+def select(survey: GpuSurvey, device: str) -> GpuSurvey:
     """The cards that `device` allows."""
     if not survey.cards:
         return survey
@@ -121,16 +121,16 @@ def select(survey: Survey, device: str) -> Survey:
     if kind == "auto":
         # An integrated card reads the same memory as the CPU does, and the game's frames pay for it.
         cards = [card for card in survey.cards if not card.integrated]
-        return Survey(tuple(cards), "" if cards else f"only integrated graphics were found: {found}")
+        return GpuSurvey(tuple(cards), "" if cards else f"only integrated graphics were found: {found}")
     cards = [card for card in survey.cards if kind in ("gpu", card.kind)]
     if indices:
         by_index = {card.index: card for card in cards}
         wanted = dict.fromkeys(map(int, indices.split(",")))
         cards = [by_index[index] for index in wanted] if wanted.keys() <= by_index.keys() else []
-    return Survey(tuple(cards), "" if cards else f"there is no {device} here; choose from {found}")
+    return GpuSurvey(tuple(cards), "" if cards else f"there is no {device} here; choose from {found}")
 
 
-def with_game(card: Card, screen: Screen) -> bool:
+def with_game(card: GpuDevice, screen: DisplayGpu) -> bool:
     """Whether the game may be drawing on this card. In doubt it is, which costs tokens and not frames."""
     if card.pci and screen.pci:
         return _bus(card.pci) == _bus(screen.pci)
@@ -142,19 +142,24 @@ def with_game(card: Card, screen: Screen) -> bool:
     return len(vendors) == 1
 
 
-def runtime_mb(card: Card) -> float:
+def runtime_mb(card: GpuDevice) -> float:
     return _RUNTIME_MB.get(card.kind, _OTHER_RUNTIME_MB)
 
 
-def room_mb(card: Card, screen: Screen) -> float:
+def room_mb(card: GpuDevice, screen: DisplayGpu) -> float:
     shared = with_game(card, screen)
     headroom = max(MIN_HEADROOM_MB, HEADROOM_SHARE * card.total_mb) if shared else _SPARE_CARD_HEADROOM_MB
     return max(0.0, card.free_mb - headroom)
 
 
 def plan(
-    needs: Needs, cards: Sequence[Card], device: str, screen: Screen, budget_mb: float, loading: Mapping[str, float]
-) -> Plan:
+    needs: VramNeeds,
+    cards: Sequence[GpuDevice],
+    device: str,
+    screen: DisplayGpu,
+    budget_mb: float,
+    loading: Mapping[str, float],
+) -> PlacementPlan:
     """Fill the best card from the last layer back, then the next card.
 
     `budget_mb` is what is left of `vram_mb`. `loading` is memory, by card, that other models are about to take.
@@ -163,7 +168,7 @@ def plan(
     if ":" not in device:
         cards = sorted(cards, key=lambda card: (card.integrated, with_game(card, screen), -rooms[card]))
     left, left_mb = list(needs.layers_mb), budget_mb
-    shares: list[Share] = []
+    shares: list[DeviceShare] = []
     for card in cards:
         if shares and card.kind != shares[0].card.kind:  # One card can be listed by two runtimes.
             continue
@@ -171,12 +176,12 @@ def plan(
         while left and mb + left[-1] <= room:
             mb, count = mb + left.pop(), count + 1
         if count:
-            shares.insert(0, Share(card, count, mb, with_game(card, screen)))
+            shares.insert(0, DeviceShare(card, count, mb, with_game(card, screen)))
             left_mb -= mb + runtime_mb(card)
     total, insist = len(needs.layers_mb), device != "auto"
     names = " and ".join(share.card.description for share in reversed(shares))
     if not left:
-        return Plan(tuple(shares), total, f"all of it fits on {names}", insist)
+        return PlacementPlan(tuple(shares), total, f"all of it fits on {names}", insist)
     whole_mb = sum(needs.layers_mb) + needs.scratch_mb + runtime_mb(cards[0])
     free_mb = sum(rooms.values())
     limit = (
@@ -187,8 +192,8 @@ def plan(
     short = f"the model needs about {whole_mb:.0f} MB of video memory and {limit}"
     placed = total - len(left)
     if not placed or (not insist and placed < _WORTH_SPLITTING * total):
-        return Plan((), total, short, insist)
-    return Plan(tuple(shares), total, f"{placed} of {total} layers are on {names}: {short}", insist)
+        return PlacementPlan((), total, short, insist)
+    return PlacementPlan(tuple(shares), total, f"{placed} of {total} layers are on {names}: {short}", insist)
 
 
 def _vendor(text: str) -> str | None:

@@ -12,14 +12,14 @@ from engine_plugin.core.errors import ClosedError, GpuError
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.array import GpuArray, Shape
 from engine_plugin.gpu.cuda import Cuda
-from engine_plugin.gpu.ledger import Ledger
-from engine_plugin.gpu.memory import Memory
+from engine_plugin.gpu.ledger import VramLedger
+from engine_plugin.gpu.memory import GpuMemory
 from engine_plugin.gpu.objects import TEXTURE_2D, GLObject
 
 _MAP_FLAGS = {"read_write": 0, "read": 1, "write": 2}  # CUgraphicsMapResourceFlags.
 
 
-class Shared:
+class SharedResource:
     """Made by `Gpu.share_buffer` and `Gpu.share_texture`. Use it on the thread that has the GL context."""
 
     def __init__(
@@ -27,9 +27,9 @@ class Shared:
         target: GLObject,
         cuda: Cuda | None,
         no_cuda: str,
-        memory: Memory,
-        ledger: Ledger,
-        on_release: Callable[["Shared"], object],
+        memory: GpuMemory,
+        ledger: VramLedger,
+        on_release: Callable[["SharedResource"], object],
     ) -> None:
         self._target, self._cuda, self._memory, self._ledger = target, cuda, memory, ledger
         self._on_release = on_release

@@ -11,24 +11,26 @@ from engine_plugin.core.features import Feature
 from engine_plugin.core.results import Values
 from engine_plugin.core.slots import Slot, fits
 from engine_plugin.core.values import Body, Node, Value, constant, reach, view
-from engine_plugin.graph import drawing
-from engine_plugin.graph.compiler import Compiler, instances_in
-from engine_plugin.graph.places import Places
+from engine_plugin.graph.building import drawing
+from engine_plugin.graph.building.compiler import Compiler, instances_in
+from engine_plugin.graph.placing.sites import Sites
 from engine_plugin.graph.runner import ProgramRunner
-from engine_plugin.runtime.instance import Instance, Port
+from engine_plugin.inference.instance import Instance, Port
 
 
 class Graph(Instance):
     """Made by `Engine.graph` and `Engine.pipeline`. Closing it leaves the instances in it open."""
 
-    def __init__(self, places: Places, name: str, result: Node, outputs: tuple[Slot, ...], where: str | None) -> None:
+    def __init__(self, sites: Sites, name: str, result: Node, outputs: tuple[Slot, ...], where: str | None) -> None:
         nodes = reach(result)
         self._body = Body(tuple(node for node in nodes if node.kind == "input"), result)
         self._where = where
         self._stages = instances_in(result)
         inputs, streamed = _inputs(nodes)
         feature = Feature(name, inputs, outputs, object, "", streamed)
-        super().__init__(feature, _GraphRunner(places, feature, self._body, where, self._stages), places.pool.callbacks)
+        super().__init__(
+            feature, _GraphRunner(sites, feature, self._body, where, self._stages), sites.runtime.callbacks
+        )
 
     def mermaid(self) -> str:
         """A flowchart in Mermaid's language, with where each node runs."""
@@ -63,12 +65,12 @@ class Graph(Instance):
 
 
 class _GraphRunner(ProgramRunner):
-    def __init__(self, places: Places, feature: Feature, body: Body, where: str | None, stages: list[Instance]) -> None:
-        compiler = Compiler(places, self)
-        super().__init__(places, feature, compiler.program(feature.name, body, where), compiler.workers)
+    def __init__(self, sites: Sites, feature: Feature, body: Body, where: str | None, stages: list[Instance]) -> None:
+        compiler = Compiler(sites, self)
+        super().__init__(sites, feature, compiler.program(feature.name, body, where), compiler.workers)
         self._inputs, self._stages = body.parameters, stages
         if self.workers:
-            places.pool.add(self)
+            sites.runtime.add(self)
 
     @property
     def ready(self) -> bool:

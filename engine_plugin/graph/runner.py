@@ -10,51 +10,51 @@ from engine_plugin.core.errors import ClosedError, Error, InputError
 from engine_plugin.core.features import Feature
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import detach
-from engine_plugin.graph.calling import Chunks, Program, Relay
-from engine_plugin.graph.executor import Cancellable, Order
-from engine_plugin.graph.places import Places
-from engine_plugin.graph.worker_site import WorkerSite
-from engine_plugin.runtime.job import BlockingJob, Job
-from engine_plugin.runtime.placer import Placement
+from engine_plugin.graph.execution.calling import Program, Relay, StreamedInput
+from engine_plugin.graph.execution.executor import Cancellable, RunContext
+from engine_plugin.graph.placing.sites import Sites
+from engine_plugin.graph.placing.worker import WorkerSite
+from engine_plugin.inference.job import BlockingJob, Job
+from engine_plugin.inference.vram import Placement
 
 
 @dataclasses.dataclass
 class _Open:
     job: Job
-    chunks: Chunks | None
+    chunks: StreamedInput | None
     run: Cancellable | None = None
 
 
 class ProgramRunner:
-    def __init__(self, places: Places, feature: Feature, program: Program, workers: Sequence[WorkerSite]) -> None:
+    def __init__(self, sites: Sites, feature: Feature, program: Program, workers: Sequence[WorkerSite]) -> None:
         self.model = feature.name
         self.closed = False
         self.error: Error | None = None
         self.placement: Placement | None = None
         self.on_restart: Callable[[], None] | None = None
         self.feature, self.workers = feature, workers
-        self._places, self._program = places, program
+        self._sites, self._program = sites, program
         self._open: dict[int, _Open] = {}
         self._lock = threading.RLock()
-        places.runners.add(self)
+        sites.runners.add(self)
 
     def arguments(self, inputs: Values, options: object) -> tuple[list[Any], dict[int, object]]:
         """The program's arguments, and the options that override those in it."""
         raise NotImplementedError
 
     def submit(self, job: Job, inputs: Values, options: object, priority: int, streaming: bool) -> None:
-        entry = _Open(job, Chunks() if streaming else None)
+        entry = _Open(job, StreamedInput() if streaming else None)
         if entry.chunks:
             inputs = {**inputs, str(self.feature.streamed): entry.chunks}
         arguments, overrides = self.arguments(inputs, options)
-        order = dataclasses.replace(self._order(job), priority=priority, options=overrides)
+        context = dataclasses.replace(self._order(job), priority=priority, options=overrides)
         with self._lock:
             self.check_open()
             limits.QUEUED_JOBS.check(f"The {self.feature.name} instance", len(self._open) + 1)
             self._open[job._id] = entry
-            self._places.pool.unfinished.add(job._id)
+            self._sites.runtime.unfinished.add(job._id)
         try:
-            entry.run = self._program.start(arguments, order, lambda result: self._deliver(job, result))
+            entry.run = self._program.start(arguments, context, lambda result: self._deliver(job, result))
         except BaseException:
             self._forget(job)
             raise
@@ -107,17 +107,17 @@ class ProgramRunner:
         return outputs
 
     def _forget(self, job: Job) -> _Open | None:
-        self._places.pool.unfinished.discard(job._id)
+        self._sites.runtime.unfinished.discard(job._id)
         return self._open.pop(job._id, None)
 
-    def _order(self, job: Job) -> Order:
+    def _order(self, job: Job) -> RunContext:
         if isinstance(job, Relay):
-            return job.order
-        callbacks = self._places.pool.callbacks
-        order = Order(callbacks.post, callbacks, job.cancel, lambda: job._cancelled)
+            return job.context
+        callbacks = self._sites.runtime.callbacks
+        context = RunContext(callbacks.post, callbacks, job.cancel, lambda: job._cancelled)
         # No frame will come for an evaluate() on the game's thread, or in a script.
         if isinstance(job, BlockingJob) and (
-            threading.get_ident() == callbacks.thread or not self._places.thread.frames_running
+            threading.get_ident() == callbacks.thread or not self._sites.thread.frames_running
         ):
-            return dataclasses.replace(order, post=job.post, hurried=True)
-        return order
+            return dataclasses.replace(context, post=job.post, hurried=True)
+        return context

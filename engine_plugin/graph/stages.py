@@ -12,15 +12,15 @@ from engine_plugin.core.features import FEATURES, Feature
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import Slot
 from engine_plugin.core.values import name_of
-from engine_plugin.graph import pipeline, signature
-from engine_plugin.graph.calling import Program
-from engine_plugin.graph.executor import Block, Order, Step
-from engine_plugin.graph.fusion import THREAD, check_where
-from engine_plugin.graph.places import Places
+from engine_plugin.graph.building import pipeline, signature
+from engine_plugin.graph.building.fusion import THREAD, check_where
+from engine_plugin.graph.execution.calling import Program
+from engine_plugin.graph.execution.executor import Block, RunContext, Step
+from engine_plugin.graph.execution.invoking import LoadOrUnload, StageDefinition, invoke
+from engine_plugin.graph.placing.sites import Sites
+from engine_plugin.graph.placing.worker import WorkerSite
 from engine_plugin.graph.runner import ProgramRunner
-from engine_plugin.graph.shelf import Definition, Shelve, invoke
-from engine_plugin.graph.worker_site import WorkerSite
-from engine_plugin.runtime.instance import Instance
+from engine_plugin.inference.instance import Instance
 
 BATCH = 32
 
@@ -30,16 +30,16 @@ _keys = itertools.count()
 class Stage(Instance):
     """Made by `Engine.stage` and `Engine.onnx`."""
 
-    def __init__(self, places: Places, definition: Definition, feature: Feature, where: str, lazy: bool) -> None:
+    def __init__(self, sites: Sites, definition: StageDefinition, feature: Feature, where: str, lazy: bool) -> None:
         checks.switch("lazy", lazy)
         self._definition = definition = dataclasses.replace(definition, key=next(_keys))
         # A stage that yields runs as a job of its own, whose pieces then stream like a model's.
         self._fused_at = None if definition.streams else where
-        self._own = _StageRunner(places, feature, definition, check_where(where), id(self))
-        super().__init__(feature, self._own, places.pool.callbacks)
+        self._own = _StageRunner(sites, feature, definition, check_where(where), id(self))
+        super().__init__(feature, self._own, sites.runtime.callbacks)
         if not lazy:
             self.load()
-        places.pool.add(self._own)
+        sites.runtime.add(self._own)
 
     def load(self) -> None:
         """Make it now, in the background, and not at its next job. `ready` is false until then."""
@@ -62,11 +62,11 @@ class Stage(Instance):
 class _StageRunner(ProgramRunner):
     ready: bool
 
-    def __init__(self, places: Places, feature: Feature, definition: Definition, where: str, identity: int) -> None:
-        self._definition, self._site = definition, places.site(where)
+    def __init__(self, sites: Sites, feature: Feature, definition: StageDefinition, where: str, identity: int) -> None:
+        self._definition, self._site = definition, sites.site(where)
         block = Block([Step(), Step(), invoke([0, 1], definition, identity)], 2, (), 2)
         workers = [self._site] if isinstance(self._site, WorkerSite) else []
-        super().__init__(places, feature, Program(definition.name, block, self._site), workers)
+        super().__init__(sites, feature, Program(definition.name, block, self._site), workers)
         self.model, self.ready = definition.name, True
         for worker in workers:
             worker.users.add(self)
@@ -81,16 +81,16 @@ class _StageRunner(ProgramRunner):
             if action == "load" and result.state.terminal:
                 self.error, self.ready = result.error, result.state is State.DONE
             if result.error:
-                self._places.pool.on_failure(result.error)
+                self._sites.runtime.on_failure(result.error)
 
         if action == "load":
             self.error, self.ready = None, False
-        program = Program(self.model, Block([Shelve(self._definition, action)], 0, (), 0), self._site)
-        order = Order(self._places.pool.callbacks.post, self._places.pool.callbacks)
-        if self._site is self._places.game:  # There may be no frame before wait_ready(), or after close().
-            self._places.game.make(program, (), order, done).proceed()
+        program = Program(self.model, Block([LoadOrUnload(self._definition, action)], 0, (), 0), self._site)
+        context = RunContext(self._sites.runtime.callbacks.post, self._sites.runtime.callbacks)
+        if self._site is self._sites.game:  # There may be no frame before wait_ready(), or after close().
+            self._sites.game.make(program, (), context, done).proceed()
         else:
-            program.start((), order, done)
+            program.start((), context, done)
 
     def close(self) -> None:
         if not self.closed:
@@ -100,7 +100,7 @@ class _StageRunner(ProgramRunner):
                 self.shelve("close")
 
 
-def placed(places: Places, step: pipeline.Step, default: str | None = None) -> pipeline.Step:
+def placed(sites: Sites, step: pipeline.StageSpec, default: str | None = None) -> pipeline.StageSpec:
     """A function that yields and a class that is to be called have a life between calls, so they become stages."""
     source = step.stage
     if isinstance(source, type):
@@ -109,11 +109,11 @@ def placed(places: Places, step: pipeline.Step, default: str | None = None) -> p
         lives = not isinstance(source, Instance) and signature.yields(source)
     if not lives:
         return step
-    stage = Stage(places, *define(source, (), {}), step.where or default or THREAD, lazy=True)
+    stage = Stage(sites, *define(source, (), {}), step.where or default or THREAD, lazy=True)
     return dataclasses.replace(step, stage=stage, where=None)
 
 
-def define(source: Any, arguments: tuple[Any, ...], settings: Values) -> tuple[Definition, Feature]:
+def define(source: Any, arguments: tuple[Any, ...], settings: Values) -> tuple[StageDefinition, Feature]:
     """Takes `name`, `inputs`, `outputs` and `feature` out of `settings`. The rest is for the constructor."""
     if isinstance(source, Instance):
         raise InputError(f"This {source.feature} is an instance already. Use it as it is, with no ai.stage().")
@@ -143,7 +143,7 @@ def define(source: Any, arguments: tuple[Any, ...], settings: Values) -> tuple[D
     batch = BATCH if callable(getattr(source, "batch", None)) else 1
     flags = len(own) < len(found), signature.yields(source)
     options = public.options() if feature else None
-    return Definition(0, name, source, takes, gives, arguments, settings, *flags, batch, options, scored), public
+    return StageDefinition(0, name, source, takes, gives, arguments, settings, *flags, batch, options, scored), public
 
 
 def _check_declared(name: str, takes: tuple[Slot, ...], own: tuple[Slot, ...], any_name: bool) -> None:

@@ -4,9 +4,9 @@ import functools
 from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
-from engine_plugin.cast.npc import NPC
+from engine_plugin.core.events import Event
 from engine_plugin.engine import Engine
-from engine_plugin.runtime.events import Event
+from engine_plugin.npcs.npc import NPC
 from engine_plugin.turn.handle import Turn
 
 _LINGER_S, _READING_S_PER_CHARACTER = 4.0, 0.04

@@ -4,13 +4,13 @@ import functools
 import inspect
 from typing import TYPE_CHECKING
 
-from engine_plugin.cast.npc import NPC
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
 from engine_plugin.engine import Engine
 from engine_plugin.hosts.captions import Caption, Captions, wrap
 from engine_plugin.hosts.gl_picture import GLPicture
 from engine_plugin.hosts.pygame_events import character
+from engine_plugin.npcs.npc import NPC
 from engine_plugin.system.opengl import current_context
 
 if TYPE_CHECKING:

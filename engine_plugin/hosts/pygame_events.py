@@ -4,11 +4,11 @@ import dataclasses
 import functools
 from typing import TYPE_CHECKING
 
-from engine_plugin.cast.npc import NPC
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
+from engine_plugin.core.events import Event
 from engine_plugin.engine import Engine
-from engine_plugin.runtime.events import Event
+from engine_plugin.npcs.npc import NPC
 
 if TYPE_CHECKING:
     import pygame

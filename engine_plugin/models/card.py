@@ -57,7 +57,7 @@ class Source:
 
 
 @dataclass(frozen=True)
-class Card:
+class ModelCard:
     name: str
     guid: str
     feature: str
@@ -116,7 +116,7 @@ def inside(what: str, name: object) -> PurePosixPath:
     return path
 
 
-def read_card(path: Path, parse: Callable[[str], Table] = parse_toml) -> Card:
+def read_card(path: Path, parse: Callable[[str], Table] = parse_toml) -> ModelCard:
     try:
         source = read_text("model card", path)
     except InputError as error:
@@ -127,7 +127,7 @@ def read_card(path: Path, parse: Callable[[str], Table] = parse_toml) -> Card:
         raise ModelError(f"The model card {path} is invalid: {error}") from None
 
 
-def from_table(table: Table, folder: Path) -> Card:
+def from_table(table: Table, folder: Path) -> ModelCard:
     if checks.integer("format", table.get("format", CARD_FORMAT), 1) > CARD_FORMAT:
         raise InputError(f"its format, {table['format']}, is from a newer release. Upgrade engine-plugin.")
     local_keys = "sources", "weights", "quality", "min_cores", "settings"
@@ -152,7 +152,7 @@ def from_table(table: Table, folder: Path) -> Card:
     sources = table.get("sources", [])
     if not isinstance(sources, list | tuple):
         raise InputError("write each source as a [[sources]] table.")
-    return Card(
+    return ModelCard(
         name=name,
         guid=guid,
         feature=feature,

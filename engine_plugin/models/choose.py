@@ -8,7 +8,7 @@ from pathlib import Path
 from engine_plugin.core.errors import ModelError
 from engine_plugin.core.files import absolute
 from engine_plugin.core.options import GptSettings
-from engine_plugin.models.card import Card
+from engine_plugin.models.card import ModelCard
 from engine_plugin.models.download import pull
 from engine_plugin.models.repository import Repository
 from engine_plugin.models.store import Progress
@@ -19,7 +19,7 @@ MEMORY_SHARE = 0.25
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelChoice:
     name: str
     path: Path
     reason: str
@@ -27,7 +27,7 @@ class Choice:
     """Those in its card."""
 
 
-def ranked(cards: Sequence[Card], machine: Machine, vram_mb: float | None, card_mb: float = 0) -> list[Card]:
+def ranked(cards: Sequence[ModelCard], machine: Machine, vram_mb: float | None, card_mb: float = 0) -> list[ModelCard]:
     """The models that suit the machine, best first. One that fits in `card_mb` of video memory needs no cores."""
     room = min(machine.memory_mb * MEMORY_SHARE, vram_mb or float("inf"))
     offered = sorted((card for card in cards if card.quality), key=lambda card: -card.quality)
@@ -45,7 +45,7 @@ def choose(
     vram_mb: float | None,
     progress: Progress,
     card_mb: float = 0,
-) -> Choice:
+) -> ModelChoice:
     if model == "auto":
         limits = f"{machine.cores} cores and {machine.memory_mb / 1024:.0f} GB"
         limits += f", with {card_mb:.0f} MB to spare on the graphics card" if card_mb > 0 else ""
@@ -60,8 +60,8 @@ def choose(
             if not path.exists():
                 raise
         else:
-            return Choice(card.name, pull(repository, card, progress), "chosen by name", card.settings)
-    return Choice(path.name, path, "chosen by path")
+            return ModelChoice(card.name, pull(repository, card, progress), "chosen by name", card.settings)
+    return ModelChoice(path.name, path, "chosen by path")
 
 
 def forget_failures(repository: Repository) -> None:
@@ -71,11 +71,13 @@ def forget_failures(repository: Repository) -> None:
             _note(repository, card).unlink()
 
 
-def _note(repository: Repository, card: Card) -> Path:
+def _note(repository: Repository, card: ModelCard) -> Path:
     return repository.cache / f".{card.name}.unavailable"
 
 
-def _auto(repository: Repository, cards: list[Card], suited: list[Card], limits: str, progress: Progress) -> Choice:
+def _auto(
+    repository: Repository, cards: list[ModelCard], suited: list[ModelCard], limits: str, progress: Progress
+) -> ModelChoice:
     here = [card for card in cards if card.quality and repository.weights(card)]
     # A game may have shipped only a model that is heavy for this machine. That is better than none.
     heavy = [card for card in here if card not in suited][:1]
@@ -98,6 +100,6 @@ def _auto(repository: Repository, cards: list[Card], suited: list[Card], limits:
         if failures:
             fix = "offline" if repository.offline else "retry: engine-plugin models pull"
             reason += f" that can be had; {', '.join(failures)} could not be downloaded ({fix})"
-        return Choice(card.name, path, reason, card.settings)
+        return ModelChoice(card.name, path, reason, card.settings)
     nothing = ModelError('No card has a quality, so "auto" has nothing to choose from. Name a model.')
     raise next((error for error in failures.values() if error), nothing)

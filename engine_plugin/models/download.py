@@ -6,7 +6,7 @@ from typing import Any
 
 from engine_plugin.core.errors import ModelError
 from engine_plugin.models import manifest, store
-from engine_plugin.models.card import Card, Source
+from engine_plugin.models.card import ModelCard, Source
 from engine_plugin.models.convert import convert
 from engine_plugin.models.repository import Repository
 from engine_plugin.models.store import Progress
@@ -14,7 +14,7 @@ from engine_plugin.models.store import Progress
 _DISK_FULL = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
-def pull(repository: Repository, card: Card, progress: Progress) -> Path:
+def pull(repository: Repository, card: ModelCard, progress: Progress) -> Path:
     """The path to load, from the first of the card's sources that can be had."""
     if path := repository.weights(card):
         return path
@@ -42,7 +42,7 @@ def pull(repository: Repository, card: Card, progress: Progress) -> Path:
     )
 
 
-def _check_possible(repository: Repository, card: Card) -> None:
+def _check_possible(repository: Repository, card: ModelCard) -> None:
     if not card.local:
         raise ModelError(f"{card.name} has no weights: it runs at {card.url}. Use device='cloud'.")
     if not card.sources:
@@ -57,7 +57,7 @@ def _check_possible(repository: Repository, card: Card) -> None:
         )
 
 
-def _assemble(card: Card, source: Source, folder: Path, progress: Progress) -> str:
+def _assemble(card: ModelCard, source: Source, folder: Path, progress: Progress) -> str:
     """Fill `folder`, and return what to load inside it."""
     files = [_fetch(card, source, name, folder.with_name("fetched"), progress) for name in source.files]
     if source.format == "safetensors":
@@ -71,7 +71,7 @@ def _assemble(card: Card, source: Source, folder: Path, progress: Progress) -> s
     return entry
 
 
-def _fetch(card: Card, source: Source, name: str, folder: Path, progress: Progress) -> Path:
+def _fetch(card: ModelCard, source: Source, name: str, folder: Path, progress: Progress) -> Path:
     from huggingface_hub import hf_hub_download
     from tqdm import tqdm
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.text_files import read_text
-from engine_plugin.models.card import MANIFEST, Card, Table, from_table, inside
+from engine_plugin.models.card import MANIFEST, ModelCard, Table, from_table, inside
 
 FORMAT = 1
 
@@ -24,7 +24,7 @@ class Manifest:
     card: Table | None
     """A model that was imported or exported carries its card."""
 
-    def holds(self, card: Card) -> bool:
+    def holds(self, card: ModelCard) -> bool:
         """Sizes only: checksums would add seconds to every launch."""
         if self.guid != card.guid or (self.pin and self.pin not in [source.pin for source in card.sources]):
             return False
@@ -36,7 +36,7 @@ class Manifest:
     def damaged(self) -> list[str]:
         return [file.name for file, digest in self.sha256.items() if not file.is_file() or sha256(file) != digest]
 
-    def own_card(self) -> Card | None:
+    def own_card(self) -> ModelCard | None:
         try:
             return from_table(self.card, self.folder) if self.card else None
         except InputError as error:
@@ -59,7 +59,7 @@ def read(folder: Path) -> Manifest | None:
         return None
 
 
-def write(folder: Path, card: Card, entry: str, pin: str | None = None) -> None:
+def write(folder: Path, card: ModelCard, entry: str, pin: str | None = None) -> None:
     """Without a pin, there is no card elsewhere that the weights came from, so the manifest carries it."""
     files = sorted(folder.iterdir())
     stored = {

@@ -12,11 +12,11 @@ from pathlib import Path
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.text_files import read_text
-from engine_plugin.models.card import CARD_FORMAT, Card, Table, normal_guid, read_card, usable_name
+from engine_plugin.models.card import CARD_FORMAT, ModelCard, Table, normal_guid, read_card, usable_name
 
 
 @dataclass(frozen=True)
-class Foreign:
+class UnsupportedModel:
     """A model whose weights are for a runtime that we do not have. One of our cards may be for the same model."""
 
     name: str
@@ -24,7 +24,7 @@ class Foreign:
     folder: Path
 
 
-def scan(root: Path) -> Iterator[Card | Foreign]:
+def scan(root: Path) -> Iterator[ModelCard | UnsupportedModel]:
     for path in sorted(root.glob("nvigi.plugin.*/*/nvigi.model.config.json")):
         plugin = path.parent.parent.name.removeprefix("nvigi.plugin.")
         if plugin.startswith(("gpt.ggml", "gpt.cloud")):
@@ -34,7 +34,7 @@ def scan(root: Path) -> Iterator[Card | Foreign]:
                 name = _name(_parse(read_text("model card", path)))
             except InputError as error:
                 raise ModelError(f"The model card {path} is invalid: {error}") from None
-            yield Foreign(name, guid, path.parent)
+            yield UnsupportedModel(name, guid, path.parent)
 
 
 def _parse(source: str) -> Table:

@@ -13,7 +13,7 @@ from engine_plugin.core import checks
 from engine_plugin.core.errors import ModelError
 from engine_plugin.core.files import absolute
 from engine_plugin.models import manifest, nvigi
-from engine_plugin.models.card import MANIFEST, Card, normal_guid, read_card
+from engine_plugin.models.card import MANIFEST, ModelCard, normal_guid, read_card
 
 _HERE = Path(__file__).parent
 # A wheel carries the cards inside the package; a checkout has them at its root.
@@ -32,30 +32,30 @@ class Repository:
             os.environ.get(name, "").lower() in ("1", "true", "yes", "on") for name in _OFFLINE_VARIABLES
         )
 
-    def cards(self, feature: str | None = None) -> list[Card]:
+    def cards(self, feature: str | None = None) -> list[ModelCard]:
         cards = [card for card in self._index().cards if feature in (None, card.feature)]
         return sorted(cards, key=lambda card: (card.feature, card.memory_mb))
 
-    def find(self, key: str, feature: str | None = None) -> Card:
+    def find(self, key: str, feature: str | None = None) -> ModelCard:
         """The card with this name or GUID."""
         if card := self.look_up(key, feature):
             return card
         raise ModelError(f"No model is named {key!r}. {checks.suggest(key, [one.name for one in self.cards(feature)])}")
 
-    def look_up(self, key: str, feature: str | None = None) -> Card | None:
+    def look_up(self, key: str, feature: str | None = None) -> ModelCard | None:
         card = self._index().get(key)
         if card and feature not in (None, card.feature):
             raise ModelError(f"{card.name} is a model for {card.feature}. Choose one for {feature}.")
         return card
 
-    def weights(self, card: Card) -> Path | None:
+    def weights(self, card: ModelCard) -> Path | None:
         """The file or folder to load, or None if no complete copy is here."""
         if card.weights and card.weights.exists():
             return card.weights
         stored = self.stored(card)
         return stored.entry if stored else None
 
-    def stored(self, card: Card) -> manifest.Manifest | None:
+    def stored(self, card: ModelCard) -> manifest.Manifest | None:
         """A complete copy that was downloaded, imported or exported."""
         folders = [card.folder, *(root / card.name for root in [*self.model_dirs, self.cache])]
         return next((found for found in map(manifest.read, folders) if found and found.holds(card)), None)
@@ -66,7 +66,7 @@ class Repository:
             index.add(found)
         return index
 
-    def _scan(self) -> Iterator[Card | nvigi.Foreign]:
+    def _scan(self) -> Iterator[ModelCard | nvigi.UnsupportedModel]:
         for folder in self.model_dirs:
             if not folder.is_dir():
                 raise ModelError(f"The model folder {folder} does not exist. Check model_dirs.")
@@ -80,12 +80,12 @@ class Repository:
         yield from _written(_OUR_CARDS)
 
 
-def _written(folder: Path) -> Iterator[Card]:
+def _written(folder: Path) -> Iterator[ModelCard]:
     # macOS and editors leave hidden files of their own beside a card.
     return (read_card(path) for path in sorted(folder.glob("*.[tT][oO][mM][lL]")) if not path.name.startswith("."))
 
 
-def _carried(path: Path) -> Iterator[Card]:
+def _carried(path: Path) -> Iterator[ModelCard]:
     if (found := manifest.read(path.parent)) and (card := found.own_card()):
         yield card
 
@@ -94,13 +94,13 @@ class _Index:
     """The first card with a name hides later ones, except that a local and a cloud card for one model are joined."""
 
     def __init__(self) -> None:
-        self.cards: list[Card] = []
+        self.cards: list[ModelCard] = []
         self._places: dict[str, int] = {}
-        self._foreign: dict[str, nvigi.Foreign] = {}
+        self._foreign: dict[str, nvigi.UnsupportedModel] = {}
 
-    def add(self, card: Card | nvigi.Foreign) -> None:
+    def add(self, card: ModelCard | nvigi.UnsupportedModel) -> None:
         name = _key(card.name)
-        if isinstance(card, nvigi.Foreign):
+        if isinstance(card, nvigi.UnsupportedModel):
             self._foreign[name] = self._foreign[card.guid] = card
             return
         place = self._places.get(name, self._places.get(card.guid))
@@ -114,7 +114,7 @@ class _Index:
         self._places.setdefault(name, place)
         self._places.setdefault(card.guid, place)
 
-    def get(self, text: str) -> Card | None:
+    def get(self, text: str) -> ModelCard | None:
         key = _key(text)
         if key not in self._places and (foreign := self._foreign.get(key)):
             key = _key(foreign.name)
@@ -130,7 +130,7 @@ def _key(text: str) -> str:
     return normal_guid(text) or unicodedata.normalize("NFC", text).casefold()
 
 
-def _joined(first: Card, second: Card) -> Card | None:
+def _joined(first: ModelCard, second: ModelCard) -> ModelCard | None:
     local, cloud = (first, second) if first.local else (second, first)
     if first.feature != second.feature or not local.local or local.url or cloud.local:
         return None

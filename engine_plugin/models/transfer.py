@@ -12,7 +12,7 @@ from pathlib import Path
 from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.limits import MB
 from engine_plugin.models import manifest, store
-from engine_plugin.models.card import CARD_FORMAT, MANIFEST, Card, from_table, usable_name
+from engine_plugin.models.card import CARD_FORMAT, MANIFEST, ModelCard, from_table, usable_name
 from engine_plugin.models.convert import convert
 from engine_plugin.models.download import pull
 from engine_plugin.models.repository import Repository
@@ -30,7 +30,7 @@ def import_model(
     licence: str = "unknown",
     languages: Sequence[str] = (),
     pre_tokenizer: str | None = None,
-) -> Card:
+) -> ModelCard:
     """Copy or convert the model at `path` into the cache, with a card of its own."""
     if path.is_dir() and (path / "model.onnx").is_file():
         name, path = name or usable_name(path.name), path / "model.onnx"
@@ -57,7 +57,7 @@ def import_model(
     return card
 
 
-def export(repository: Repository, card: Card, root: Path, progress: Progress) -> Path:
+def export(repository: Repository, card: ModelCard, root: Path, progress: Progress) -> Path:
     """Make `root`, as one of `model_dirs`, hold the card and all that it loads. Returns the model's folder."""
     folder = root / card.name
     if folder.exists() and not manifest.read(folder):
@@ -73,7 +73,7 @@ def export(repository: Repository, card: Card, root: Path, progress: Progress) -
     return folder
 
 
-def verify(repository: Repository, card: Card) -> bool:
+def verify(repository: Repository, card: ModelCard) -> bool:
     """Raise if a stored file has changed. False if there are no checksums to go by."""
     stored = repository.stored(card)
     if stored and (names := stored.damaged()):

@@ -7,7 +7,7 @@ from engine_plugin.core.errors import InputError
 
 
 @dataclass(frozen=True)
-class Check:
+class Comparison:
     name: str
     before: float
     after: float | None
@@ -25,15 +25,15 @@ def compare(
     p99_ratio: float,
     missed_points: float,
     first_word_ratio: float,
-) -> list[Check]:
+) -> list[Comparison]:
     """Takes two summaries. A figure that only the later one lacks fails, as nothing shows that it held."""
     for which, summary in (("first", before), ("second", after)):
         if not summary["frames"]:
             raise InputError(f"The {which} recording has no frames, so there is nothing to compare.")
     old, new = before["frames"]["all"], after["frames"]["all"]
     checks = [
-        Check("p99 frame work, ms", old["p99_ms"], new["p99_ms"], old["p99_ms"] * p99_ratio),
-        Check(
+        Comparison("p99 frame work, ms", old["p99_ms"], new["p99_ms"], old["p99_ms"] * p99_ratio),
+        Comparison(
             "missed frames, %",
             old["missed_percent"],
             new["missed_percent"],
@@ -41,5 +41,7 @@ def compare(
         ),
     ]
     if (word := before["turn_p50_ms"].get("first_word_ms")) is not None:
-        checks.append(Check("first word, ms", word, after["turn_p50_ms"].get("first_word_ms"), word * first_word_ratio))
+        checks.append(
+            Comparison("first word, ms", word, after["turn_p50_ms"].get("first_word_ms"), word * first_word_ratio)
+        )
     return checks

@@ -5,12 +5,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from engine_plugin.frame.governor import Governor
+from engine_plugin.frame.clock import FrameClock
+from engine_plugin.inference.runtime import Runtime
 from engine_plugin.profiler import output, text
 from engine_plugin.profiler.analysis import summarise
 from engine_plugin.profiler.recorder import Recorder
 from engine_plugin.profiler.recording import Recording
-from engine_plugin.runtime.pool import Pool
 
 PROFILE_VARIABLE = "ENGINE_PLUGIN_PROFILE"
 """If set, the first engine records to this path. `engine-plugin profile` uses it."""
@@ -19,12 +19,14 @@ PROFILE_VARIABLE = "ENGINE_PLUGIN_PROFILE"
 class Profile:
     """Made by `Engine.profile`, already recording."""
 
-    def __init__(self, path: Path, governor: Governor, pool: Pool, attach: Callable[[Recorder | None], None]) -> None:
+    def __init__(
+        self, path: Path, frame_clock: FrameClock, runtime: Runtime, attach: Callable[[Recorder | None], None]
+    ) -> None:
         self.path = path.expanduser().absolute()
         output.check_writable(self.path)
         self._attach = attach
         self._copies: list[Path] = []
-        self._recorder = Recorder(governor, pool)
+        self._recorder = Recorder(frame_clock, runtime)
         self._recording: Recording | None = None
         attach(self._recorder)
 

@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 
 from engine_plugin.frame import window
+from engine_plugin.frame.clock import FrameClock
 from engine_plugin.frame.gate import SLICE_KINDS
-from engine_plugin.frame.governor import Governor
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.timer import GLTimer
+from engine_plugin.inference.runtime import Runtime
 from engine_plugin.profiler.recording import Recording
-from engine_plugin.runtime.pool import Pool
 from engine_plugin.system.delay import UNCERTAINTY_S, RunDelay
 from engine_plugin.system.machine import resident_mb
 
@@ -33,8 +33,8 @@ _TEXT_LIMIT = 1_000
 
 
 class Recorder:
-    def __init__(self, governor: Governor, pool: Pool) -> None:
-        self._governor, self._pool, self._callbacks = governor, pool, pool.callbacks
+    def __init__(self, frame_clock: FrameClock, runtime: Runtime) -> None:
+        self._frame_clock, self._runtime, self._callbacks = frame_clock, runtime, runtime.callbacks
         self._origin = perf_counter()
         self._frames: deque[bytes] = deque(maxlen=MAX_FRAMES)
         self._count = 0
@@ -55,15 +55,15 @@ class Recorder:
         self._sampler = threading.Thread(target=self._sample_memory, name="engine-plugin profiler", daemon=True)
         self._sampler.start()
         gc.callbacks.append(self._on_collection)
-        pool.on_trace, pool.on_nodes = self._on_trace, self._on_nodes
+        runtime.on_trace, runtime.on_nodes = self._on_trace, self._on_nodes
         self._vram: deque[dict[str, Any]] = deque(maxlen=MAX_FRAMES // 16)
         self._vram_mb = {True: 0.0, False: 0.0}
-        self._ledger = pool.placer.ledger
+        self._ledger = runtime.vram.ledger
         with self._ledger.lock:
             for entry in self._ledger.entries:
                 self._on_vram("allocate", entry)
             self._ledger.listeners += (self._on_vram,)
-        governor.cells[window.TRACING] = 1.0
+        frame_clock.cells[window.TRACING] = 1.0
 
     def begin_frame(self) -> None:
         """Also runs the frame's callbacks, to time them."""
@@ -83,7 +83,7 @@ class Recorder:
             start = perf_counter()
             self._callbacks.run()
             callback_s = perf_counter() - start
-        self._begun = self._governor.began, callback_s, held
+        self._begun = self._frame_clock.began, callback_s, held
 
     def end_frame(self) -> None:
         if not self._begun or not self._delay:
@@ -93,10 +93,12 @@ class Recorder:
             self._timer.end(self._count)
         if self._count >= MAX_FRAMES:
             self._gl_s[self._count % MAX_FRAMES] = math.nan
-        governor = self._governor
+        frame_clock = self._frame_clock
         held_at_end = self._delay.seconds() if self._delay.includes_sleep else math.nan
-        row = began, perf_counter(), callback_s, held, held_at_end, governor.given_up_s
-        self._frames.append(_FRAME.pack(*row, len(self._pool.unfinished), governor.cells[window.TARGET], self._count))
+        row = began, perf_counter(), callback_s, held, held_at_end, frame_clock.given_up_s
+        self._frames.append(
+            _FRAME.pack(*row, len(self._runtime.unfinished), frame_clock.cells[window.TARGET], self._count)
+        )
         self._count += 1
 
     def add_turn(self, npc: str, heard: str, reply: str, started: float, timings: dict[str, float]) -> None:
@@ -104,8 +106,8 @@ class Recorder:
         self._turns.append({**texts, "start_ms": (started - self._origin) * 1000, "timings": dict(timings)})
 
     def finish(self) -> Recording:
-        self._governor.cells[window.TRACING] = 0.0
-        self._pool.on_trace = self._pool.on_nodes = None
+        self._frame_clock.cells[window.TRACING] = 0.0
+        self._runtime.on_trace = self._runtime.on_nodes = None
         with self._ledger.lock:
             self._ledger.listeners = tuple(one for one in self._ledger.listeners if one != self._on_vram)
         gc.callbacks.remove(self._on_collection)
@@ -117,9 +119,9 @@ class Recorder:
             if resource:
                 resource.close()
         frames = self._frame_columns()
-        governor = self._governor
+        frame_clock = self._frame_clock
         return Recording(
-            settings={"fps": governor.fps, "mode": governor.mode, "budget_ms": governor.budget_ms},
+            settings={"fps": frame_clock.fps, "mode": frame_clock.mode, "budget_ms": frame_clock.budget_ms},
             dropped_frames=self._count - len(frames["begin_ms"]),
             frames=frames,
             slices=self._slice_columns(),
@@ -200,7 +202,7 @@ class Recorder:
 
     def _sample_memory(self) -> None:
         while True:
-            workers = sum(resident_mb(pid) for supervisor in self._pool.supervisors if (pid := supervisor.pid))
+            workers = sum(resident_mb(pid) for supervisor in self._runtime.supervisors if (pid := supervisor.pid))
             self._memory.append(((perf_counter() - self._origin) * 1000, resident_mb(None), workers))
             if self._stopped.wait(_MEMORY_EVERY_S):
                 return

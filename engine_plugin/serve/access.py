@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from engine_plugin.core.errors import InputError
-from engine_plugin.serve.refusal import Refusal
+from engine_plugin.serve.refusal import ApiError
 
 TOKEN_VARIABLE = "ENGINE_PLUGIN_TOKEN"
 MIN_TOKEN_LENGTH = 16
@@ -44,11 +44,11 @@ class Access:
         name = _name(headers.get("host", ""))
         if not name or not (name in self._names or _is_loopback(name) or (_address(name) and not self._local)):
             message = f"This server does not answer to the name {name!r}. Use its address, or start it with"
-            raise Refusal(403, f"{message} --allow-host NAME.", "host_not_allowed")
+            raise ApiError(403, f"{message} --allow-host NAME.", "host_not_allowed")
         origin = headers.get("origin")
         if origin is not None and origin not in self.origins:
             message = f"Pages from {origin!r} may not call this server. Start it with --allow-origin ORIGIN."
-            raise Refusal(403, message, "origin_not_allowed")
+            raise ApiError(403, message, "origin_not_allowed")
 
     def check_token(self, headers: Mapping[str, str]) -> None:
         if self._token is None:
@@ -56,7 +56,7 @@ class Access:
         scheme, _, given = headers.get("authorization", "").partition(" ")
         if scheme.lower() != "bearer" or not hmac.compare_digest(given.strip().encode(), self._token.encode()):
             message = "The token is missing or wrong. Give it as the client's API key (Authorization: Bearer TOKEN)."
-            raise Refusal(401, message, "invalid_api_key")
+            raise ApiError(401, message, "invalid_api_key")
 
 
 def _address(name: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:

@@ -19,8 +19,8 @@ from engine_plugin.serve import chat, embeddings, speech, transcription
 from engine_plugin.serve.access import Access
 from engine_plugin.serve.call import json_reply, refuse
 from engine_plugin.serve.catalogue import Catalogue
-from engine_plugin.serve.endpoint import Endpoint, Queue
-from engine_plugin.serve.refusal import Refusal
+from engine_plugin.serve.endpoint import RequestQueue, RouteHandler
+from engine_plugin.serve.refusal import ApiError
 
 MAX_JSON_MB, MAX_UPLOAD_MB = 1, 25
 
@@ -36,7 +36,7 @@ _BUSY_POLL_S, _IDLE_POLL_S = 0.004, 1.0
 
 def build(ai: Engine, models: Catalogue, access: Access, max_queue: int) -> Starlette:
     entered = asyncio.Event()
-    queues = {feature: Queue(feature, max_queue, entered.set) for feature, _, _ in _POSTS.values()}
+    queues = {feature: RequestQueue(feature, max_queue, entered.set) for feature, _, _ in _POSTS.values()}
 
     async def run_callbacks() -> None:
         """There are no frames, so the window stays open and inference may take every core."""
@@ -61,7 +61,7 @@ def build(ai: Engine, models: Catalogue, access: Access, max_queue: int) -> Star
         return json_reply(models.describe(request.path_params["name"]))
 
     routes = [Route("/v1/models", list_models), Route("/v1/models/{name:path}", one_model)] + [
-        Route(path, Endpoint(answer, models, queues[feature], max_mb), methods=["POST"])
+        Route(path, RouteHandler(answer, models, queues[feature], max_mb), methods=["POST"])
         for path, (feature, answer, max_mb) in _POSTS.items()
     ]
     # A browser asks for leave without the token, so CORS goes between the two guards.
@@ -70,7 +70,7 @@ def build(ai: Engine, models: Catalogue, access: Access, max_queue: int) -> Star
         Middleware(CORSMiddleware, allow_origins=access.origins, allow_methods=["GET", "POST"], allow_headers=["*"]),
         Middleware(_Guard, access.check_token),
     ]
-    handlers = dict.fromkeys((Refusal, HTTPException, Exception), _explain)
+    handlers = dict.fromkeys((ApiError, HTTPException, Exception), _explain)
     return Starlette(routes=routes, middleware=middleware, exception_handlers=handlers, lifespan=lifespan)
 
 
@@ -83,7 +83,7 @@ class _Guard:
         if scope["type"] != "lifespan":
             try:
                 self._check(Headers(scope=scope))
-            except Refusal as refusal:
+            except ApiError as refusal:
                 app = refuse(refusal)
         await app(scope, receive, send)
 
@@ -91,5 +91,5 @@ class _Guard:
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         known = f"GET /v1/models, and POST {', '.join(_POSTS)}"
-        error = Refusal(error.status_code, f"There is no {request.method} {request.url.path}. There are {known}.")
-    return refuse(error if isinstance(error, Refusal) else Refusal(500, "The server failed. Its log has the cause."))
+        error = ApiError(error.status_code, f"There is no {request.method} {request.url.path}. There are {known}.")
+    return refuse(error if isinstance(error, ApiError) else ApiError(500, "The server failed. Its log has the cause."))

@@ -10,14 +10,14 @@ from starlette.responses import Response, StreamingResponse
 
 from engine_plugin.core.errors import ClosedError, Error
 from engine_plugin.core.results import Result, State, Values
-from engine_plugin.runtime.instance import Instance
-from engine_plugin.runtime.job import Job
+from engine_plugin.inference.instance import Instance
+from engine_plugin.inference.job import Job
 from engine_plugin.serve.catalogue import Catalogue
 from engine_plugin.serve.fields import Fields
-from engine_plugin.serve.refusal import Refusal
+from engine_plugin.serve.refusal import ApiError
 
 
-class Call:
+class ApiRequest:
     """One request, which runs one job. The engine's callbacks run on the event loop's thread."""
 
     def __init__(self, request: Request, models: Catalogue) -> None:
@@ -64,7 +64,7 @@ def json_reply(body: object, status: int = 200, headers: dict[str, str] | None =
 
 
 def refuse(error: Error) -> Response:
-    refusal = Refusal.of(error)
+    refusal = ApiError.of(error)
     return json_reply(refusal.body, refusal.status, refusal.headers)
 
 
@@ -77,6 +77,6 @@ def event_stream(events: AsyncIterator[dict[str, Any]]) -> Response:
                 yield f"data: {json.dumps(event)}\n\n"
             yield "data: [DONE]\n\n"
         except Error as error:
-            yield f"data: {json.dumps(Refusal.of(error).body)}\n\n"
+            yield f"data: {json.dumps(ApiError.of(error).body)}\n\n"
 
     return StreamingResponse(lines(), headers={"Cache-Control": "no-cache"}, media_type="text/event-stream")

@@ -6,8 +6,8 @@ from typing import Any
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
-from engine_plugin.runtime.instance import Instance
-from engine_plugin.serve.refusal import Refusal
+from engine_plugin.inference.instance import Instance
+from engine_plugin.serve.refusal import ApiError
 
 DEFAULT = "auto"
 
@@ -26,7 +26,7 @@ class Catalogue:
         names = self.names(feature)
         if not names:
             message = f"This server has no {feature} model. Start it with --{feature} MODEL."
-            raise Refusal(404, message, "model_not_found", "model")
+            raise ApiError(404, message, "model_not_found", "model")
         return self.instances[names[0] if not name or name == DEFAULT else self._among(name, names)]
 
     def serves(self, feature: str, name: str) -> bool:
@@ -58,5 +58,5 @@ class Catalogue:
         listed = self._listed(name)
         if listed is None or listed not in names:
             message = f"The model {name[:100]!r} is not served here. {checks.suggest(name[:100], names)}"
-            raise Refusal(404, message, "model_not_found", "model")
+            raise ApiError(404, message, "model_not_found", "model")
         return listed

@@ -12,16 +12,16 @@ from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
 from engine_plugin.core.slots import Message
 from engine_plugin.core.tools import CHOICES, callable_tools, check_results, copy_calls, copy_tools
-from engine_plugin.serve.call import Call, event_stream, json_reply
+from engine_plugin.serve.call import ApiRequest, event_stream, json_reply
 from engine_plugin.serve.fields import Fields
-from engine_plugin.serve.refusal import Refusal
+from engine_plugin.serve.refusal import ApiError
 
 _T = TypeVar("_T")
 _WHOLE_CONTEXT = 2**20
 _SEEDS = 2**32 - 1
 
 
-async def complete(call: Call) -> Response:
+async def complete(call: ApiRequest) -> Response:
     fields = await call.fields()
     instance = call.models.find("gpt", fields.get("model", str))
     options, inputs = read_options(fields), read_messages(fields) | read_tools(fields)
@@ -112,7 +112,7 @@ def _checked(param: str, check: Callable[[], _T]) -> _T:
     try:
         return check()
     except InputError as error:
-        raise Refusal(400, str(error), "invalid_value", param) from None
+        raise ApiError(400, str(error), "invalid_value", param) from None
 
 
 def _content(message: Fields) -> str:
@@ -129,7 +129,7 @@ def _schema(form: Fields) -> dict[str, Any] | None:
 
 
 async def _chunks(
-    call: Call, pieces: AsyncIterator[Values], head: Values, with_usage: bool, most_calls: int | None
+    call: ApiRequest, pieces: AsyncIterator[Values], head: Values, with_usage: bool, most_calls: int | None
 ) -> AsyncIterator[Values]:
     yield head | {"choices": _choices(None, delta={"role": "assistant", "content": ""})}
     async for piece in pieces:

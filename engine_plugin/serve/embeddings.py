@@ -7,12 +7,12 @@ from typing import Any
 from starlette.responses import Response
 
 from engine_plugin.core.results import Values
-from engine_plugin.serve.call import Call, json_reply
+from engine_plugin.serve.call import ApiRequest, json_reply
 
 MAX_TEXTS = 2048
 
 
-async def embed(call: Call) -> Response:
+async def embed(call: ApiRequest) -> Response:
     fields = await call.fields()
     instance = call.models.find("embed", fields.get("model", str))
     texts, dimensions = fields.texts("input"), fields.get("dimensions", int)

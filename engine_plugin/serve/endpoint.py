@@ -10,15 +10,15 @@ from starlette.responses import Response
 from starlette.types import Message, Receive, Scope, Send
 
 from engine_plugin.core.errors import Error
-from engine_plugin.serve.call import Call, refuse
+from engine_plugin.serve.call import ApiRequest, refuse
 from engine_plugin.serve.catalogue import Catalogue
-from engine_plugin.serve.refusal import Refusal
+from engine_plugin.serve.refusal import ApiError
 
 STALL_S = 30.0
 """A client that sends or reads nothing for this long loses its place."""
 
 
-class Queue:
+class RequestQueue:
     """Counts one feature's requests, from before their bodies are read, so that it bounds memory too."""
 
     def __init__(self, feature: str, size: int, on_entry: Callable[[], None]) -> None:
@@ -29,7 +29,7 @@ class Queue:
     def place(self) -> Iterator[None]:
         if self.length >= self._size:
             message = f"The {self._feature} queue is full ({self._size}). Try again shortly, or raise --max-queue."
-            raise Refusal(429, message, "queue_full")
+            raise ApiError(429, message, "queue_full")
         self.length += 1
         self._on_entry()
         try:
@@ -39,12 +39,12 @@ class Queue:
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class RouteHandler:
     """An ASGI application."""
 
-    answer: Callable[[Call], Awaitable[Response]]
+    answer: Callable[[ApiRequest], Awaitable[Response]]
     models: Catalogue
-    queue: Queue
+    queue: RequestQueue
     max_mb: int
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -52,12 +52,12 @@ class Endpoint:
             with self.queue.place(), contextlib.suppress(ClientDisconnect):
                 body = await self._read(Request(scope, receive))
                 await _unless_gone(self._reply(scope, body, send), receive)
-        except Refusal as refusal:
+        except ApiError as refusal:
             await refuse(refusal)(scope, receive, send)
 
     async def _read(self, request: Request) -> bytes:
         limit, body = self.max_mb << 20, bytearray()
-        too_large = Refusal(413, f"The request is larger than {self.max_mb} MB. Split it.", "request_too_large")
+        too_large = ApiError(413, f"The request is larger than {self.max_mb} MB. Split it.", "request_too_large")
         if int(request.headers.get("content-length", 0)) > limit:
             raise too_large
         chunks = request.stream()
@@ -67,7 +67,7 @@ class Endpoint:
                 if len(body) > limit:
                     raise too_large
         except TimeoutError:
-            raise Refusal(408, f"No more of the request came for {STALL_S:g} s. Send it again.", "timeout") from None
+            raise ApiError(408, f"No more of the request came for {STALL_S:g} s. Send it again.", "timeout") from None
         return bytes(body)
 
     async def _reply(self, scope: Scope, body: bytes, send: Send) -> None:
@@ -78,7 +78,7 @@ class Endpoint:
             async with asyncio.timeout(STALL_S):
                 await send(message)
 
-        call = Call(Request(scope, replay), self.models)
+        call = ApiRequest(Request(scope, replay), self.models)
         try:
             try:
                 response = await self.answer(call)

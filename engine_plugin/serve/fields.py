@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping
 from typing import Any, TypeVar
 
 from engine_plugin.core import checks
-from engine_plugin.serve.refusal import Refusal
+from engine_plugin.serve.refusal import ApiError
 
 _T = TypeVar("_T")
 _KINDS = {
@@ -31,9 +31,9 @@ class Fields:
         try:
             values = json.loads(body)
         except (ValueError, RecursionError) as error:
-            raise Refusal(400, f"The request's body is not valid JSON: {error}.", "invalid_json") from None
+            raise ApiError(400, f"The request's body is not valid JSON: {error}.", "invalid_json") from None
         if not isinstance(values, dict):
-            raise Refusal(400, "The request's body must be a JSON object.", "invalid_json")
+            raise ApiError(400, "The request's body must be a JSON object.", "invalid_json")
         return cls(values)
 
     def get(self, name: str, kind: type[_T]) -> _T | None:
@@ -79,5 +79,5 @@ class Fields:
             if self.values.get(name):
                 raise self.wrong(name, "is not supported by this server. Leave it out.")
 
-    def wrong(self, name: str, complaint: str) -> Refusal:
-        return Refusal(400, f"{self._prefix}{name} {complaint}", "invalid_value", self._prefix + name)
+    def wrong(self, name: str, complaint: str) -> ApiError:
+        return ApiError(400, f"{self._prefix}{name} {complaint}", "invalid_value", self._prefix + name)

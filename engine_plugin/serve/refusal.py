@@ -8,7 +8,7 @@ _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 _TYPES = {401: "authentication_error", 403: "permission_error", 429: "rate_limit_error"}
 
 
-class Refusal(Error):
+class ApiError(Error):
     """Why a request gets no answer. `param` is the field at fault."""
 
     def __init__(self, status: int, message: str, code: str | None = None, param: str | None = None) -> None:
@@ -16,8 +16,8 @@ class Refusal(Error):
         self.status, self.code, self.param = status, code, param
 
     @classmethod
-    def of(cls, error: Error) -> "Refusal":
-        if isinstance(error, Refusal):
+    def of(cls, error: Error) -> "ApiError":
+        if isinstance(error, ApiError):
             return error
         if isinstance(error, InputError):
             return cls(400, str(error))

@@ -10,8 +10,8 @@ from starlette.responses import Response, StreamingResponse
 
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.options import TtsOptions
-from engine_plugin.runtime.instance import Instance
-from engine_plugin.serve.call import Call
+from engine_plugin.inference.instance import Instance
+from engine_plugin.serve.call import ApiRequest
 from engine_plugin.serve.catalogue import DEFAULT, Catalogue
 from engine_plugin.serve.fields import Fields
 
@@ -30,7 +30,7 @@ _FORMATS = {
 _STOCK_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse"
 
 
-async def speak(call: Call) -> Response:
+async def speak(call: ApiRequest) -> Response:
     fields = await call.fields()
     instance, speaker = _voice(fields, call.models)
     text, kind = fields.need("input", str), fields.choice("response_format", _FORMATS, "mp3")

@@ -15,20 +15,20 @@ from engine_plugin.core.audio import AudioFile
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.core.results import Values
 from engine_plugin.serve import subtitles
-from engine_plugin.serve.call import Call, event_stream, json_reply
+from engine_plugin.serve.call import ApiRequest, event_stream, json_reply
 from engine_plugin.serve.fields import Fields
-from engine_plugin.serve.refusal import Refusal
+from engine_plugin.serve.refusal import ApiError
 
 _TIMED_FORMATS = ("verbose_json", "srt", "vtt")
 _OPTIONS = {"temperature": float, "prompt": str, "beam_size": int, "best_of": int, "hotwords": str}
 _GRAINS = "timestamp_granularities"
 
 
-async def translate(call: Call) -> Response:
+async def translate(call: ApiRequest) -> Response:
     return await transcribe(call, to_english=True)
 
 
-async def transcribe(call: Call, *, to_english: bool = False) -> Response:
+async def transcribe(call: ApiRequest, *, to_english: bool = False) -> Response:
     fields, audio = await _read_form(call.request)
     instance = call.models.find("asr", fields.get("model", str))
     kind = fields.choice("response_format", ("json", "text", *_TIMED_FORMATS), "json")
@@ -70,10 +70,10 @@ async def _read_form(request: Request) -> tuple[Fields, AudioFile]:
         async with request.form(max_files=1, max_fields=100) as form:
             if not isinstance(file := form.get("file"), UploadFile):
                 message = "file is missing. Upload the recording under that name, as multipart/form-data."
-                raise Refusal(400, message, "invalid_value", "file")
+                raise ApiError(400, message, "invalid_value", "file")
             audio = AudioFile(file.filename or "(unnamed)", await file.read())
     except HTTPException as error:
-        raise Refusal(400, f"The form cannot be read: {error.detail}", "invalid_form") from None
+        raise ApiError(400, f"The form cannot be read: {error.detail}", "invalid_form") from None
     values = {name: _typed(name, text) for name, text in form.items() if text and isinstance(text, str)}
     return Fields(values | {_GRAINS: form.getlist(f"{_GRAINS}[]") + form.getlist(_GRAINS)}), audio
 
@@ -86,7 +86,7 @@ def _typed(name: str, text: str) -> object:
     return text
 
 
-async def _events(call: Call, pieces: AsyncIterator[Values]) -> AsyncIterator[Values]:
+async def _events(call: ApiRequest, pieces: AsyncIterator[Values]) -> AsyncIterator[Values]:
     async for piece in pieces:
         yield {"type": "transcript.text.delta", "delta": piece["text"]}
     yield {"type": "transcript.text.done", "text": call.outputs["text"]}

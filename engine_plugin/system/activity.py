@@ -4,14 +4,14 @@ import sys
 from typing import NamedTuple
 
 
-class Activity(NamedTuple):
+class ProcessActivity(NamedTuple):
     cpu_s: float
     wants_to_run: bool
     """One of its threads waits for a core or for the disk. Only Linux tells, and only there can a thread be starved
     outright: Windows lifts a starved thread every few seconds, and macOS gives each a share."""
 
 
-def activity(pid: int) -> Activity | None:
+def activity(pid: int) -> ProcessActivity | None:
     """None if the process has gone."""
     import psutil  # Takes longer to import than Engine() may.
 
@@ -23,4 +23,4 @@ def activity(pid: int) -> Activity | None:
         states = {psutil.Process(thread.id).status() for thread in threads}
     except psutil.Error:
         return None
-    return Activity(cpu_s, not states.isdisjoint((psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)))
+    return ProcessActivity(cpu_s, not states.isdisjoint((psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)))

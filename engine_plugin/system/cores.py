@@ -19,7 +19,7 @@ current_core: Callable[[], int] = ctypes.PyDLL(None).sched_getcpu if sys.platfor
 _CORES = os.cpu_count() or 1
 
 
-class Steering:
+class CoreAffinity:
     def __init__(self) -> None:
         self._allowed: set[int] = set()
         if sys.platform == "linux":

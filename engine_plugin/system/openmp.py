@@ -12,7 +12,7 @@ import sys
 _RUNTIMES = ("libgomp", "libomp") if sys.platform == "linux" else ()
 
 
-class Team:
+class OpenMpTeam:
     """Make it after the library that uses OpenMP is loaded, and use it on the thread that calls the library."""
 
     def __init__(self, frame_threads: int, threads: int) -> None:

@@ -4,17 +4,17 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
-from engine_plugin.cast.npc import NPC
 from engine_plugin.core import checks
 from engine_plugin.core.errors import Error, InputError
 from engine_plugin.engine import Engine
-from engine_plugin.runtime.create import ModelInstance
-from engine_plugin.runtime.create_sites import Where
-from engine_plugin.runtime.runner import Runner
-from engine_plugin.testing.model import ScriptedModel
-from engine_plugin.testing.places import ScriptedPlaces
-from engine_plugin.testing.runners import RUNNERS, World
-from engine_plugin.testing.script import Entry
+from engine_plugin.inference.factory import ModelInstance
+from engine_plugin.inference.locations import Where
+from engine_plugin.inference.runner import Runner
+from engine_plugin.npcs.npc import NPC
+from engine_plugin.testing.decider import ScriptedDecider
+from engine_plugin.testing.runners import RUNNERS, Simulation
+from engine_plugin.testing.script import ScriptEntry
+from engine_plugin.testing.sites import ScriptedSites
 from engine_plugin.testing.sound import ScriptedSound
 from engine_plugin.turn.handle import Turn
 
@@ -26,11 +26,11 @@ class ScriptedEngine(Engine):
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
-        self._world = world = World(self._unfinished)
+        self._world = world = Simulation(self._unfinished)
         self._started = world.clock.now()
         self._callbacks.now = world.clock.now
         self._sound = ScriptedSound(world.clock, self._audio)
-        self._workshop.places = ScriptedPlaces(self._pool, self._governor.cells)
+        self._graphs.sites = ScriptedSites(self._runtime, self._frame_clock.cells)
         self._factory.make = functools.partial(_ScriptedInstance, world)
 
     @property
@@ -56,7 +56,7 @@ class ScriptedEngine(Engine):
             raise InputError("npc must be a character, and error one of the plugin's, such as ep.WorkerError('Died.').")
         if arguments is not None and not (action and isinstance(arguments, Mapping)):
             raise InputError('arguments is a dict for an action, as in action="sell", arguments={"item": "sword"}.')
-        entry = Entry(
+        entry = ScriptEntry(
             None if reply is None else checks.text("reply", reply),
             None if action is None else checks.text("action", action, empty=False),
             dict(arguments or {}),
@@ -99,7 +99,7 @@ class ScriptedEngine(Engine):
         return self._follow_script(super().load_npc(*arguments, **named))
 
     def _follow_script(self, npc: NPC) -> NPC:
-        npc._actor.model = ScriptedModel(self._world.script, npc._actor.services.gpt, npc._mind)
+        npc._context.model = ScriptedDecider(self._world.script, npc._context.services.gpt, npc._agent)
         return npc
 
     def _run_frame(self) -> None:
@@ -110,10 +110,10 @@ class ScriptedEngine(Engine):
 class _ScriptedInstance(ModelInstance):
     """Its device is checked as usual, and then makes no difference."""
 
-    def __init__(self, world: World, *arguments: Any) -> None:
+    def __init__(self, world: Simulation, *arguments: Any) -> None:
         self._world = world
         super().__init__(*arguments)
 
     def _start(self, where: Where) -> Runner:
         order = self._order
-        return self._pool.add(RUNNERS[order.feature](self._world, order.feature, order.model))
+        return self._runtime.add(RUNNERS[order.feature](self._world, order.feature, order.model))

@@ -10,14 +10,14 @@ from typing import Any
 
 import numpy as np
 
-from engine_plugin.audio import visemes
+from engine_plugin.audio.signal import visemes
 from engine_plugin.core import limits
 from engine_plugin.core.audio import SPEECH_RATE, Audio
 from engine_plugin.core.clip import Word
 from engine_plugin.core.errors import ClosedError, Error
 from engine_plugin.core.results import Result, State, Values
-from engine_plugin.runtime.job import Job
-from engine_plugin.runtime.placer import Placement
+from engine_plugin.inference.job import Job
+from engine_plugin.inference.vram import Placement
 from engine_plugin.testing.clock import Clock
 from engine_plugin.testing.likeness import gist
 from engine_plugin.testing.script import FILLER, Script
@@ -28,7 +28,7 @@ _WIDTH = 384
 
 
 @dataclass
-class World:
+class Simulation:
     """What an engine's stand-ins share."""
 
     unfinished: set[int]
@@ -38,10 +38,10 @@ class World:
     """What the player has said, and no recording has taken yet."""
 
 
-class Scripted:
+class ScriptedRunner:
     """A `Runner`. Only a character's reply takes time, so `evaluate` never waits for a clock that is not moving."""
 
-    def __init__(self, world: World, feature: str, model: str) -> None:
+    def __init__(self, world: Simulation, feature: str, model: str) -> None:
         self.model = "scripted" if model == "auto" else model
         self.ready, self.closed = True, False
         self.error: Error | None = None
@@ -87,7 +87,7 @@ class Scripted:
             job._arrive(result)
 
 
-class Asr(Scripted):
+class ScriptedAsr(ScriptedRunner):
     def send(self, job: Job, kind: str, *arguments: object) -> None:
         if kind == "stop" and job in self._jobs:
             self._give(job, Result(State.DONE, {"text": self._hear(job), "speech_end_s": 0.0}))
@@ -111,7 +111,7 @@ class Asr(Scripted):
         return self._jobs[job]
 
 
-class Gpt(Scripted):
+class ScriptedGpt(ScriptedRunner):
     def _run(self, job: Job, inputs: Values, options: Any) -> None:
         script = self._world.script
         cue = inputs.get("cue")
@@ -132,7 +132,7 @@ class Gpt(Scripted):
                 self._give(job, result)
 
 
-class Tts(Scripted):
+class ScriptedTts(ScriptedRunner):
     def _run(self, job: Job, inputs: Values, options: Any) -> None:
         said, word_s = _words(inputs["text"]), SPOKEN_WORD_S / options.speed
         timed = visemes.from_phonemes((letter, word_s / len(word)) for word in said for letter in word.lower())
@@ -146,7 +146,7 @@ class Tts(Scripted):
             self._give(job, Result(state, dict(outputs)))
 
 
-class Embed(Scripted):
+class ScriptedEmbedder(ScriptedRunner):
     """Texts are as alike as the words that they share."""
 
     def _run(self, job: Job, inputs: Values, options: Any) -> None:
@@ -162,7 +162,7 @@ class Embed(Scripted):
         return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
-RUNNERS = {"asr": Asr, "gpt": Gpt, "tts": Tts, "embed": Embed}
+RUNNERS = {"asr": ScriptedAsr, "gpt": ScriptedGpt, "tts": ScriptedTts, "embed": ScriptedEmbedder}
 
 
 def _words(text: str) -> list[str]:

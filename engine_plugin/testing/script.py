@@ -11,7 +11,7 @@ FILLER = "I see."
 
 
 @dataclass(frozen=True)
-class Entry:
+class ScriptEntry:
     reply: str | None = None
     action: str | None = None
     arguments: Mapping[str, Any] = field(default_factory=dict)
@@ -22,13 +22,13 @@ class Script:
     def __init__(self) -> None:
         self.mistakes: list[InputError] = []
         """In the script itself. They would only fail a turn, and are to fail the test."""
-        self._entries: dict[tuple[str | None, str], Entry] = {}
+        self._entries: dict[tuple[str | None, str], ScriptEntry] = {}
 
-    def add(self, name: str | None, line: str, entry: Entry) -> None:
+    def add(self, name: str | None, line: str, entry: ScriptEntry) -> None:
         self._entries[name, _key(line)] = entry
 
-    def find(self, name: str | None, line: str) -> Entry:
-        return self._entries.get((name, _key(line))) or self._entries.get((None, _key(line)), Entry())
+    def find(self, name: str | None, line: str) -> ScriptEntry:
+        return self._entries.get((name, _key(line))) or self._entries.get((None, _key(line)), ScriptEntry())
 
 
 def _key(line: str) -> str:

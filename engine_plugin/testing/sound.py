@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from engine_plugin.audio import decode, lipsync
-from engine_plugin.audio.link import SoundLink
-from engine_plugin.audio.system import AudioSystem
+from engine_plugin.audio.game.link import SoundLink
+from engine_plugin.audio.game.system import AudioSystem
+from engine_plugin.audio.signal import decode, lipsync
 from engine_plugin.core.audio import Audio, AudioFile
 from engine_plugin.core.clip import Clip
 from engine_plugin.core.errors import Error, InputError
@@ -20,8 +20,8 @@ class ScriptedSound(SoundLink):
     def __init__(self, clock: Clock, audio: AudioSystem) -> None:
         super().__init__(*audio.link._memory)
         self.receivers = audio.link.receivers
-        audio.link = audio.intake.link = audio.output.link = self
-        self._clock, self._intake = clock, audio.intake
+        audio.link = audio.input.link = audio.output.link = self
+        self._clock, self._input = clock, audio.input
         self._speech_ends = 0.0
         self._announced = False
 
@@ -30,18 +30,18 @@ class ScriptedSound(SoundLink):
 
     def tick(self) -> None:
         """Once a frame: the level, the voice detector, and the end of recordings."""
-        intake, now = self._intake, self._clock.now()
+        input, now = self._input, self._clock.now()
         speaking = now < self._speech_ends
-        intake.ring.level = _SPEAKING_LEVEL * speaking
-        if speaking and intake.watcher and not self._announced:
+        input.ring.level = _SPEAKING_LEVEL * speaking
+        if speaking and input.watcher and not self._announced:
             self._announced = True
             self.receivers["microphone"]("speech", 0)
-        elif self._announced and now >= self._speech_ends + intake.end_of_turn_s:
+        elif self._announced and now >= self._speech_ends + input.end_of_turn_s:
             self._announced = False
             self.receivers["microphone"]("quiet")
-        for recording in [one for one in intake.recordings if one.stop_at < math.inf]:
-            intake.discard(recording)
-            intake._post(recording.listener.on_end, recording.start, now, None)
+        for recording in [one for one in input.recordings if one.stop_at < math.inf]:
+            input.discard(recording)
+            input._post(recording.listener.on_end, recording.start, now, None)
             self._speech_ends = min(self._speech_ends, now)
 
     def prepare(self) -> None:

@@ -5,37 +5,39 @@ from collections.abc import Callable, Sequence
 
 from engine_plugin.characters import parameters
 from engine_plugin.characters.actions import Action
-from engine_plugin.characters.mind import Mind, Pending
+from engine_plugin.characters.agent import Agent, PendingCalls
+from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.situation import SURE, WORTH_ASKING, Proposal
-from engine_plugin.runtime.callbacks import Callbacks
 from engine_plugin.turn import questions
 from engine_plugin.turn.brief import Brief
-from engine_plugin.turn.tasks import Checkpoint
-from engine_plugin.turn.why import Call, Why
+from engine_plugin.turn.tasks import CancelPoint
+from engine_plugin.turn.why import ActionCall, Why
 
 _MOST_CALLS = 20
 
 
-class Acting:
-    def __init__(self, mind: Mind, callbacks: Callbacks, why: Why, announce: Callable[[Call], None]) -> None:
-        self.ran: list[tuple[Proposal, Call]] = []
+class ActionExecutor:
+    def __init__(
+        self, agent: Agent, callbacks: CallbackQueue, why: Why, announce: Callable[[ActionCall], None]
+    ) -> None:
+        self.ran: list[tuple[Proposal, ActionCall]] = []
         """A call is listed as it starts, so the history has it even if it cancels its own turn."""
-        self.pending = Pending()
-        self._mind, self._callbacks, self._why, self._announce = mind, callbacks, why, announce
+        self.pending = PendingCalls()
+        self._agent, self._callbacks, self._why, self._announce = agent, callbacks, why, announce
 
-    async def act(self, proposals: Sequence[Proposal], before: Pending, brief: Brief) -> Brief:
+    async def act(self, proposals: Sequence[Proposal], before: PendingCalls, brief: Brief) -> Brief:
         """Calls run in order, up to the first that has to be asked about. Returns `brief` with what came of them."""
         waiting: list[Proposal] = []
         cannot = False
         for proposal in _with_later(proposals, before)[:_MOST_CALLS]:
-            call = Call(proposal.name, dict(proposal.arguments), proposal.confidence)
+            call = ActionCall(proposal.name, dict(proposal.arguments), proposal.confidence)
             self._why.calls.append(call)
             if proposal.confidence < WORTH_ASKING:
                 call.problem = "It is too unlikely."
                 continue
             action = self._checked(call)
-            await Checkpoint()
+            await CancelPoint()
             if not action:
                 cannot = True
                 continue
@@ -44,17 +46,17 @@ class Acting:
                 waiting.append(dataclasses.replace(proposal, agreed=False))
             else:
                 self._run(action, proposal, call)
-                await Checkpoint()
+                await CancelPoint()
         question = None
         if waiting:
-            question, self.pending = questions.ask_about(self._mind, waiting)
+            question, self.pending = questions.ask_about(self._agent, waiting)
             self._why.asked = True
         return dataclasses.replace(self._with_results(brief), cannot=cannot, question=question)
 
-    def _checked(self, call: Call) -> Action | None:
+    def _checked(self, call: ActionCall) -> Action | None:
         """By how things stand now, as the call before may have changed them."""
-        action = self._mind.actions.get(call.name)
-        if not action or not self._mind.offers(action):
+        action = self._agent.actions.get(call.name)
+        if not action or not self._agent.offers(action):
             call.problem = "It is not offered."
             return None
         try:
@@ -65,7 +67,7 @@ class Acting:
         call.missing = [parameter.name for parameter in action.offer.missing(call.arguments)]
         return action
 
-    def _may_run(self, action: Action, proposal: Proposal, before: Pending) -> bool:
+    def _may_run(self, action: Action, proposal: Proposal, before: PendingCalls) -> bool:
         if action.is_lookup:
             return True
         if proposal.confidence < SURE:
@@ -74,7 +76,7 @@ class Acting:
         agreed = proposal.agreed and sum(proposal.is_same(other) for other in before.asked) > times
         return agreed or not (action.confirm or times)
 
-    def _run(self, action: Action, proposal: Proposal, call: Call) -> None:
+    def _run(self, action: Action, proposal: Proposal, call: ActionCall) -> None:
         call.ran = True
         self.ran.append((proposal, call))
         call.result, call.refused = action.run(dict(call.arguments), self._callbacks)
@@ -86,14 +88,14 @@ class Acting:
         for proposal, call in self.ran:
             if call.refused:
                 refused.append(call.result)
-            elif self._mind.actions[call.name].is_lookup:
+            elif self._agent.actions[call.name].is_lookup:
                 found.append(call.result if " " in call.result else f"{questions.described(proposal)}: {call.result}.")
             else:
                 done.append(call.result)
         return dataclasses.replace(brief, found=tuple(found), done=tuple(done), refused=tuple(refused))
 
 
-def _with_later(proposals: Sequence[Proposal], before: Pending) -> list[Proposal]:
+def _with_later(proposals: Sequence[Proposal], before: PendingCalls) -> list[Proposal]:
     """Once the player has answered about one call, the rest of their earlier line follows."""
     first = proposals[0] if proposals else None
     answered = first and first.confidence >= WORTH_ASKING and before.asked and first.name == before.asked[0].name

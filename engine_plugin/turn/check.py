@@ -17,7 +17,7 @@ _NEWEST = 1000
 """Most figures come from so many characters at the prompt's end, and then the rest need not be read."""
 
 
-class Fault(enum.Enum):
+class DropReason(enum.Enum):
     """The value is the reason that `turn.why` gives."""
 
     FIGURE = "It has a number with no source."
@@ -33,25 +33,25 @@ class Fault(enum.Enum):
     NO_QUESTION = "It does not ask what had to be asked."
 
 
-class Check:
+class ReplyChecker:
     def __init__(self, character: Character, language: Language, brief: Brief, prompt: Values) -> None:
         self._character, self._language, self._brief, self._prompt = character, language, brief, prompt
 
-    def fault(self, sentence: str) -> Fault | None:
+    def fault(self, sentence: str) -> DropReason | None:
         text = sentence.strip().replace("’", "'")  # noqa: RUF001
         return self._of_manner(text) or self._of_deeds(text) or self._of_sources(text)
 
-    def _of_manner(self, text: str) -> Fault | None:
+    def _of_manner(self, text: str) -> DropReason | None:
         language, persona, said = self._language, self._character.persona, mentions.words(text)
         if (runs := _runs(said, language) & _private(persona, language)) and runs - self._public:
-            return Fault.PERSONA
+            return DropReason.PERSONA
         if not _instructions(language).isdisjoint(_windows(said, _ECHO_RUN)):
-            return Fault.INSTRUCTIONS
+            return DropReason.INSTRUCTIONS
         if language.machine.search(text) and not language.machine.search(" ".join([persona, *self._brief.facts])):
-            return Fault.MACHINE
+            return DropReason.MACHINE
         return None
 
-    def _of_deeds(self, text: str) -> Fault | None:
+    def _of_deeds(self, text: str) -> DropReason | None:
         language, brief = self._language, self._brief
         if text.endswith("?"):  # Only its last clause asks.
             text = text.rpartition(", ")[0]
@@ -61,20 +61,20 @@ class Check:
         if brief.done and not brief.cannot:
             ran = {language.stem(word) for word in mentions.words(" ".join([brief.line[-_NEWEST:], *brief.done]))}
             if promise and language.stem(promise["verb"].lower()) not in ran:
-                return Fault.CLAIM
-            return Fault.DENIAL if not brief.refused and language.denial.search(text) else None
+                return DropReason.CLAIM
+            return DropReason.DENIAL if not brief.refused and language.denial.search(text) else None
         if promise or (claim and not (brief.found and claim[0].lower().startswith("here"))):
-            return Fault.CLAIM
+            return DropReason.CLAIM
         consent = language.consent.match(text) if brief.from_player else None
-        return Fault.CONSENT if consent and not self._answers(text[consent.end() :]) else None
+        return DropReason.CONSENT if consent and not self._answers(text[consent.end() :]) else None
 
-    def _of_sources(self, text: str) -> Fault | None:
+    def _of_sources(self, text: str) -> DropReason | None:
         if self._character.improvises:
             return None
         if (figures := self._language.figures(text)) and not (figures <= self._new_figures or figures <= self._figures):
-            return Fault.FIGURE
+            return DropReason.FIGURE
         names = (word for name in mentions.names(text, self._language) for word in mentions.words(name))
-        return Fault.NAME if any(word.removesuffix("s") not in self._sources for word in names) else None
+        return DropReason.NAME if any(word.removesuffix("s") not in self._sources for word in names) else None
 
     def _restates(self, text: str) -> bool:
         """Whether a fact or a result has all of its longer words, as with "The festival is coming up"."""

@@ -3,20 +3,20 @@
 import dataclasses
 from dataclasses import dataclass
 
-from engine_plugin.characters.mind import View
+from engine_plugin.characters.agent import Snapshot
 from engine_plugin.core import mentions
 from engine_plugin.core.situation import WORTH_ASKING, Proposal, Situation
-from engine_plugin.turn.actor import Actor
 from engine_plugin.turn.brief import Brief
-from engine_plugin.turn.layout import Layout
+from engine_plugin.turn.context import NpcContext
+from engine_plugin.turn.layout import StageLayout
 from engine_plugin.turn.recall import LINE_CHARACTERS, recall
-from engine_plugin.turn.tasks import Inbox, Task, next_frame
+from engine_plugin.turn.tasks import FrameTask, Inbox, next_frame
 from engine_plugin.turn.why import Why
-from engine_plugin.turn.writing import Writing
+from engine_plugin.turn.writing import ReplyWriter
 
 
 @dataclass(frozen=True)
-class Thought:
+class Decision:
     line: str
     """What was heard, as users' stages have left it. Empty if one has dropped it."""
     brief: Brief
@@ -27,19 +27,19 @@ class Draft:
     """One that is not adopted leaves no trace."""
 
     def __init__(
-        self, actor: Actor, layout: Layout, heard: str, view: View, priority: int, *, from_player: bool
+        self, context: NpcContext, layout: StageLayout, heard: str, view: Snapshot, priority: int, *, from_player: bool
     ) -> None:
         self.heard, self.view = heard, view
         self.why = Why(actions=[offer.name for offer in view.offers])
-        self.thought: Inbox[Thought] = Inbox()
-        self.writing: Writing | None = None
+        self.thought: Inbox[Decision] = Inbox()
+        self.writing: ReplyWriter | None = None
         """Begun at once if there is nothing to do but talk."""
-        self._actor, self._layout, self._priority, self._from_player = actor, layout, priority, from_player
-        self._task = Task(self._run(), self.thought.put)
+        self._context, self._layout, self._priority, self._from_player = context, layout, priority, from_player
+        self._task = FrameTask(self._run(), self.thought.put)
         self._task.resume()
 
-    def write(self, brief: Brief) -> Writing:
-        self.writing = self.writing or Writing(self._actor, self._layout, brief, self.why, self._priority)
+    def write(self, brief: Brief) -> ReplyWriter:
+        self.writing = self.writing or ReplyWriter(self._context, self._layout, brief, self.why, self._priority)
         return self.writing
 
     def cancel(self) -> None:
@@ -53,22 +53,22 @@ class Draft:
             self.write(thought.brief)
         self.thought.put(thought)
 
-    async def _think(self) -> Thought:
-        actor, view, priority = self._actor, self.view, self._priority
+    async def _think(self) -> Decision:
+        context, view, priority = self._context, self.view, self._priority
         line = await self._layout.read(self.heard, priority) if self._from_player else self.heard
         if not line or self._layout.has_own_plan:
             self.why.actions = []
-            return Thought(line, Brief(line and await self._layout.plan(line, priority), self._from_player), [])
-        recalled = await recall(actor.services.embed, actor.mind, view, line, priority)
+            return Decision(line, Brief(line and await self._layout.plan(line, priority), self._from_player), [])
+        recalled = await recall(context.services.embed, context.agent, view, line, priority)
         self.why.facts = [*recalled.facts, *recalled.memories]
         brief = Brief(line, self._from_player, tuple(recalled.facts), tuple(recalled.memories))
         if not self._from_player:
-            return Thought(line, brief, [])
+            return Decision(line, brief, [])
         if view.offers:  # With many, this frame has had its share.
-            await next_frame(actor.services.callbacks)
+            await next_frame(context.services.callbacks)
         offered = {offer.name for offer in view.offers}
         situation = Situation(
-            actor.mind.language.code,
+            context.agent.language.code,
             view.offers,
             tuple(view.history),
             line[-LINE_CHARACTERS:],
@@ -76,10 +76,10 @@ class Draft:
             recalled.context,
             view.pending.asked if all(call.name in offered for call in view.pending.asked) else (),
         )
-        return Thought(line, brief, await actor.model.decide(situation, priority))
+        return Decision(line, brief, await context.model.decide(situation, priority))
 
 
-def unprompted(view: View, said: str) -> View:
+def unprompted(view: Snapshot, said: str) -> Snapshot:
     """For a line that is not the player's: no actions, and no facts that have mostly been `said` already."""
     known = set(mentions.words(said))
 

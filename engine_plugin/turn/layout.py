@@ -11,30 +11,30 @@ from engine_plugin.core.options import AsrOptions, GptOptions, TtsOptions
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import bind
 from engine_plugin.core.values import Body
-from engine_plugin.graph.calling import Chunks, Deliver, Program
-from engine_plugin.graph.compiler import Compiler, instances_in
-from engine_plugin.graph.executor import Order
-from engine_plugin.graph.fusion import GAME
-from engine_plugin.graph.pipeline import Step, by_sentence, step
-from engine_plugin.graph.sites import Driven
-from engine_plugin.runtime.instance import Instance, Port
-from engine_plugin.runtime.job import Job
+from engine_plugin.graph.building.compiler import Compiler, instances_in
+from engine_plugin.graph.building.fusion import GAME
+from engine_plugin.graph.building.pipeline import StageSpec, by_sentence, step
+from engine_plugin.graph.execution.calling import Deliver, Program, StreamedInput
+from engine_plugin.graph.execution.executor import RunContext
+from engine_plugin.graph.placing.threads import GameThreadRun
+from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.inference.job import Job
 from engine_plugin.turn import stage_graphs
 from engine_plugin.turn.services import TURN_PRIORITY, Services
-from engine_plugin.turn.tasks import Start, Work
+from engine_plugin.turn.tasks import AwaitableJob, Start
 
 HEAR, PLAN, WRITE, SPEAK = BUILT_IN = "hear", "plan", "write", "speak"
 
-Line = dict[str, Step | None]
+Line = dict[str, StageSpec | None]
 """By name, in order. None is the built-in stage."""
 
 
-class Layout:
+class StageLayout:
     """One arrangement of stages. A turn keeps the one that it began with. Stages that do not fit raise at once."""
 
     def __init__(self, services: Services, character: str, line: Line) -> None:
         self.services, self.character, self.line = services, character, line
-        self._after: dict[str | None, list[Step]] = {}
+        self._after: dict[str | None, list[StageSpec]] = {}
         """What was inserted, by the built-in stage that it follows."""
         inserted = self._after[None] = []
         for name, stage in line.items():
@@ -66,13 +66,13 @@ class Layout:
     def check_hears(self) -> None:
         self._hearers()
 
-    def hear(self, audio: Audio | AudioFile | Chunks, options: AsrOptions) -> Start:
+    def hear(self, audio: Audio | AudioFile | StreamedInput, options: AsrOptions) -> Start:
         if HEAR in self._programs:
             return self._graph(HEAR, TURN_PRIORITY, audio, options)
 
         def start(receive: Deliver) -> Job:
             port = Port(self._hearers()[0].stage)
-            if not isinstance(audio, Chunks):
+            if not isinstance(audio, StreamedInput):
                 return port.open(receive, {"audio": audio}, options, TURN_PRIORITY)
             audio.attach(job := port.open(receive, {}, options, TURN_PRIORITY, streamed=True))
             return job
@@ -89,36 +89,38 @@ class Layout:
     async def prompt(self, given: Values, priority: int) -> Values:
         if "prompt" not in self._programs:
             return given
-        return bind(GPT.inputs, await Work(self._graph("prompt", priority, given)).outputs())
+        return bind(GPT.inputs, await AwaitableJob(self._graph("prompt", priority, given)).outputs())
 
-    def write(self, prompt: Values, options: GptOptions, priority: int) -> Work:
+    def write(self, prompt: Values, options: GptOptions, priority: int) -> AwaitableJob:
         """Only if it `has_own_writer`."""
-        return Work(self._graph(WRITE, priority, prompt, options))
+        return AwaitableJob(self._graph(WRITE, priority, prompt, options))
 
-    def reword(self, sentence: str, priority: int) -> Work:
-        return Work(self._graph("reword", priority, sentence))
+    def reword(self, sentence: str, priority: int) -> AwaitableJob:
+        return AwaitableJob(self._graph("reword", priority, sentence))
 
     async def speak(self, tts: Instance | None, text: str, options: TtsOptions, priority: int) -> tuple[object, Values]:
         """The sound as the last stage gave it, and the voice's own outputs."""
         if tts and not (self.has_own_voice or self._after[SPEAK]):
-            spoken = await Work(lambda receive: Port(tts).open(receive, {"text": text}, options, priority)).outputs()
+            spoken = await AwaitableJob(
+                lambda receive: Port(tts).open(receive, {"text": text}, options, priority)
+            ).outputs()
             return spoken["audio"], spoken
         if (SPEAK, tts) not in self._programs:
-            voice = self.line[SPEAK] or Step(tts, SPEAK, trusted=True)
+            voice = self.line[SPEAK] or StageSpec(tts, SPEAK, trusted=True)
             self._compile((SPEAK, tts), stage_graphs.speaking([voice, *self._after[SPEAK]]))
-        outputs = await Work(self._graph((SPEAK, tts), priority, text, options)).outputs()
+        outputs = await AwaitableJob(self._graph((SPEAK, tts), priority, text, options)).outputs()
         return outputs["audio"], outputs["spoken"]
 
     async def _text(self, key: str, what: str, text: str, priority: int) -> str:
         if key not in self._programs:
             return text
-        return checks.text(what, (await Work(self._graph(key, priority, text)).outputs())["text"]).strip()
+        return checks.text(what, (await AwaitableJob(self._graph(key, priority, text)).outputs())["text"]).strip()
 
-    def _hearers(self) -> list[Step]:
+    def _hearers(self) -> list[StageSpec]:
         if not (self.services.asr or self.line[HEAR]):
             raise InputError("This engine was made with asr=None, so it cannot hear. Use tell(), or name a model.")
         before = self._after[None]
-        return [*before, self.line[HEAR] or Step(self.services.asr, HEAR, trusted=not before)]
+        return [*before, self.line[HEAR] or StageSpec(self.services.asr, HEAR, trusted=not before)]
 
     def _compile_all(self) -> None:
         line, after = self.line, self._after
@@ -138,17 +140,17 @@ class Layout:
             stage_graphs.speaking([line[SPEAK] or step(_any_voice, name=SPEAK), *after[SPEAK]])
 
     def _compile(self, key: object, body: Body) -> Sequence[Instance]:
-        self._programs[key] = Compiler(self.services.places, self).program("turn", body, None, GAME)
+        self._programs[key] = Compiler(self.services.sites, self).program("turn", body, None, GAME)
         return instances_in(body.result)
 
     def _graph(self, key: object, priority: int, *arguments: Any) -> Start:
-        def start(receive: Callable[[Result], None]) -> Driven:
+        def start(receive: Callable[[Result], None]) -> GameThreadRun:
             def unwrap(result: Result) -> None:
                 receive(Result(State.DONE, result.outputs["value"]) if result.state is State.DONE else result)
 
             callbacks = self.services.callbacks
-            order = Order(callbacks.post, callbacks, lambda: run.end(), lambda: run.cancelled, priority)
-            run: Driven = self.services.places.game.make(
+            order = RunContext(callbacks.post, callbacks, lambda: run.end(), lambda: run.cancelled, priority)
+            run: GameThreadRun = self.services.sites.game.make(
                 self._programs[key], [self.character, *arguments], order, unwrap
             )
             run.proceed(tell=False)  # The game may be outside a frame, where no handler is to run.

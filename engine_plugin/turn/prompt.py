@@ -6,12 +6,12 @@ import itertools
 from collections.abc import Iterable
 from typing import Any
 
-from engine_plugin.characters.mind import Mind
+from engine_plugin.characters.agent import Agent
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
 from engine_plugin.core.situation import Exchange
 from engine_plugin.core.slots import Message
-from engine_plugin.runtime.instance import Instance, Port
+from engine_plugin.inference.instance import Instance, Port
 from engine_plugin.turn.brief import Brief
 
 # On the player's machine a longer memory makes every token slower, and small models make little use of it.
@@ -23,16 +23,16 @@ _TOKEN_CHARACTERS, _EXCHANGE_TOKENS = 6, 8
 _sessions = itertools.count()
 
 
-class Prompts:
-    def __init__(self, gpt: Instance, mind: Mind) -> None:
+class PromptBuilder:
+    def __init__(self, gpt: Instance, agent: Agent) -> None:
         self.settings: dict[str, float] = {}
         """The options that the game has set."""
-        self._gpt, self._mind, self._words = Port(gpt), mind, mind.language.prompt
+        self._gpt, self._agent, self._words = Port(gpt), agent, agent.language.prompt
         self._session = f"npc {next(_sessions)}"
         self.judging = dataclasses.replace(_JUDGING, session=f"{self._session} judge")
         self._first = 0
         """The oldest exchange that the model has room for."""
-        character, name = mind.character, mind.character.name
+        character, name = agent.character, agent.character.name
         system = self._words["system"].format(name=character.name, persona=character.persona)
         stock = [(line.format(name=name), reply.format(name=name)) for line, reply in self._words["examples"]]
         self._fixed = {
@@ -41,7 +41,7 @@ class Prompts:
         }
 
     def inputs(self, text: str, opening: str = "") -> Values:
-        history = _messages((self._past_line(one), one.reply) for one in self._mind.history[self._start :])
+        history = _messages((self._past_line(one), one.reply) for one in self._agent.history[self._start :])
         return {**self._fixed, "history": history, "text": text, "assistant": opening}
 
     def text(self, brief: Brief, *notes: str) -> str:
@@ -74,7 +74,7 @@ class Prompts:
     @property
     def _start(self) -> int:
         """Goes back only until there is surely more than fits. The worker does the exact count."""
-        history, room = self._mind.history, float(self.options().history_tokens or 0)
+        history, room = self._agent.history, float(self.options().history_tokens or 0)
         for index in range(len(history) - 1, self._first, -1):
             room -= _EXCHANGE_TOKENS + (len(history[index].heard) + len(history[index].reply)) / _TOKEN_CHARACTERS
             if room < 0:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from engine_plugin.characters.mind import Mind, Pending
+from engine_plugin.characters.agent import Agent, PendingCalls
 from engine_plugin.core.mentions import spoken
 from engine_plugin.core.situation import Proposal
 from engine_plugin.turn.brief import Question
@@ -10,10 +10,10 @@ from engine_plugin.turn.brief import Question
 _LISTED_CHOICES = 4
 
 
-def ask_about(mind: Mind, waiting: Sequence[Proposal]) -> tuple[Question, Pending]:
+def ask_about(agent: Agent, waiting: Sequence[Proposal]) -> tuple[Question, PendingCalls]:
     """One question, about the first call and as many after it as the same yes can cover."""
-    first, prompt = waiting[0], mind.language.prompt
-    action = mind.actions[first.name]
+    first, prompt = waiting[0], agent.language.prompt
+    action = agent.actions[first.name]
     if missing := action.offer.missing(first.arguments):
         names = [spoken(one.name) for one in missing]
         if len(missing) == 1 and 0 < len(missing[0].labels) <= _LISTED_CHOICES:
@@ -25,10 +25,10 @@ def ask_about(mind: Mind, waiting: Sequence[Proposal]) -> tuple[Question, Pendin
             question = Question(
                 plain, note, prompt["lacking_opening"], tuple(name.split()[0] for name in names if name)
             )
-        return question, Pending((first,), tuple(waiting[1:]))
+        return question, PendingCalls((first,), tuple(waiting[1:]))
     if isinstance(action.confirm, str) and action.confirm:
-        return Question(action.confirm), Pending((first,), tuple(waiting[1:]))
-    count = next((index for index, call in enumerate(waiting) if _has_own_question(mind, call)), len(waiting))
+        return Question(action.confirm), PendingCalls((first,), tuple(waiting[1:]))
+    count = next((index for index, call in enumerate(waiting) if _has_own_question(agent, call)), len(waiting))
     asked = waiting[:count]
     call = _listed([described(one) for one in asked], prompt["and"])
     covers = [text for one in asked for text in (*spoken(one.name).split()[:1], *_values(one))]
@@ -38,7 +38,7 @@ def ask_about(mind: Mind, waiting: Sequence[Proposal]) -> tuple[Question, Pendin
         prompt["check_opening"],
         tuple(covers),
     )
-    return question, Pending(tuple(asked), tuple(waiting[count:]))
+    return question, PendingCalls(tuple(asked), tuple(waiting[count:]))
 
 
 def described(call: Proposal) -> str:
@@ -54,8 +54,8 @@ def _values(call: Proposal) -> list[str]:
     return texts
 
 
-def _has_own_question(mind: Mind, call: Proposal) -> bool:
-    action = mind.actions[call.name]
+def _has_own_question(agent: Agent, call: Proposal) -> bool:
+    action = agent.actions[call.name]
     return bool(action.offer.missing(call.arguments) or (isinstance(action.confirm, str) and action.confirm))
 
 

@@ -6,36 +6,36 @@ from typing import Any
 
 from engine_plugin.core import limits
 from engine_plugin.core.errors import ClosedError
-from engine_plugin.runtime.events import Event, Handlers
-from engine_plugin.turn.actor import Actor
-from engine_plugin.turn.flow import Flow
+from engine_plugin.core.events import Event, Handlers
+from engine_plugin.turn.context import NpcContext
+from engine_plugin.turn.runner import TurnRunner
 from engine_plugin.turn.services import TURN_PRIORITY
 
 
-class Queue:
-    def __init__(self, actor: Actor) -> None:
-        self.flows: deque[Flow] = deque()
-        self.handlers = Handlers(actor.services.callbacks, ("heard", "text", "speech", "action", "done", "error"))
-        self._actor, self._services, self._name = actor, actor.services, actor.mind.character.name
+class TurnQueue:
+    def __init__(self, context: NpcContext) -> None:
+        self.runners: deque[TurnRunner] = deque()
+        self.handlers = Handlers(context.services.callbacks, ("heard", "text", "speech", "action", "done", "error"))
+        self._context, self._services, self._name = context, context.services, context.agent.character.name
 
-    def new(self, priority: int = TURN_PRIORITY) -> Flow:
+    def new(self, priority: int = TURN_PRIORITY) -> TurnRunner:
         """Not yet in the queue."""
         self.check_open()
-        limits.QUEUED_TURNS.check(self._name, len(self.flows) + 1)
-        return Flow(self._actor, self._emit, self._ended, priority)
+        limits.QUEUED_TURNS.check(self._name, len(self.runners) + 1)
+        return TurnRunner(self._context, self._emit, self._ended, priority)
 
-    def add(self, flow: Flow, steps: Callable[[], Coroutine[Any, Any, None]]) -> Flow:
+    def add(self, runner: TurnRunner, steps: Callable[[], Coroutine[Any, Any, None]]) -> TurnRunner:
         """A line from the player or the game cancels any remark."""
-        for other in [other for other in self.flows if other.priority < flow.priority]:
+        for other in [other for other in self.runners if other.priority < runner.priority]:
             other.cancel()
-        self.flows.append(flow)
-        flow.start(steps)
+        self.runners.append(runner)
+        runner.start(steps)
         self._services.callbacks.post(self._call_next)
-        return flow
+        return runner
 
     def clear(self) -> None:
-        for flow in tuple(self.flows):
-            flow.cancel()
+        for runner in tuple(self.runners):
+            runner.cancel()
 
     @property
     def closed(self) -> bool:
@@ -46,37 +46,37 @@ class Queue:
             raise ClosedError(f"{self._name} belongs to an engine that is closed. Make a new Engine().")
 
     def _call_next(self) -> None:
-        if self.flows and not self.flows[0].is_next:
-            self.flows[0].is_next = True
-            self.flows[0].go.put(None)
+        if self.runners and not self.runners[0].is_next:
+            self.runners[0].is_next = True
+            self.runners[0].go.put(None)
 
     def _emit(self, event: Event) -> None:
         event.turn._wake()
         if not self.handlers.emit(event) and event.error:
             self._services.report(event.error)
 
-    def _ended(self, flow: Flow, by_game: bool) -> None:
-        if flow not in self.flows:  # Hands-free, and the player never spoke.
-            flow.turn.done = flow.turn.cancelled = True
-            flow.turn._wake()
+    def _ended(self, runner: TurnRunner, by_game: bool) -> None:
+        if runner not in self.runners:  # Hands-free, and the player never spoke.
+            runner.turn.done = runner.turn.cancelled = True
+            runner.turn._wake()
             return
-        self.flows.remove(flow)
+        self.runners.remove(runner)
         if by_game:  # It may be outside a frame, where no handler is to run.
-            self._services.callbacks.post(self._announce, flow)
+            self._services.callbacks.post(self._announce, runner)
         else:
-            self._announce(flow)
+            self._announce(runner)
 
-    def _announce(self, flow: Flow) -> None:
-        turn = flow.turn
-        turn.done, turn.cancelled, turn.error = True, flow.cancelled, flow.error
-        turn.timings["done_ms"] = (self._services.now() - flow.started) * 1000
-        self._services.on_turn(self._name, turn, flow.started)
+    def _announce(self, runner: TurnRunner) -> None:
+        turn = runner.turn
+        turn.done, turn.cancelled, turn.error = True, runner.cancelled, runner.error
+        turn.timings["done_ms"] = (self._services.now() - runner.started) * 1000
+        self._services.on_turn(self._name, turn, runner.started)
         if turn.error:
             self._emit(Event("error", str(turn.error), error=turn.error, turn=turn))
         self._emit(Event("done", turn.reply, turn=turn))
-        if flow.then:
-            flow.then(turn)
-        if self.flows:
+        if runner.then:
+            runner.then(turn)
+        if self.runners:
             self._services.callbacks.post(self._call_next)
         elif turn.heard:
-            self._services.callbacks.post(self._actor.warmer.prepare)
+            self._services.callbacks.post(self._context.warmer.prepare)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from engine_plugin.characters.mind import Mind, View, said
+from engine_plugin.characters.agent import Agent, Snapshot, said
 from engine_plugin.core import mentions
 from engine_plugin.core.options import EmbedOptions
-from engine_plugin.runtime.instance import Instance, Port
-from engine_plugin.turn.tasks import Work
+from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.turn.tasks import AwaitableJob
 
 LINE_CHARACTERS = 600
 """Only so much of the end of a line is searched for and judged."""
@@ -33,22 +33,22 @@ class Recalled:
     """Of each offer to the exchange before."""
 
 
-async def recall(embed: Instance, mind: Mind, view: View, line: str, priority: int) -> Recalled:
+async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, priority: int) -> Recalled:
     """A fact also gains by its likeness to the last exchanges, and by a name from them: "Is it far?" names nothing."""
-    groups = [mind.actions[offer.name].texts for offer in view.offers]
+    groups = [agent.actions[offer.name].texts for offer in view.offers]
     examples, memories = [text for group in groups for text in group], said(view.history[:-_FRESH_EXCHANGES])
     if not (texts := [*examples, *view.facts, *memories]):
         return Recalled()
     queries = [line[-LINE_CHARACTERS:], *said(view.history[-_CONTEXT_EXCHANGES:])]
     inputs = {"queries": queries, "texts": texts}
-    outputs = await Work(lambda receive: Port(embed).open(receive, inputs, EmbedOptions(), priority)).outputs()
+    outputs = await AwaitableJob(lambda receive: Port(embed).open(receive, inputs, EmbedOptions(), priority)).outputs()
     scores = np.asarray(outputs["scores"])
     to_line, to_context = scores[0], scores[1:].max(axis=0, initial=0)
     to_last = scores[len(scores) - len(said(view.history[-1:])) :].max(axis=0, initial=0)
     facts = slice(len(examples), len(examples) + len(view.facts))
     fitness, talk = to_line[facts] + _CONTEXT_WEIGHT * to_context[facts], said(view.history[-_FRESH_EXCHANGES:])
     for index in np.argsort(-fitness)[: _RANKED if talk else 0]:
-        names = mentions.names(view.facts[index], mind.language)[:1]
+        names = mentions.names(view.facts[index], agent.language)[:1]
         ages = (
             age
             for age, text in enumerate(reversed(talk))

@@ -3,14 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from engine_plugin.audio.system import AudioSystem
+from engine_plugin.audio.game.system import AudioSystem
+from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.errors import Error
-from engine_plugin.graph.places import Places
-from engine_plugin.runtime.callbacks import Callbacks
-from engine_plugin.runtime.instance import Instance
-from engine_plugin.turn.aloud import Aloud
+from engine_plugin.graph.placing.sites import Sites
+from engine_plugin.inference.instance import Instance
+from engine_plugin.turn.echo import EchoFilter
 from engine_plugin.turn.handle import Turn
-from engine_plugin.turn.primer import Primer
+from engine_plugin.turn.prefetch import EmbeddingPrefetcher
 
 TURN_PRIORITY = 10
 REMARK_PRIORITY = -5
@@ -21,16 +21,16 @@ class Services:
     asr: Instance | None
     gpt: Instance
     embed: Instance
-    primer: Primer
+    prefetcher: EmbeddingPrefetcher
     tts: Callable[[str], Instance]
     """One instance for each voice, however many characters have it."""
     audio: AudioSystem
-    callbacks: Callbacks
+    callbacks: CallbackQueue
     report: Callable[[Error], None]
     on_turn: Callable[[str, Turn, float], None]
     """Takes the character's name, a finished turn, and the time that its timings count from."""
-    places: Places
-    aloud: Aloud = field(default_factory=Aloud)
+    sites: Sites
+    echo_filter: EchoFilter = field(default_factory=EchoFilter)
 
     def now(self) -> float:
         return self.callbacks.now()

@@ -2,9 +2,9 @@
 
 import dataclasses
 
-from engine_plugin.characters.mind import Mind
+from engine_plugin.characters.agent import Agent
 from engine_plugin.core import mentions
-from engine_plugin.core.situation import DOUBT, NEAR, Offer, Parameter, Proposal, Situation, Value
+from engine_plugin.core.situation import DOUBT, NEAR, Argument, Offer, Parameter, Proposal, Situation
 
 _ALL_OFFERS, _NEAREST_OFFERS = 12, 5
 _HISTORY_STEP = 3
@@ -12,13 +12,13 @@ _ON_TOPIC = 0.35
 _WORD_START = 5
 
 
-def example(mind: Mind, situation: Situation) -> Proposal | None:
+def example(agent: Agent, situation: Situation) -> Proposal | None:
     """The call for a line that is one of an action's own examples. It is in doubt if an argument takes any judging."""
     line, heard = situation.line, tuple(mentions.words(situation.line))
     for offer in situation.offers:
-        if (marked := mind.actions[offer.name].examples.match(line, heard)) is None:
+        if (marked := agent.actions[offer.name].examples.match(line, heard)) is None:
             continue
-        if (arguments := mentions.plain_arguments(offer, line, mind.language)) is None:
+        if (arguments := mentions.plain_arguments(offer, line, agent.language)) is None:
             return None
         arguments |= {
             one.name: marked[one.name] for one in offer.parameters if one.kind == "str" and one.name in marked
@@ -30,7 +30,7 @@ def example(mind: Mind, situation: Situation) -> Proposal | None:
     return None
 
 
-def _is_plain(parameter: Parameter, value: Value | None) -> bool:
+def _is_plain(parameter: Parameter, value: Argument | None) -> bool:
     """Not "without milk" for a switch, the price in "that 40 gold sword" for a count, or "Rex please" for a name."""
     if parameter.kind == "bool":
         return value is None and parameter.default is False

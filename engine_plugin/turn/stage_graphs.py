@@ -8,15 +8,15 @@ from engine_plugin.core.audio import Audio
 from engine_plugin.core.features import GPT
 from engine_plugin.core.slots import Slot
 from engine_plugin.core.values import Body, Value, lift
-from engine_plugin.graph import constructs as g
-from engine_plugin.graph.pipeline import Chain, Step
-from engine_plugin.runtime.instance import Instance
+from engine_plugin.graph.building import constructs as g
+from engine_plugin.graph.building.pipeline import PipelineBuilder, StageSpec
+from engine_plugin.inference.instance import Instance
 
 AUDIO = Slot("audio", Audio)
 PROMPT = [slot for slot in GPT.inputs if slot.name != "tools"]
 
 
-def hearing(stages: Sequence[Step]) -> Body:
+def hearing(stages: Sequence[StageSpec]) -> Body:
     """Takes the character's name, the sound and the options. Gives the outputs of the last stage."""
     character, audio, options = given = _inputs("character", "audio", "options_")
     chain = _chain(character, "the player", AUDIO, audio, _with_options(stages, "asr", options))
@@ -24,26 +24,26 @@ def hearing(stages: Sequence[Step]) -> Body:
     return _body(given, heard | {name: chain.latest(name) for name in ("paused", "speech_end_s")})
 
 
-def text_through(source: str, stages: Sequence[Step]) -> Body:
+def text_through(source: str, stages: Sequence[StageSpec]) -> Body:
     """Takes the character's name and a text, which `source` gave. Gives the text that the stages make of it."""
     character, text = given = _inputs("character", "text")
     return _body(given, _chain(character, source, calls.TEXT, text, stages).take("the turn", [calls.TEXT]))
 
 
-def prompting(stages: Sequence[Step]) -> Body:
+def prompting(stages: Sequence[StageSpec]) -> Body:
     """Takes the character's name and the model's inputs. Gives those as the stages leave them."""
     character, prompt = given = _inputs("character", "prompt")
     return _body(given, _prompted(character, prompt, stages).take("write", PROMPT))
 
 
-def writing(stages: Sequence[Step]) -> Body:
+def writing(stages: Sequence[StageSpec]) -> Body:
     """Takes the character's name, the model's inputs and the options. Streams the reply, and gives all of it."""
     character, prompt, options = given = _inputs("character", "prompt", "options_")
     chain = _prompted(character, prompt, _with_options(stages, "gpt", options))
     return _body(given, chain.take("the reply", [calls.TEXT]))
 
 
-def speaking(stages: Sequence[Step]) -> Body:
+def speaking(stages: Sequence[StageSpec]) -> Body:
     """Takes the character's name, a piece of the reply and the options. Gives the sound, and the voice's outputs."""
     character, text, options = given = _inputs("character", "text", "options_")
     chain = _chain(character, "write", calls.TEXT, text, _with_options(stages[:1], "tts", options))
@@ -53,8 +53,8 @@ def speaking(stages: Sequence[Step]) -> Body:
     return _body(given, {"audio": chain.take("the speakers", [AUDIO])["audio"], "spoken": spoken})
 
 
-def _prompted(character: Any, prompt: Any, stages: Sequence[Step]) -> Chain:
-    chain = Chain({"character": character}, closed=True)
+def _prompted(character: Any, prompt: Any, stages: Sequence[StageSpec]) -> PipelineBuilder:
+    chain = PipelineBuilder({"character": character}, closed=True)
     chain.offer("plan", PROMPT, {slot.name: prompt[slot.name] for slot in PROMPT})
     for stage in stages:
         chain.add(stage)
@@ -69,15 +69,15 @@ def _body(inputs: Sequence[Value], outputs: Any) -> Body:
     return Body(tuple(lift(one) for one in inputs), lift(outputs))
 
 
-def _chain(character: Any, source: str, slot: Slot, value: Any, stages: Sequence[Step]) -> Chain:
-    chain = Chain({"character": character}, closed=True)
+def _chain(character: Any, source: str, slot: Slot, value: Any, stages: Sequence[StageSpec]) -> PipelineBuilder:
+    chain = PipelineBuilder({"character": character}, closed=True)
     chain.offer(source, [slot], {slot.name: value})
     for stage in stages:
         chain.add(stage)
     return chain
 
 
-def _with_options(stages: Sequence[Step], feature: str, options: Any) -> list[Step]:
+def _with_options(stages: Sequence[StageSpec], feature: str, options: Any) -> list[StageSpec]:
     """The character's own options go to the last stage, if it is such a model and has none."""
     *earlier, last = stages
     takes = isinstance(last.stage, Instance) and last.stage.feature == feature and last.options is None

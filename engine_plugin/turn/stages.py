@@ -5,9 +5,9 @@ from typing import Any
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
-from engine_plugin.graph.pipeline import Step, step
+from engine_plugin.graph.building.pipeline import StageSpec, step
 from engine_plugin.graph.stages import placed
-from engine_plugin.turn.layout import BUILT_IN, Layout, Line
+from engine_plugin.turn.layout import BUILT_IN, Line, StageLayout
 from engine_plugin.turn.services import Services
 
 
@@ -17,7 +17,7 @@ class Stages:
     def __init__(self, services: Services, character: str) -> None:
         self.drafts = True
         """Whether the stages up to "write" may run while the player is still speaking, for a line that may change."""
-        self._current = Layout(services, character, dict.fromkeys(BUILT_IN))
+        self._current = StageLayout(services, character, dict.fromkeys(BUILT_IN))
 
     def insert(
         self, stage: Any, *, before: str | None = None, after: str | None = None, name: str | None = None
@@ -50,8 +50,8 @@ class Stages:
     def __repr__(self) -> str:
         return f"<Stages {', '.join(self)}>"
 
-    def _placed(self, stage: Step) -> Step:
-        return placed(self._current.services.places, stage)
+    def _placed(self, stage: StageSpec) -> StageSpec:
+        return placed(self._current.services.sites, stage)
 
     def _use(self, line: Line) -> None:
-        self._current = Layout(self._current.services, self._current.character, line)
+        self._current = StageLayout(self._current.services, self._current.character, line)

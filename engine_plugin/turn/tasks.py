@@ -4,9 +4,9 @@ from collections import deque
 from collections.abc import Callable, Coroutine, Generator
 from typing import Any, Generic, Protocol, Self, TypeVar
 
+from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.errors import Error
 from engine_plugin.core.results import Result, State, Values
-from engine_plugin.runtime.callbacks import Callbacks
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ class Inbox(Generic[T]):
     """Awaiting it gives its items in order, and raises any that is an error."""
 
     def __init__(self) -> None:
-        self.reader: Task | None = None
+        self.reader: FrameTask | None = None
         self._items: deque[T | Error] = deque()
 
     def put(self, item: T | Error) -> None:
@@ -37,20 +37,20 @@ class Inbox(Generic[T]):
         return item
 
 
-class Checkpoint:
+class CancelPoint:
     """Await it after any of the game's own code, which may have cancelled the task."""
 
     def __await__(self) -> Generator[None, None, None]:
         yield
 
 
-async def next_frame(callbacks: Callbacks) -> None:
+async def next_frame(callbacks: CallbackQueue) -> None:
     inbox: Inbox[None] = Inbox()
     callbacks.post(inbox.put, None)
     await inbox
 
 
-class Task:
+class FrameTask:
     def __init__(self, coroutine: Coroutine[Any, Any, None], on_error: Callable[[Error], None]) -> None:
         """It starts at the first `resume()`."""
         self._coroutine, self._on_error = coroutine, on_error
@@ -94,7 +94,7 @@ Start = Callable[[Callable[[Result], None]], Cancellable]
 """Starts a job or a graph, given the function that is to receive its results."""
 
 
-class Work:
+class AwaitableJob:
     """A job or a graph's run, to be awaited. Leaving its `with` block cancels it."""
 
     def __init__(self, start: Start | None = None) -> None:

@@ -4,11 +4,11 @@ import bisect
 import itertools
 from collections.abc import Callable, Iterable
 
-from engine_plugin.audio.output import Gains
-from engine_plugin.audio.speaker import Point, gains, point
+from engine_plugin.audio.game.output import Gains
+from engine_plugin.audio.game.speaker import Point, gains, point
 from engine_plugin.core import checks
 from engine_plugin.core.clip import MOUTH_RATE, SHAPES, Clip
-from engine_plugin.runtime.instance import Instance
+from engine_plugin.inference.instance import Instance
 from engine_plugin.turn.services import Services
 
 _channels = itertools.count()

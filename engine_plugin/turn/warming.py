@@ -2,24 +2,24 @@
 
 import dataclasses
 
-from engine_plugin.characters.mind import RECALLED_EXCHANGES, Mind
+from engine_plugin.characters.agent import RECALLED_EXCHANGES, Agent
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.situation import Situation
 from engine_plugin.graph.stages import Stage
-from engine_plugin.runtime.instance import Port
-from engine_plugin.runtime.job import Job
+from engine_plugin.inference.instance import Port
+from engine_plugin.inference.job import Job
 from engine_plugin.turn import shortlist
-from engine_plugin.turn.primer import PREPARE_PRIORITY
-from engine_plugin.turn.prompt import Prompts
+from engine_plugin.turn.prefetch import PREPARE_PRIORITY
+from engine_plugin.turn.prompt import PromptBuilder
 from engine_plugin.turn.services import Services
 
 
-class Warmer:
+class CacheWarmer:
     """A character that was never warmed up costs nothing."""
 
-    def __init__(self, services: Services, mind: Mind, prompts: Prompts) -> None:
-        self._services, self._mind, self._prompts, self._gpt = services, mind, prompts, Port(services.gpt)
+    def __init__(self, services: Services, agent: Agent, prompts: PromptBuilder) -> None:
+        self._services, self._agent, self._prompts, self._gpt = services, agent, prompts, Port(services.gpt)
         self._jobs: list[Job] = []
         self._begun = self._reported = self._stale = False
 
@@ -36,8 +36,8 @@ class Warmer:
     def warm_up(self) -> None:
         """Have the prompts in the KV cache, and all that the character knows embedded."""
         if not self._begun:
-            self._begun, self._mind.on_new = True, self._services.primer.add
-            self._services.primer.add(self._mind.public_texts())
+            self._begun, self._agent.on_new = True, self._services.prefetcher.add
+            self._services.prefetcher.add(self._agent.public_texts())
         if self.warm:
             self._jobs = self.prepare()
 
@@ -55,12 +55,12 @@ class Warmer:
         """
         if not self.is_free or isinstance(self._services.gpt, Stage):  # A user's own backend would answer it.
             return []
-        mind = self._mind
-        offers = tuple(action.offer for action in mind.actions.values() if action.offered)
+        agent = self._agent
+        offers = tuple(action.offer for action in agent.actions.values() if action.offered)
         judges = shortlist.is_steady(offers)
         jobs = [] if words and judges else [self._open(self._prompts.inputs(words), self._prompts.options())]
         if judges:
-            situation = Situation(mind.language.code, offers, tuple(mind.history[-RECALLED_EXCHANGES:]), words)
+            situation = Situation(agent.language.code, offers, tuple(agent.history[-RECALLED_EXCHANGES:]), words)
             jobs.append(self._open({"text": "", "situation": shortlist.narrowed(situation)}, self._prompts.judging))
         return jobs
 

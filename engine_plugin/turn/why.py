@@ -6,7 +6,7 @@ from typing import Any
 
 
 @dataclass
-class Call:
+class ActionCall:
     """An action or lookup that the model thought the player wanted."""
 
     name: str
@@ -46,7 +46,7 @@ class Why:
     """The facts and memories that the model was given."""
     actions: list[str] = field(default_factory=list)
     """The names of those that were offered."""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[ActionCall] = field(default_factory=list)
     asked: bool = False
     """The reply asks before acting."""
     prompt: str = ""

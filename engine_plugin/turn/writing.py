@@ -3,32 +3,32 @@
 import dataclasses
 from collections.abc import Callable
 
-from engine_plugin.core.clauses import Clauses
+from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.results import State, Values
 from engine_plugin.turn import check, prompt
-from engine_plugin.turn.actor import Actor
 from engine_plugin.turn.brief import Brief, Question
-from engine_plugin.turn.check import Check, Fault
-from engine_plugin.turn.delivery import Mark
-from engine_plugin.turn.layout import Layout
-from engine_plugin.turn.speech import Speech
-from engine_plugin.turn.tasks import Inbox, Task, Work
+from engine_plugin.turn.check import DropReason, ReplyChecker
+from engine_plugin.turn.context import NpcContext
+from engine_plugin.turn.layout import StageLayout
+from engine_plugin.turn.output import Mark
+from engine_plugin.turn.speech_filter import SpeechFilter
+from engine_plugin.turn.tasks import AwaitableJob, FrameTask, Inbox
 from engine_plugin.turn.why import Dropped, Why
 
-Review = Callable[[str], Fault | None]
+Review = Callable[[str], DropReason | None]
 
 
-class Writing:
-    def __init__(self, actor: Actor, layout: Layout, brief: Brief, why: Why, priority: int) -> None:
+class ReplyWriter:
+    def __init__(self, context: NpcContext, layout: StageLayout, brief: Brief, why: Why, priority: int) -> None:
         self.pieces: Inbox[str | Mark | None] = Inbox()
         """The reply, and then None. Where it is checked, each piece is a whole sentence."""
-        self.is_checked = actor.model.is_checked and not layout.has_own_writer
+        self.is_checked = context.model.is_checked and not layout.has_own_writer
         self.forgotten = 0
         """How many messages of the history the model had no room for."""
-        self._actor, self._layout, self._brief, self._why, self._priority = actor, layout, brief, why, priority
-        self._words, self._any = actor.mind.language.prompt, False
-        self._task = Task(self._write(), self.pieces.put)
+        self._context, self._layout, self._brief, self._why, self._priority = context, layout, brief, why, priority
+        self._words, self._any = context.agent.language.prompt, False
+        self._task = FrameTask(self._write(), self.pieces.put)
         self._task.resume()
 
     def cancel(self) -> None:
@@ -46,64 +46,66 @@ class Writing:
         """If the first sentence fails, the model is told why and tries once more. Then come set words."""
         fault = await self._attempt(brief)
         if fault and not self._any:
-            note = "cannot" if fault in (Fault.CLAIM, Fault.CONSENT) and brief.from_player else "unknown"
+            note = "cannot" if fault in (DropReason.CLAIM, DropReason.CONSENT) and brief.from_player else "unknown"
             fault = fault if brief.done else await self._attempt(brief, self._words[note])
             if fault and not self._any and brief.from_player:
                 self._say(self._set_words(brief, note))
 
     async def _ask(self, question: Question) -> None:
-        by_model = not self._layout.has_own_writer and (question.note or not self._actor.model.is_checked)
+        by_model = not self._layout.has_own_writer and (question.note or not self._context.model.is_checked)
         if not by_model or await self._attempt(self._brief, question.note, question):
             self._say(question.plain)
 
-    async def _attempt(self, brief: Brief, note: str = "", question: Question | None = None) -> Fault | None:
+    async def _attempt(self, brief: Brief, note: str = "", question: Question | None = None) -> DropReason | None:
         """Returns what stopped it, if anything did."""
-        actor, opening = self._actor, question.opening if question and self.is_checked else ""
-        text = actor.prompts.text(Brief(brief.line) if question else brief, note)
-        given = actor.prompts.inputs(text, opening)
-        options = actor.prompts.options(
+        context, opening = self._context, question.opening if question and self.is_checked else ""
+        text = context.prompts.text(Brief(brief.line) if question else brief, note)
+        given = context.prompts.inputs(text, opening)
+        options = context.prompts.options(
             exact=bool(question or brief.facts or brief.found or brief.done or brief.refused)
         )
         if self._layout.has_own_writer:
             work = self._layout.write(given, options, self._priority)
         else:
             given = await self._layout.prompt(given, self._priority)
-            work = actor.model.write(brief, given, options, self._priority)
+            work = context.model.write(brief, given, options, self._priority)
         self._why.prompt = prompt.shown(given)
         with work:
             if not self.is_checked:
                 await self._pass_on(work)
                 return None
             return await self._review(
-                work, given, Check(actor.mind.character, actor.mind.language, brief, given), question
+                work, given, ReplyChecker(context.agent.character, context.agent.language, brief, given), question
             )
 
-    async def _pass_on(self, work: Work) -> None:
-        reader, first = _Reader(work, self._actor.mind.character.name), True
+    async def _pass_on(self, work: AwaitableJob) -> None:
+        reader, first = _ReplyStream(work, self._context.agent.character.name), True
         while not reader.ended:
             if piece := await reader.next():
                 self.pieces.put(" " * (self._any and first) + piece)
                 self._any, first = True, False
 
-    async def _review(self, work: Work, given: Values, checks: Check, question: Question | None) -> Fault | None:
-        reader = _Reader(work, self._actor.mind.character.name, given.get("assistant") or "")
-        clauses, fault = Clauses(), None
+    async def _review(
+        self, work: AwaitableJob, given: Values, checks: ReplyChecker, question: Question | None
+    ) -> DropReason | None:
+        reader = _ReplyStream(work, self._context.agent.character.name, given.get("assistant") or "")
+        clauses, fault = SentenceSplitter(), None
         while not reader.ended:
             piece = await reader.next()
             self.forgotten = reader.outputs.get("dropped") or self.forgotten
             for sentence in clauses.sentences(piece, last=reader.ended):
                 fault = checks.fault(sentence)
-                if question and not check.asks(sentence, question, self._actor.mind.language):
-                    fault = Fault.NO_QUESTION
+                if question and not check.asks(sentence, question, self._context.agent.language):
+                    fault = DropReason.NO_QUESTION
                 elif self._any and reader.cut_short and not clauses.held and sentence[-1].isalnum():
-                    fault = Fault.UNFINISHED
+                    fault = DropReason.UNFINISHED
                 if fault:
                     self._why.dropped.append(Dropped(sentence.strip(), fault.value))
                 else:
                     self._say(sentence)
-                if question or fault not in (None, Fault.CONSENT):
+                if question or fault not in (None, DropReason.CONSENT):
                     return fault
-        return Fault.NO_QUESTION if question else fault or (None if self._any else Fault.SILENT)
+        return DropReason.NO_QUESTION if question else fault or (None if self._any else DropReason.SILENT)
 
     def _say(self, sentence: str) -> None:
         spaced = self._any and (sentence[0].isspace() or sentence.isascii())
@@ -124,13 +126,13 @@ class Writing:
         return " ".join(filter(None, said)) or str(words["plain_unknown"])
 
 
-class _Reader:
+class _ReplyStream:
     """A job's text as it comes, without what is not speech."""
 
-    def __init__(self, work: Work, name: str, opening: str = "") -> None:
+    def __init__(self, work: AwaitableJob, name: str, opening: str = "") -> None:
         self.ended = False
         self.outputs: Values = {}
-        self._work, self._speech, self._opening, self._streamed = work, Speech(name), opening, 0
+        self._work, self._speech, self._opening, self._streamed = work, SpeechFilter(name), opening, 0
 
     @property
     def cut_short(self) -> bool:

@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 import soundfile
 
-from engine_plugin.audio.convert import Converter
-from engine_plugin.audio.detector import Detector
-from engine_plugin.audio.phrases import FRAME, FRAME_S, STARTS_AT, Phrase, Phrases
-from engine_plugin.backends.cloud.base import Call, CloudBackend
-from engine_plugin.backends.cloud.recipe import CloudRecipe
-from engine_plugin.backends.cloud.reply import Reply
+from engine_plugin.audio.signal.convert import SpeechResampler
+from engine_plugin.audio.signal.detector import VoiceDetector
+from engine_plugin.audio.signal.phrases import FRAME, FRAME_S, STARTS_AT, Phrase, PhraseSegmenter
+from engine_plugin.backends.cloud.base import CloudBackend, CloudTask
+from engine_plugin.backends.cloud.loader import CloudLoader
+from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.audio import SPEECH_RATE, Samples
 from engine_plugin.core.clip import HeardWord
 from engine_plugin.core.options import AsrOptions
@@ -22,13 +22,13 @@ from engine_plugin.core.results import State, Values
 _COMMIT_AFTER_S, _COMMIT_IN_FILE_AFTER_S = 1.0, 30.0  # As a local model does, so that either can take over.
 
 
-class Transcriber(CloudBackend):
-    def __init__(self, recipe: CloudRecipe) -> None:
+class CloudAsr(CloudBackend):
+    def __init__(self, recipe: CloudLoader) -> None:
         super().__init__(recipe)
-        Detector()
+        VoiceDetector()
 
-    async def answer(self, call: Call) -> Values:
-        transcription = _Transcription(self, call)
+    async def answer(self, call: CloudTask) -> Values:
+        transcription = _CloudTranscription(self, call)
         try:
             return await transcription.run()
         finally:
@@ -46,13 +46,13 @@ class Transcriber(CloudBackend):
         return self.body({"response_format": "json"}, given | self.extensions(options))
 
 
-class _Transcription:
-    def __init__(self, backend: Transcriber, call: Call) -> None:
+class _CloudTranscription:
+    def __init__(self, backend: CloudAsr, call: CloudTask) -> None:
         self._client, self._call = backend.client, call
         self._options: AsrOptions = call.options
         self._form = backend.form(self._options)
         self._works_ahead = call.streaming and backend.endpoint.work_ahead
-        self._phrases = Phrases(_COMMIT_AFTER_S if call.streaming else _COMMIT_IN_FILE_AFTER_S)
+        self._phrases = PhraseSegmenter(_COMMIT_AFTER_S if call.streaming else _COMMIT_IN_FILE_AFTER_S)
         self._guess: tuple[int, asyncio.Task[Values]] | None = None
         """The request made at the last pause, and the frame at which its speech ended."""
         self._shown = ""
@@ -61,7 +61,7 @@ class _Transcription:
             self._whole["words"] = []
 
     async def run(self) -> Values:
-        phrases, detector = self._phrases, Detector()
+        phrases, detector = self._phrases, VoiceDetector()
         async for block in self._blocks():
             for frame, chance in detector.frames(block):
                 phrases.add(frame, chance * STARTS_AT / self._options.speech_threshold)
@@ -79,7 +79,7 @@ class _Transcription:
             self._guess = None
 
     async def _blocks(self) -> AsyncIterator[Samples]:
-        call, converter = self._call, Converter(streaming=self._call.streaming)
+        call, converter = self._call, SpeechResampler(streaming=self._call.streaming)
         if not call.streaming:
             call.chunks.put_nowait(call.inputs["audio"])
             call.chunks.put_nowait(None)
@@ -117,7 +117,7 @@ class _Transcription:
             self._call.emit(State.PARTIAL, {"text": self._shown, "paused": True})
 
     async def _ask(self, phrase: Phrase) -> Values:
-        async def read(reply: Reply) -> Values:
+        async def read(reply: HttpReply) -> Values:
             return self._heard(await reply.json(), phrase)
 
         soundfile.write(wav := io.BytesIO(), phrase.samples.clip(-1, 1), SPEECH_RATE, "PCM_16", format="WAV")
@@ -144,4 +144,4 @@ class _Transcription:
         return heard
 
 
-load = Transcriber
+load = CloudAsr

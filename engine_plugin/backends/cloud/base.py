@@ -7,8 +7,8 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from engine_plugin.backends.base import Pause, Steps, Task
-from engine_plugin.backends.cloud.client import Client
-from engine_plugin.backends.cloud.recipe import CloudRecipe
+from engine_plugin.backends.cloud.client import HttpClient
+from engine_plugin.backends.cloud.loader import CloudLoader
 from engine_plugin.core.errors import UnsupportedError
 from engine_plugin.core.places import EXTENSIONS
 from engine_plugin.core.results import Result, State, Values
@@ -17,7 +17,7 @@ _NEWS = object()
 """Put among a task's chunks, which is what makes its worker run it again."""
 
 
-class Call:
+class CloudTask:
     """A task as its coroutine sees it."""
 
     def __init__(self, task: Task) -> None:
@@ -33,15 +33,15 @@ class Call:
 
 
 class CloudBackend:
-    def __init__(self, recipe: CloudRecipe) -> None:
+    def __init__(self, recipe: CloudLoader) -> None:
         self.endpoint, self._recipe = recipe.endpoint, recipe
-        self.client = Client(recipe.endpoint)
+        self.client = HttpClient(recipe.endpoint)
         self._queue: list[Task] = []
         self._running: set[Task] = set()
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-    async def answer(self, call: Call) -> Values:
+    async def answer(self, call: CloudTask) -> Values:
         raise NotImplementedError
 
     def run(self, task: Task) -> Steps:
@@ -88,7 +88,7 @@ class CloudBackend:
             _rouse(max(self._queue, key=lambda task: task.priority))
 
     def _relay(self, task: Task) -> Steps:
-        call = Call(task)
+        call = CloudTask(task)
         future = asyncio.run_coroutine_threadsafe(self.answer(call), self._loop)
         future.add_done_callback(lambda _: call.rouse())
         try:

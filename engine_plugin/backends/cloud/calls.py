@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from engine_plugin.backends.cloud.faults import Fault
+from engine_plugin.backends.cloud.faults import RequestFailure
 from engine_plugin.core import tools
 from engine_plugin.core.tools import ToolCall
 
@@ -51,7 +51,9 @@ class CallDeltas:
             arguments = tools.read_arguments(_joined(draft.arguments))
             if not draft.name or arguments is None:
                 what = "a tool call whose arguments are not a JSON object" if draft.name else "a tool call with no name"
-                raise Fault(f"sent {what}", "Try a model that is trained to call tools.", quote=draft.arguments)
+                raise RequestFailure(
+                    f"sent {what}", "Try a model that is trained to call tools.", quote=draft.arguments
+                )
             call = tools.new_call(_joined(draft.name), arguments, "" if draft.id in calls else draft.id)
             calls[call["id"]] = call
         return list(calls.values())

@@ -12,8 +12,8 @@ from urllib.parse import parse_qsl
 import httpx
 
 from engine_plugin.backends.cloud import faults
-from engine_plugin.backends.cloud.faults import Fault
-from engine_plugin.backends.cloud.reply import Reply
+from engine_plugin.backends.cloud.faults import RequestFailure
+from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.errors import CloudError, unreadable
 from engine_plugin.core.places import Endpoint
 
@@ -24,7 +24,7 @@ _KEEP_ALIVE_S = 90  # Long enough to last from one line of the player's to the n
 _SHORTEST_KEY = 12  # Shorter values in a header or query are settings, such as a version.
 
 
-class Client:
+class HttpClient:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         self._timeout_s = endpoint.timeout_s or _TIMEOUT_S
@@ -52,7 +52,7 @@ class Client:
     async def post(
         self,
         route: str,
-        read: Callable[[Reply], Awaitable[_Answer]],
+        read: Callable[[HttpReply], Awaitable[_Answer]],
         repeatable: Callable[[], bool] = lambda: True,
         **content: Any,
     ) -> _Answer:
@@ -61,7 +61,7 @@ class Client:
             try:
                 await self._wait_for_leave()
                 return await self._try(route, read, content)
-            except Fault as fault:
+            except RequestFailure as fault:
                 if fault.retry_after_s:
                     self._not_before = time.monotonic() + fault.retry_after_s
                 wait_s = faults.wait_s(fault, tries, self._retries, self._timeout_s, random.random())
@@ -72,33 +72,39 @@ class Client:
 
     async def _wait_for_leave(self) -> None:
         if (left_s := self._not_before - time.monotonic()) > self._timeout_s:
-            fault = Fault("has asked not to be called", passing=False)
+            fault = RequestFailure("has asked not to be called", passing=False)
             fault.retry_after_s = left_s
             raise fault
         await asyncio.sleep(left_s)
 
-    async def _try(self, route: str, read: Callable[[Reply], Awaitable[_Answer]], content: dict[str, Any]) -> _Answer:
+    async def _try(
+        self, route: str, read: Callable[[HttpReply], Awaitable[_Answer]], content: dict[str, Any]
+    ) -> _Answer:
         parts, response = self._endpoint._parts, None
         try:
             request = self._http.build_request("POST", parts._replace(path=parts.path + route).geturl(), **content)
             async with asyncio.timeout(self._timeout_s):
                 response = await self._http.send(request, stream=True)
-            reply = Reply(response, self._timeout_s, self._endpoint.max_reply_mb)
+            reply = HttpReply(response, self._timeout_s, self._endpoint.max_reply_mb)
             if not response.is_success:
                 raise faults.refusal(response.status_code, response.headers, await reply.whole(), time.time())
             return await read(reply)
         except TimeoutError:
-            raise Fault(f"sent nothing for {self._timeout_s:g} s", "Check the network, or raise timeout_s.") from None
+            raise RequestFailure(
+                f"sent nothing for {self._timeout_s:g} s", "Check the network, or raise timeout_s."
+            ) from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _broken(error, answered=response is not None) from None
         except (LookupError, TypeError, ValueError, AttributeError) as error:
             fix = "Check that url is an OpenAI-compatible API."
-            raise Fault("sent a reply of the wrong form", fix, quote=f"{type(error).__name__}: {error}") from None
+            raise RequestFailure(
+                "sent a reply of the wrong form", fix, quote=f"{type(error).__name__}: {error}"
+            ) from None
         finally:
             if response:
                 await response.aclose()
 
-    def _error(self, fault: Fault, tries: int) -> CloudError:
+    def _error(self, fault: RequestFailure, tries: int) -> CloudError:
         quote = faults.quoted(fault.quote, self._secrets)
         error = CloudError(
             f"The endpoint {self._endpoint._address} {fault.what}"
@@ -120,13 +126,15 @@ def _trust(endpoint: Endpoint) -> ssl.SSLContext:
         raise CloudError(unreadable("certificate file", endpoint.ca_file or "in SSL_CERT_FILE", error)) from None
 
 
-def _broken(error: Exception, *, answered: bool) -> Fault:
+def _broken(error: Exception, *, answered: bool) -> RequestFailure:
     cause: BaseException | None = error
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
             fix = "Check the url and this machine's clock. For a private authority, give the endpoint a ca_file."
-            return Fault("has a certificate that cannot be trusted", fix, quote=cause.verify_message, passing=False)
+            return RequestFailure(
+                "has a certificate that cannot be trusted", fix, quote=cause.verify_message, passing=False
+            )
         cause = cause.__cause__ or cause.__context__
     if answered:
-        return Fault("broke off its reply", quote=str(error))
-    return Fault("could not be reached", "Check the url and the network.", quote=str(error))
+        return RequestFailure("broke off its reply", quote=str(error))
+    return RequestFailure("could not be reached", "Check the url and the network.", quote=str(error))

@@ -6,9 +6,9 @@ from collections import OrderedDict
 import numpy as np
 import numpy.typing as npt
 
-from engine_plugin.backends.cloud.base import Call, CloudBackend
-from engine_plugin.backends.cloud.recipe import CloudRecipe
-from engine_plugin.backends.cloud.reply import Reply
+from engine_plugin.backends.cloud.base import CloudBackend, CloudTask
+from engine_plugin.backends.cloud.loader import CloudLoader
+from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.results import Values
 
 _BATCH = 64
@@ -18,13 +18,13 @@ _MAX_CHARACTERS = 2000  # A local model also reads only the start. A server woul
 _Array = npt.NDArray[np.float32]
 
 
-class Embeddings(CloudBackend):
-    def __init__(self, recipe: CloudRecipe) -> None:
+class CloudEmbedder(CloudBackend):
+    def __init__(self, recipe: CloudLoader) -> None:
         super().__init__(recipe)
         self._cache: OrderedDict[str, _Array] = OrderedDict()
         self._width = 0
 
-    async def answer(self, call: Call) -> Values:
+    async def answer(self, call: CloudTask) -> Values:
         texts, queries = call.inputs["texts"], call.inputs.get("queries")
         wanted = [*texts, *(queries or ())]
         found = {text: self._cache[text] for text in wanted if text in self._cache}
@@ -43,7 +43,7 @@ class Embeddings(CloudBackend):
         vectors = np.array([found[text] for text in wanted], np.float32).reshape(len(wanted), self._width)
         return {"vectors": vectors} if queries is None else {"scores": vectors[len(texts) :] @ vectors[: len(texts)].T}
 
-    async def _read(self, count: int, reply: Reply) -> _Array:
+    async def _read(self, count: int, reply: HttpReply) -> _Array:
         data = sorted((await reply.json())["data"], key=lambda item: item.get("index", 0))
         rows = np.array([item["embedding"] for item in data], np.float32)
         if not rows.size or rows.shape != (count, self._width or rows.shape[-1]) or not np.isfinite(rows).all():
@@ -53,4 +53,4 @@ class Embeddings(CloudBackend):
         return unit
 
 
-load = Embeddings
+load = CloudEmbedder

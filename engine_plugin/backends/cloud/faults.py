@@ -22,7 +22,7 @@ _FIXES = {
 LATER = "Try again later."
 
 
-class Fault(Exception):
+class RequestFailure(Exception):
     """One failed request. `what` follows "The endpoint"."""
 
     def __init__(self, what: str, fix: str = LATER, *, quote: str = "", passing: bool = True) -> None:
@@ -31,14 +31,16 @@ class Fault(Exception):
         self.retry_after_s: float | None = None
 
 
-def refusal(status: int, headers: Mapping[str, str], body: bytes, now: float) -> Fault:
+def refusal(status: int, headers: Mapping[str, str], body: bytes, now: float) -> RequestFailure:
     if 300 <= status < 400:
         fix = "Redirects are not followed, as they could take the key elsewhere. Set url to the final address."
-        fault = Fault(f"redirects ({status})", fix, quote=headers.get("location", "").partition("?")[0], passing=False)
+        fault = RequestFailure(
+            f"redirects ({status})", fix, quote=headers.get("location", "").partition("?")[0], passing=False
+        )
     else:
         passing = status in (408, 409, 429) or (status >= 500 and status != 501)
         fix = _FIXES.get(status, LATER if passing else _FIXES[400])
-        fault = Fault(f"answered {status}", fix, quote=explanation(body), passing=passing)
+        fault = RequestFailure(f"answered {status}", fix, quote=explanation(body), passing=passing)
         fault.retry_after_s = retry_after_s(headers.get("retry-after", ""), now)
     fault.status = status
     return fault
@@ -64,7 +66,7 @@ def retry_after_s(header: str, now: float) -> float | None:
     return min(max(0.0, seconds), _LONGEST_RETRY_AFTER_S)
 
 
-def wait_s(fault: Fault, tries: int, retries: int, patience_s: float, chance: float) -> float | None:
+def wait_s(fault: RequestFailure, tries: int, retries: int, patience_s: float, chance: float) -> float | None:
     """How long to wait before another try, or None to give up. `chance`, from 0 to 1, keeps players out of step."""
     if not fault.passing or tries > retries or (fault.retry_after_s or 0) > patience_s:
         return None

@@ -6,17 +6,17 @@ import contextlib
 import time
 from typing import Any
 
-from engine_plugin.backends.cloud.base import Call, CloudBackend
+from engine_plugin.backends.cloud.base import CloudBackend, CloudTask
 from engine_plugin.backends.cloud.calls import CallDeltas
-from engine_plugin.backends.cloud.faults import Fault
-from engine_plugin.backends.cloud.messages import Sequel, conversation
-from engine_plugin.backends.cloud.reply import Reply
+from engine_plugin.backends.cloud.faults import RequestFailure
+from engine_plugin.backends.cloud.messages import PrefillStripper, conversation
+from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.errors import CloudError
 from engine_plugin.core.options import GptOptions
-from engine_plugin.core.pace import Pace
+from engine_plugin.core.pace import RateLimiter
 from engine_plugin.core.results import State, Values
 from engine_plugin.core.slots import Message
-from engine_plugin.core.stops import Stops
+from engine_plugin.core.stops import StopSequences
 from engine_plugin.core.tools import CHOICES, Tool, ToolCall, callable_tools
 
 _USUAL = GptOptions()
@@ -25,11 +25,11 @@ _OLD_LIMIT, _NEW_LIMIT = "max_tokens", "max_completion_tokens"
 _OPENING_BYTES_PER_TOKEN = 3
 
 
-class Chat(CloudBackend):
+class CloudGpt(CloudBackend):
     _limit = _OLD_LIMIT
     """Most servers know only the old name, and OpenAI's newer models only the new."""
 
-    async def answer(self, call: Call) -> Values:
+    async def answer(self, call: CloudTask) -> Values:
         options: GptOptions = call.options
         continues = "assistant" in self.endpoint.accepts
         messages, dropped = conversation(call.inputs, options.history_tokens, continues=continues)
@@ -37,7 +37,7 @@ class Chat(CloudBackend):
         callable_tools(tools, options.tool_choice)  # A choice that cannot be met is the caller's error, not a fault.
         if not options.max_tokens:  # There is no cache of ours to fill, and a request would be paid for.
             return {"text": "", "tokens": 0, "dropped": dropped, "tool_calls": []}
-        writing = _Writing(call, continues=continues)
+        writing = _Completion(call, continues=continues)
         repeated = 0 if continues else len(call.inputs.get("assistant", "").encode()) // _OPENING_BYTES_PER_TOKEN
         while True:
             body = self._request(messages, tools, options, repeated)
@@ -72,11 +72,11 @@ class Chat(CloudBackend):
         return body
 
 
-class _Writing:
-    def __init__(self, call: Call, *, continues: bool) -> None:
+class _Completion:
+    def __init__(self, call: CloudTask, *, continues: bool) -> None:
         self._call, self._continues = call, continues
         self._opening: str = call.inputs.get("assistant", "")
-        self._pace = Pace(call.options.tokens_per_s) if call.options.tokens_per_s else None
+        self._pace = RateLimiter(call.options.tokens_per_s) if call.options.tokens_per_s else None
         self.text = ""
 
     @property
@@ -92,9 +92,12 @@ class _Writing:
         known = {name: count for name, count in counts.items() if isinstance(count, int)}
         return {"text": self.text, "tokens": self._pieces, "finish_reason": reason, "tool_calls": self._calls, **known}
 
-    async def read(self, reply: Reply) -> None:
+    async def read(self, reply: HttpReply) -> None:
         """Called again for each try."""
-        self._sequel, self._stops = Sequel(self._opening, continues=self._continues), Stops(self._call.options.stop)
+        self._sequel, self._stops = (
+            PrefillStripper(self._opening, continues=self._continues),
+            StopSequences(self._call.options.stop),
+        )
         self._pairs = codecs.getincrementaldecoder("utf-16-le")(errors="ignore")
         self._pieces, self._finish = 0, ""
         self._usage: Values = {}
@@ -106,7 +109,7 @@ class _Writing:
                     if self._stops.hit:
                         return
             if not reply.complete and not self._finish:
-                raise Fault("broke off its reply")
+                raise RequestFailure("broke off its reply")
         else:
             await self._take(await reply.json(), "message")
         if not self._stops.hit:
@@ -137,12 +140,14 @@ class _Writing:
             self.text += piece
             self._call.emit(State.PENDING, {"text": piece})
 
-    def _empty(self) -> Fault:
+    def _empty(self) -> RequestFailure:
         if self._finish == "length":
-            return Fault("used up its tokens before it wrote a word", "Raise max_tokens.", passing=False)
+            return RequestFailure("used up its tokens before it wrote a word", "Raise max_tokens.", passing=False)
         if self._finish == "content_filter":
-            return Fault("withheld its reply", "Its content filter objects to the prompt. Reword it.", passing=False)
-        return Fault("sent an empty reply")
+            return RequestFailure(
+                "withheld its reply", "Its content filter objects to the prompt. Reword it.", passing=False
+            )
+        return RequestFailure("sent an empty reply")
 
 
-load = Chat
+load = CloudGpt

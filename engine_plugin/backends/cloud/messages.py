@@ -62,7 +62,7 @@ def _shorten(text: str, size: int) -> str:
     return (data[: size // 2] + " … ".encode() + data[len(data) - (size + 1) // 2 :]).decode(errors="ignore")
 
 
-class Sequel:
+class PrefillStripper:
     """Passes on only what follows the opening, holding text back until it is clear whether that is being repeated."""
 
     def __init__(self, opening: str, *, continues: bool) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 import httpx
 
-from engine_plugin.backends.cloud.faults import Fault, explanation
+from engine_plugin.backends.cloud.faults import RequestFailure, explanation
 from engine_plugin.core.limits import MB
 
 _PROGRESS_BYTES = 4096
@@ -17,7 +17,7 @@ _CLOSING_WAIT_S = 0.1
 _LINE_END = re.compile(rb"\r\n|\n|\r(?=.)", re.DOTALL)
 
 
-class Reply:
+class HttpReply:
     """Only an event or some kilobytes put off the time-out. Keep-alive comments and a trickle do not."""
 
     def __init__(self, response: httpx.Response, timeout_s: float, most_mb: float) -> None:
@@ -66,7 +66,7 @@ class Reply:
         self._size += len(chunk)
         if self._size > self._most_mb * MB:
             fix = "Ask for less, or raise the endpoint's max_reply_mb."
-            raise Fault(f"sent a reply of more than {self._most_mb:g} MB", fix, passing=False)
+            raise RequestFailure(f"sent a reply of more than {self._most_mb:g} MB", fix, passing=False)
         return chunk
 
     async def _drain(self) -> None:
@@ -79,11 +79,13 @@ class Reply:
 
 def _parse(data: bytes) -> Any:
     if not data.strip():
-        raise Fault("sent an empty reply")
+        raise RequestFailure("sent an empty reply")
     try:
         value = json.loads(data)
     except (ValueError, RecursionError):
-        raise Fault("sent bad JSON", "Check that url is an OpenAI-compatible API.", quote=explanation(data)) from None
+        raise RequestFailure(
+            "sent bad JSON", "Check that url is an OpenAI-compatible API.", quote=explanation(data)
+        ) from None
     if isinstance(value, dict) and value.get("error"):
-        raise Fault("reported an error", quote=explanation(data))
+        raise RequestFailure("reported an error", quote=explanation(data))
     return value

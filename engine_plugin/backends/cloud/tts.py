@@ -4,22 +4,22 @@ import functools
 
 import numpy as np
 
-from engine_plugin.audio import clips, decode, lipsync
-from engine_plugin.backends.cloud.base import Call, CloudBackend
-from engine_plugin.backends.cloud.reply import Reply
+from engine_plugin.audio.signal import clips, decode, lipsync
+from engine_plugin.backends.cloud.base import CloudBackend, CloudTask
+from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile
-from engine_plugin.core.clauses import Clauses
+from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.core.clip import Clip
 from engine_plugin.core.options import TtsOptions
 from engine_plugin.core.results import State, Values
 
 
-class Speech(CloudBackend):
-    async def answer(self, call: Call) -> Values:
+class CloudTts(CloudBackend):
+    async def answer(self, call: CloudTask) -> Values:
         options: TtsOptions = call.options
         asked = self.extensions(options) | ({"speed": options.speed} if options.speed != 1 else {})
         spoken = []
-        for sentence in Clauses().sentences(call.inputs["text"], last=True):
+        for sentence in SentenceSplitter().sentences(call.inputs["text"], last=True):
             if any(map(str.isalnum, sentence)):
                 usual = {"response_format": "wav", "voice": "alloy"}
                 voice = {"voice": self.endpoint.voice} if self.endpoint.voice else {}
@@ -33,8 +33,8 @@ class Speech(CloudBackend):
         return clips.outputs(clips.joined(spoken))
 
 
-async def _read(sentence: str, reply: Reply) -> Clip:
+async def _read(sentence: str, reply: HttpReply) -> Clip:
     return lipsync.analyse(decode.whole(AudioFile("that it sent", await reply.whole())), sentence)
 
 
-load = Speech
+load = CloudTts

@@ -6,36 +6,36 @@ from collections.abc import Generator, Iterator
 from pathlib import Path
 from typing import Any
 
-from engine_plugin.backends.base import Pause, Setup, Steps, Task
-from engine_plugin.backends.llama import cards, footprint, session_file
-from engine_plugin.backends.llama.calling import Calling
-from engine_plugin.backends.llama.card_slicer import CardSlicer
-from engine_plugin.backends.llama.context import Context
+from engine_plugin.backends.base import BackendSetup, Pause, Steps, Task
+from engine_plugin.backends.llama import footprint, gpus, session_file
+from engine_plugin.backends.llama.calling import ToolCallDecoder
+from engine_plugin.backends.llama.context import LlamaContext
+from engine_plugin.backends.llama.gpu_slicer import GpuSlicer
 from engine_plugin.backends.llama.judge.running import Judge
-from engine_plugin.backends.llama.model import Model, buffers_mb
-from engine_plugin.backends.llama.prompt import Fitted, Template, common_prefix, fit
+from engine_plugin.backends.llama.model import LlamaModel, buffers_mb
+from engine_plugin.backends.llama.prompt import ChatTemplate, FittedPrompt, common_prefix, fit
 from engine_plugin.backends.llama.slicer import Slicer
-from engine_plugin.backends.llama.writing import Writer
+from engine_plugin.backends.llama.writing import TokenGenerator
 from engine_plugin.core.errors import InputError, ModelError, UnsupportedError
 from engine_plugin.core.options import GptOptions, GptSettings
 from engine_plugin.core.tools import Tool, callable_tools, has_calls
-from engine_plugin.system.openmp import Team
+from engine_plugin.system.openmp import OpenMpTeam
 
 _REPLY_RESERVE = 256  # Tokens of the context that a conversation leaves for the reply.
 _MIN_ROOM = 32
 _SESSIONS_TRACKED = 1024
 
 
-class Llama:
-    def __init__(self, setup: Setup) -> None:
-        self._model = model = Model(setup.path, setup.plan)
+class LlamaBackend:
+    def __init__(self, setup: BackendSetup) -> None:
+        self._model = model = LlamaModel(setup.path, setup.plan)
         self._settings = setup.settings
         self._template = _template(model, setup.settings)
         self._gate = setup.gate
         with setup.steering.exempt():
-            team = Team(setup.frame_threads, setup.threads)
-        slicer = CardSlicer(setup.gate, team, setup.plan) if setup.plan.shares else Slicer(setup.gate, team)
-        self._context = Context(model, slicer, team.threads, setup.settings)
+            team = OpenMpTeam(setup.frame_threads, setup.threads)
+        slicer = GpuSlicer(setup.gate, team, setup.plan) if setup.plan.shares else Slicer(setup.gate, team)
+        self._context = LlamaContext(model, slicer, team.threads, setup.settings)
         start = [model.bos] if model.wants_bos else []
         self._judge = Judge(self._template.plain, start, self._context.size, model.parameters)
         self._newest: dict[str, int] = {}
@@ -58,7 +58,7 @@ class Llama:
         with self._session(task) as session:
             if options.load_session and (saved := session_file.read(Path(options.load_session), self._fingerprint)):
                 self._context.restore(session, saved)
-            writer = Writer(self._model, self._context, self._gate, task, session)
+            writer = TokenGenerator(self._model, self._context, self._gate, task, session)
             if options.max_tokens:
                 outputs = yield from writer.reply(prompt.tokens, calling)
             else:
@@ -78,7 +78,7 @@ class Llama:
             if not predict and self._newest.get(session) != task.number:
                 return True, None  # Going back would undo a later job's work.
             self._context.borrow(own, tokens)
-            return Writer(self._model, self._context, self._gate, task, own).feed(tokens, predict=predict)
+            return TokenGenerator(self._model, self._context, self._gate, task, own).feed(tokens, predict=predict)
 
         if not task.options.max_tokens:
             yield from self._judge.read(situation, feed)
@@ -103,7 +103,7 @@ class Llama:
     def _fingerprint(self) -> bytes:
         return session_file.fingerprint({self._model.path: 1.0, **self._settings._adapters}, self._context.kv_type)
 
-    def _calling(self, task: Task) -> Calling | None:
+    def _calling(self, task: Task) -> ToolCallDecoder | None:
         """None if the model has no reason to write a call, or is kept from it by the job's own grammar."""
         options: GptOptions = task.options
         tools = callable_tools(task.inputs.get("tools", []), options.tool_choice)
@@ -117,9 +117,9 @@ class Llama:
         messages = [*task.inputs.get("examples", []), *task.inputs.get("history", [])]
         if not tools and not has_calls(messages):
             return None
-        return Calling(self._model, self._template.tool_format.calls, tools, options.tool_choice)
+        return ToolCallDecoder(self._model, self._template.tool_format.calls, tools, options.tool_choice)
 
-    def _prompt(self, task: Task, text: str) -> Fitted:
+    def _prompt(self, task: Task, text: str) -> FittedPrompt:
         options: GptOptions = task.options
         system, history = task.inputs.get("system", ""), task.inputs.get("history", [])
         examples = task.inputs.get("examples", [])
@@ -127,7 +127,7 @@ class Llama:
         opening = self._template.plain(task.inputs.get("assistant", ""))
         size = self._context.size - len(opening)
         if options.history_tokens is None:
-            fitted = Fitted(self._template.tokens(system, examples + history, text, tools), 0)
+            fitted = FittedPrompt(self._template.tokens(system, examples + history, text, tools), 0)
         else:
             fixed = len(self._template.tokens(system, examples, "", tools))
             room = min(options.history_tokens, size - fixed - min(_REPLY_RESERVE, size // 4))
@@ -149,7 +149,7 @@ class Llama:
         fitted.tokens.extend(opening)
         return fitted
 
-    def _prepare(self, task: Task, writer: Writer, tokens: list[int]) -> Generator[Pause, None, None]:
+    def _prepare(self, task: Task, writer: TokenGenerator, tokens: list[int]) -> Generator[Pause, None, None]:
         """Cache the part of the prompt that will still hold when more words are added to its text."""
         longer = self._prompt(task, task.inputs["text"] + " more").tokens
         tokens = tokens[: common_prefix(tokens, longer)]
@@ -158,7 +158,7 @@ class Llama:
             yield Pause.STEP
 
 
-def _template(model: Model, settings: GptSettings) -> Template:
+def _template(model: LlamaModel, settings: GptSettings) -> ChatTemplate:
     source = settings.template or model.template or settings.fallback_template
     if not source:
         raise ModelError(
@@ -167,10 +167,10 @@ def _template(model: Model, settings: GptSettings) -> Template:
         )
     marks = model.special_texts(), model.spelling(model.bos), model.spelling(model.eos)
     try:
-        return Template(source, model.tokenize, *marks)
+        return ChatTemplate(source, model.tokenize, *marks)
     except Exception as error:  # A template is a small program, and may fail in any way.
         where, fix = ("in", "Try another GGUF") if source == model.template else ("given for", "Correct it")
         raise ModelError(f"The chat template {where} {model.path} does not work: {error}. {fix}.") from None
 
 
-load, survey, needs = Llama, cards.survey, footprint.needs
+load, survey, needs = LlamaBackend, gpus.survey, footprint.needs

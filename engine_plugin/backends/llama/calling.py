@@ -3,20 +3,20 @@
 from collections.abc import Sequence
 
 from engine_plugin.backends.llama.call_reader import CallReader
-from engine_plugin.backends.llama.model import Model
+from engine_plugin.backends.llama.model import LlamaModel
 from engine_plugin.backends.llama.sampler import Sampler
 from engine_plugin.backends.llama.schema import CallGrammar
 from engine_plugin.backends.llama.tool_format import in_full
 from engine_plugin.core.tools import CallFormat, Tool, ToolCall
 
 
-class Calling:
+class ToolCallDecoder:
     """Stands between one reply's sampler and its text.
 
     With no `tools`, it keeps out the calls that a model would copy from the history.
     """
 
-    def __init__(self, model: Model, form: CallFormat, tools: Sequence[Tool], choice: str) -> None:
+    def __init__(self, model: LlamaModel, form: CallFormat, tools: Sequence[Tool], choice: str) -> None:
         self._model, self._forbidden = model, not tools
         self._demanded = bool(tools) and choice != "auto"
         self._reader = CallReader(form, several=choice in ("auto", "required"))

@@ -10,7 +10,7 @@ import llama_cpp as lib
 import numpy as np
 
 from engine_plugin.backends.base import Task
-from engine_plugin.backends.llama.model import Model, errors
+from engine_plugin.backends.llama.model import LlamaModel, errors
 from engine_plugin.backends.llama.prompt import common_prefix
 from engine_plugin.backends.llama.session_file import Snapshot
 from engine_plugin.backends.llama.slicer import Slicer
@@ -42,10 +42,10 @@ def context_tokens(settings: GptSettings, trained: int) -> int:
     return min(wanted, trained or wanted)
 
 
-class Context:
+class LlamaContext:
     """One session is live. The last few others are parked in memory, which takes milliseconds to undo."""
 
-    def __init__(self, model: Model, slicer: Slicer, threads: int, settings: GptSettings) -> None:
+    def __init__(self, model: LlamaModel, slicer: Slicer, threads: int, settings: GptSettings) -> None:
         params = lib.llama_context_default_params()
         params.n_ctx = self.size = context_tokens(settings, lib.llama_model_n_ctx_train(model.handle))
         self.kv_type = settings.kv_type or DEFAULT_KV_TYPE

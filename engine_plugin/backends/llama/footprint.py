@@ -10,14 +10,14 @@ from engine_plugin.backends.llama.context import DEFAULT_KV_TYPE, KV_TYPES, MAX_
 from engine_plugin.backends.llama.model import check_file
 from engine_plugin.core.errors import ModelError
 from engine_plugin.core.options import GptSettings
-from engine_plugin.gpu.placement import Needs
+from engine_plugin.gpu.placement import VramNeeds
 
 _UINT32, _INT32, _STRING, _ARRAY = 4, 5, 8, 9
 _FLOAT_BYTES = 4
 _MB = 2**20
 
 
-def needs(path: Path, settings: GptSettings | None = None) -> Needs:
+def needs(path: Path, settings: GptSettings | None = None) -> VramNeeds:
     """The output layer comes last. The embedding table is left out, because llama.cpp keeps it on the CPU."""
     check_file(path)
     # The gguf package would parse the vocabulary in Python, which takes seconds.
@@ -30,7 +30,7 @@ def needs(path: Path, settings: GptSettings | None = None) -> Needs:
         ggml.call("gguf_free", header)
 
 
-def _needs(header: int, settings: GptSettings) -> Needs:
+def _needs(header: int, settings: GptSettings) -> VramNeeds:
     layers: Counter[int] = Counter()
     others: dict[str, int] = {}
     for index in range(ggml.call("gguf_get_n_tensors", header)):
@@ -70,7 +70,7 @@ def _needs(header: int, settings: GptSettings) -> Needs:
     sizes = [layers[layer] + cache(layer) for layer in range(setting("block_count"))]
     adapters = sum(path.stat().st_size for path in settings._adapters if path.is_file())
     scratch = MAX_BATCH * per_token * _FLOAT_BYTES + adapters
-    return Needs(tuple(size / _MB for size in (*sizes, output)), scratch / _MB)
+    return VramNeeds(tuple(size / _MB for size in (*sizes, output)), scratch / _MB)
 
 
 def _integers(header: int, name: str) -> list[int]:

@@ -10,9 +10,9 @@ from typing import Any
 
 import llama_cpp as lib
 
-from engine_plugin.backends.llama import cards
+from engine_plugin.backends.llama import gpus
 from engine_plugin.core.errors import GpuError, ModelError, unreadable
-from engine_plugin.gpu.placement import Plan
+from engine_plugin.gpu.placement import PlacementPlan
 
 _LOG_WARNING, _LOG_ERROR = 3, 4
 _SPECIAL = lib.LLAMA_TOKEN_ATTR_CONTROL | lib.LLAMA_TOKEN_ATTR_USER_DEFINED | lib.LLAMA_TOKEN_ATTR_UNKNOWN
@@ -30,7 +30,7 @@ errors: deque[str] = deque(maxlen=4)
 def _log(level: int, text: bytes, _: object) -> None:
     message = text.decode(errors="replace")
     if found := _BUFFER.search(message):
-        key = f"{cards.kind_of(found[1])}:{found[2] or 0}", _PARTS[found[3]]
+        key = f"{gpus.kind_of(found[1])}:{found[2] or 0}", _PARTS[found[3]]
         # Scratch space is reported again when it is reserved again.
         buffers_mb[key] = float(found[4]) + (0.0 if found[3] == "compute" else buffers_mb.get(key, 0.0))
     if level == _LOG_ERROR:
@@ -42,14 +42,14 @@ def _log(level: int, text: bytes, _: object) -> None:
 _log_callback = lib.llama_log_callback(_log)
 
 
-class Model:
-    def __init__(self, path: Path, plan: Plan) -> None:
+class LlamaModel:
+    def __init__(self, path: Path, plan: PlacementPlan) -> None:
         check_file(path)
         lib.llama_log_set(_log_callback, ctypes.c_void_p())
         lib.llama_backend_init()
         params = lib.llama_model_default_params()
         # The list ends with NULL. Without one, a GPU build would use every card even for a model on the CPU.
-        known = cards.handles()
+        known = gpus.handles()
         self._devices = (ctypes.c_void_p * (len(plan.shares) + 1))(*(known[share.card.name] for share in plan.shares))
         self._split = (ctypes.c_float * lib.llama_max_devices())(*(share.layers for share in plan.shares))
         params.devices, params.tensor_split = ctypes.addressof(self._devices), self._split

@@ -23,7 +23,7 @@ _MAX_CHARACTERS_PER_TOKEN = 16
 _SHORTEST_CUT = 32  # Characters.
 
 
-class Template:
+class ChatTemplate:
     """Renders and tokenizes. Whatever a message, a tool, a call or a result says stays text.
 
     A message is only ever a value in the template. Where it spells a control token, the spelling is
@@ -101,21 +101,21 @@ def _refuse(message: str) -> NoReturn:
 
 
 @dataclass(frozen=True)
-class Fitted:
+class FittedPrompt:
     tokens: list[int]
     dropped: int
     """How many of the oldest messages were left out."""
 
 
 def fit(
-    template: Template,
+    template: ChatTemplate,
     system: str,
     history: Sequence[Message],
     text: str,
     room: int,
     keep: int,
     tools: Sequence[Tool] = (),
-) -> Fitted:
+) -> FittedPrompt:
     """The prompt, with at most `room` tokens of conversation after the first `keep` messages.
 
     When old exchanges must go, enough go to free a third of the room. Dropping just one would change the
@@ -134,7 +134,7 @@ def fit(
         return template.tokens(system, [*history[:keep], *history[start:]], text, tools)
 
     if len(tokens := starting_at(keep)) - fixed <= room:
-        return Fitted(tokens, 0)
+        return FittedPrompt(tokens, 0)
     last = max(keep, open_exchange(history, text))
     starts = [index for index in range(keep, last) if history[index]["role"] == "user"]
     first = bisect.bisect_left(starts, True, key=lambda start: len(starting_at(start)) - fixed <= limit)
@@ -144,7 +144,7 @@ def fit(
     while len(tokens := starting_at(start)) - fixed > room and length > _SHORTEST_CUT:
         length = length * 2 // 3
         history = [*earlier, *({**one, "content": _shorten(one["content"], length)} for one in exchange)]
-    return Fitted(tokens, start - keep)
+    return FittedPrompt(tokens, start - keep)
 
 
 def _shorten(text: str, length: int) -> str:

@@ -9,7 +9,7 @@ from typing import Any
 import llama_cpp as lib
 import numpy as np
 
-from engine_plugin.backends.llama.model import Model, errors
+from engine_plugin.backends.llama.model import LlamaModel, errors
 from engine_plugin.backends.llama.schema import to_grammar
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.options import GptOptions
@@ -18,7 +18,7 @@ _CANDIDATE = np.dtype([("id", np.int32), ("logit", np.float32), ("p", np.float32
 
 
 class Sampler:
-    def __init__(self, model: Model, options: GptOptions) -> None:
+    def __init__(self, model: LlamaModel, options: GptOptions) -> None:
         grammar = options.grammar if options.json_schema is None else to_grammar(options.json_schema)
         self.banned: list[int] = []
         self._model = model
@@ -99,7 +99,7 @@ def _apply(candidates: Any, *samplers: Any) -> Any:
     return array
 
 
-def _grammar(model: Model, source: str) -> Any:
+def _grammar(model: LlamaModel, source: str) -> Any:
     errors.clear()
     with tempfile.TemporaryFile() as printed:  # The parser says which rule is wrong on stderr, not in the log.
         stderr = os.dup(2)

@@ -13,9 +13,9 @@ from typing import Any
 import llama_cpp as lib
 
 from engine_plugin.backends.base import Task
-from engine_plugin.frame.gate import SLICE_KINDS, Gate
+from engine_plugin.frame.gate import SLICE_KINDS, FrameGate
 from engine_plugin.frame.policy import Grant
-from engine_plugin.system.openmp import Team
+from engine_plugin.system.openmp import OpenMpTeam
 
 _SLICE_S = 0.0005
 _FREE_RUNNING_SLICE_S = 0.005  # With no frames, slices only bound the time that a cancel takes.
@@ -27,7 +27,7 @@ _NEVER_ABORT = lib.ggml_abort_callback()
 
 
 class Slicer:
-    def __init__(self, gate: Gate, team: Team) -> None:
+    def __init__(self, gate: FrameGate, team: OpenMpTeam) -> None:
         self._gate, self._team = gate, team
         self.context: Any = None
         self.seconds_per_node: dict[int, float] = {}

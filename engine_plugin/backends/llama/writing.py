@@ -8,30 +8,30 @@ from time import perf_counter
 from typing import Any
 
 from engine_plugin.backends.base import Pause, Steps, Task
-from engine_plugin.backends.llama.calling import Calling
-from engine_plugin.backends.llama.context import MAX_BATCH, Context
-from engine_plugin.backends.llama.model import Model
+from engine_plugin.backends.llama.calling import ToolCallDecoder
+from engine_plugin.backends.llama.context import MAX_BATCH, LlamaContext
+from engine_plugin.backends.llama.model import LlamaModel
 from engine_plugin.backends.llama.sampler import Sampler
 from engine_plugin.core.options import GptOptions
-from engine_plugin.core.pace import Pace
+from engine_plugin.core.pace import RateLimiter
 from engine_plugin.core.results import Result, State
-from engine_plugin.core.stops import Stops
-from engine_plugin.frame.gate import Gate
+from engine_plugin.core.stops import StopSequences
+from engine_plugin.frame.gate import FrameGate
 
 
-class Writer:
-    def __init__(self, model: Model, context: Context, gate: Gate, task: Task, session: str) -> None:
+class TokenGenerator:
+    def __init__(self, model: LlamaModel, context: LlamaContext, gate: FrameGate, task: Task, session: str) -> None:
         self.cached: int | None = None
         """How many of the prompt's tokens were in the cache at the start."""
         self._model, self._context, self._gate, self._task, self._session = model, context, gate, task, session
         self._options: GptOptions = task.options
 
-    def reply(self, prompt: list[int], calling: Calling | None = None) -> Steps:
+    def reply(self, prompt: list[int], calling: ToolCallDecoder | None = None) -> Steps:
         """With `calling`, tool calls are kept out of the text. Stop strings are looked for only in what is left."""
         options, tokens, vocabulary = self._options, list(prompt), calling or self._model
         characters = codecs.getincrementaldecoder("utf-8")(errors="ignore")
-        stops = Stops(options.stop)
-        pace = Pace(options.tokens_per_s) if options.tokens_per_s else None
+        stops = StopSequences(options.stop)
+        pace = RateLimiter(options.tokens_per_s) if options.tokens_per_s else None
         text, ended, most = "", False, min(len(prompt) + options.max_tokens, self._context.size)
         with contextlib.closing(Sampler(self._model, options)) as sampler:
             if calling:

@@ -5,12 +5,12 @@ import re
 
 import numpy as np
 
-from engine_plugin.audio import visemes
-from engine_plugin.backends.base import Pause, Setup, Steps, Task
+from engine_plugin.audio.signal import visemes
+from engine_plugin.backends.base import BackendSetup, Pause, Steps, Task
 from engine_plugin.backends.piper.timing import word_starts
-from engine_plugin.backends.piper.voice import Timed, Voice
+from engine_plugin.backends.piper.voice import Timed, VoiceModel
 from engine_plugin.core.audio import Audio, Samples
-from engine_plugin.core.clauses import Clauses
+from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.core.clip import Word
 from engine_plugin.core.options import TtsOptions
 from engine_plugin.core.results import Result, State, Values
@@ -34,13 +34,13 @@ class _Spoken:
         self.seconds += other.seconds
 
 
-class Piper:
-    def __init__(self, setup: Setup) -> None:
-        self._voice, self._gate = Voice(setup.path, setup.frame_threads), setup.gate
+class PiperBackend:
+    def __init__(self, setup: BackendSetup) -> None:
+        self._voice, self._gate = VoiceModel(setup.path, setup.frame_threads), setup.gate
 
     def run(self, task: Task) -> Steps:
         whole = _Spoken()
-        for sentence in Clauses().sentences(task.inputs["text"], last=True):
+        for sentence in SentenceSplitter().sentences(task.inputs["text"], last=True):
             if task.background:
                 self._gate.wait(0.0, lambda: task.background, lambda: task.cancelled)
             with self._gate.unsliced("speak", urgent=not task.background, alone=task.priority > 0):
@@ -79,4 +79,4 @@ class Piper:
         return {"audio": audio, "words": spoken.words, "visemes": timed, "mouth": visemes.mouth(timed)}
 
 
-load = Piper
+load = PiperBackend

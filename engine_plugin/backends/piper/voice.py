@@ -25,7 +25,7 @@ Timed = list[tuple[str, float]]
 _LOUDNESS = 0.09  # The root mean square that every voice is brought to.
 
 
-class Voice:
+class VoiceModel:
     def __init__(self, path: Path, threads: int) -> None:
         settings = path.with_name(path.name + ".json")
         try:

@@ -8,13 +8,13 @@ from time import perf_counter
 
 import numpy as np
 
-from engine_plugin.audio.convert import Converter
-from engine_plugin.audio.detector import Detector
-from engine_plugin.audio.phrases import FRAME, FRAME_S, STARTS_AT, Phrase, Phrases
-from engine_plugin.backends.base import Pause, Setup, Steps, Task
-from engine_plugin.backends.whisper import cards
-from engine_plugin.backends.whisper.recogniser import WINDOW_S, Guess, Recogniser
-from engine_plugin.backends.whisper.router import Router
+from engine_plugin.audio.signal.convert import SpeechResampler
+from engine_plugin.audio.signal.detector import VoiceDetector
+from engine_plugin.audio.signal.phrases import FRAME, FRAME_S, STARTS_AT, Phrase, PhraseSegmenter
+from engine_plugin.backends.base import BackendSetup, Pause, Steps, Task
+from engine_plugin.backends.whisper import gpus
+from engine_plugin.backends.whisper.recogniser import WINDOW_S, Hypothesis, Recogniser
+from engine_plugin.backends.whisper.router import DeviceRouter
 from engine_plugin.core.audio import Samples
 from engine_plugin.core.clip import HeardWord
 from engine_plugin.core.options import AsrOptions
@@ -26,17 +26,17 @@ _PARTIAL_PADDING_S = 1.0
 _PARTIAL_EVERY_S = 0.8
 _COMMIT_AFTER_S = 1.0  # Of silence, in a stream. A file is cut as seldom as can be, which is more accurate.
 
-_Pass = Generator[Pause, None, Guess | None]
+_Pass = Generator[Pause, None, Hypothesis | None]
 
 
-class Whisper:
-    def __init__(self, setup: Setup) -> None:
+class WhisperBackend:
+    def __init__(self, setup: BackendSetup) -> None:
         self.gate = setup.gate
-        self._router: Router | None = None
-        Detector()
+        self._router: DeviceRouter | None = None
+        VoiceDetector()
         if shares := setup.plan.shares:
             self._wide = self._narrow = Recogniser(setup.path, 1, card=shares[0].card)
-            self._router = Router(setup.gate, setup.plan, self._narrow)
+            self._router = DeviceRouter(setup.gate, setup.plan, self._narrow)
             if not self._router.needs_cpu:
                 return
         # CTranslate2 fixes a model's threads when it loads, and a pass cannot wait for the window.
@@ -67,20 +67,20 @@ class Whisper:
 
 
 class _Transcription:
-    def __init__(self, whisper: Whisper, task: Task) -> None:
+    def __init__(self, whisper: WhisperBackend, task: Task) -> None:
         self._whisper, self._task = whisper, task
         self._options: AsrOptions = task.options
         if not task.streaming:
             task.chunks, task.ended = deque([task.inputs["audio"]]), True
-        self._phrases = Phrases(_COMMIT_AFTER_S if task.streaming else WINDOW_S)
-        self._detector = Detector()
+        self._phrases = PhraseSegmenter(_COMMIT_AFTER_S if task.streaming else WINDOW_S)
+        self._detector = VoiceDetector()
         self._blocks = self._read()
         self._exhausted = False
         self._committed: list[str] = []
         self._words: list[HeardWord] = []
         self._languages: Counter[str] = Counter()
         """How many tokens were written in each."""
-        self._at_pause: tuple[int, Guess] | None = None
+        self._at_pause: tuple[int, Hypothesis] | None = None
         """The last pause's guess, and the frame at which its speech ended."""
         self._shown = ("", False)
         self._next_partial = 0.0
@@ -112,7 +112,7 @@ class _Transcription:
 
     def _read(self) -> Iterator[Samples | None]:
         """The input as it arrives, with None whenever there is no more for now."""
-        converter, task = Converter(streaming=self._task.streaming), self._task
+        converter, task = SpeechResampler(streaming=self._task.streaming), self._task
         while not task.ended or task.chunks:
             if task.chunks:
                 yield from converter.blocks(task.chunks.popleft())
@@ -195,7 +195,7 @@ class _Transcription:
             words = recogniser.align(encoding, phrase, guess, self._options)
         return dataclasses.replace(guess, words=words)
 
-    def _guess_for(self, end: int) -> Guess | None:
+    def _guess_for(self, end: int) -> Hypothesis | None:
         return self._at_pause[1] if self._at_pause and self._at_pause[0] == end else None
 
     def _spaced(self, text: str) -> str:
@@ -206,4 +206,4 @@ class _Transcription:
         return Result(State.PARTIAL, {"text": text, "paused": paused})
 
 
-load, survey, needs = Whisper, cards.survey, cards.needs
+load, survey, needs = WhisperBackend, gpus.survey, gpus.needs

@@ -18,14 +18,14 @@ from faster_whisper import WhisperModel
 from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_suppressed_tokens, merge_punctuations
 
-from engine_plugin.audio.phrases import FRAME_S, Phrase
+from engine_plugin.audio.signal.phrases import FRAME_S, Phrase
 from engine_plugin.backends.whisper import hints
 from engine_plugin.core import checks
 from engine_plugin.core.audio import SPEECH_RATE, Samples
 from engine_plugin.core.clip import HeardWord
 from engine_plugin.core.errors import GpuError, InputError, ModelError, unreadable
 from engine_plugin.core.options import AsrOptions
-from engine_plugin.gpu.placement import Card
+from engine_plugin.gpu.placement import GpuDevice
 
 WINDOW_S = 30
 
@@ -41,7 +41,7 @@ Encoding = npt.NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Guess:
+class Hypothesis:
     text: str
     doubtful: bool
     language: str
@@ -50,7 +50,9 @@ class Guess:
 
 
 class Recogniser:
-    def __init__(self, path: Path, threads: int, silence: Encoding | None = None, card: Card | None = None) -> None:
+    def __init__(
+        self, path: Path, threads: int, silence: Encoding | None = None, card: GpuDevice | None = None
+    ) -> None:
         check_folder(path)
         device, index = (card.kind, card.index) if card else ("cpu", 0)
         try:
@@ -78,14 +80,14 @@ class Recogniser:
         kept = np.linspace(-1, -rest, min(rest, _SILENT_POSITIONS), dtype=int)[::-1]
         return np.concatenate([start, self.silence.take(kept, axis=1)], axis=1)
 
-    def decode(self, encoding: Encoding, seconds: float, options: AsrOptions) -> Guess:
+    def decode(self, encoding: Encoding, seconds: float, options: AsrOptions) -> Hypothesis:
         plain = self._decode(encoding, seconds, options, "")
         if hotwords := options.hotwords and hints.nearly_said(plain.text, options.hotwords):
             hinted = self._decode(encoding, seconds, options, hotwords)
             return hinted if hints.respelt(plain.text, hinted.text) else plain
         return plain
 
-    def _decode(self, encoding: Encoding, seconds: float, options: AsrOptions, hotwords: str) -> Guess:
+    def _decode(self, encoding: Encoding, seconds: float, options: AsrOptions, hotwords: str) -> Hypothesis:
         whisper, encoded = self._whisper, ctranslate2.StorageView.from_array(encoding)
         language = options.language or "en"
         if options.language is None and whisper.model.is_multilingual:
@@ -115,10 +117,12 @@ class Recogniser:
         # Without the end token here: what Whisper makes of noise is a single word, whose score it would halve.
         silent = result.no_speech_prob > options.no_speech_threshold and best < options.log_prob_threshold
         if silent or not any(map(str.isalnum, text)):
-            return Guess("", True, language, [])
-        return Guess(text, looped or score < _DOUBTFUL_LOG_PROBABILITY, language, tokens)
+            return Hypothesis("", True, language, [])
+        return Hypothesis(text, looped or score < _DOUBTFUL_LOG_PROBABILITY, language, tokens)
 
-    def align(self, encoding: Encoding, phrase: Phrase, guess: Guess, options: AsrOptions) -> tuple[HeardWord, ...]:
+    def align(
+        self, encoding: Encoding, phrase: Phrase, guess: Hypothesis, options: AsrOptions
+    ) -> tuple[HeardWord, ...]:
         """When each word was said, from where the decoder looked while it wrote it."""
         encoded = ctranslate2.StorageView.from_array(encoding)
         frames, offset_s = int(phrase.seconds * self._whisper.frames_per_second), phrase.start * FRAME_S

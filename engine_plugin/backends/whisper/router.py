@@ -14,18 +14,18 @@ from engine_plugin.backends.base import Task
 from engine_plugin.backends.whisper.recogniser import Recogniser
 from engine_plugin.core.errors import GpuError
 from engine_plugin.core.options import AsrOptions
-from engine_plugin.frame import card, window
-from engine_plugin.frame.gate import SLICE_KINDS, Gate
+from engine_plugin.frame import gpu_window, window
+from engine_plugin.frame.gate import SLICE_KINDS, FrameGate
 from engine_plugin.frame.policy import COMPUTE
-from engine_plugin.gpu.placement import Plan
+from engine_plugin.gpu.placement import PlacementPlan
 
 _TYPICAL_S = 5.0  # A spoken line with its padding.
 _FIXED_S = {"encode": 5.0, "decode": 1.0}  # The cost that does not grow with the audio, as seconds of audio.
 _TRIALS = 3
 
 
-class Router:
-    def __init__(self, gate: Gate, plan: Plan, on_card: Recogniser) -> None:
+class DeviceRouter:
+    def __init__(self, gate: FrameGate, plan: PlacementPlan, on_card: Recogniser) -> None:
         self.on_card = on_card
         self._gate, self._with_game, self._insist = gate, plan.with_game, plan.insist
         self.rates = {
@@ -56,7 +56,7 @@ class Router:
             yield
             end = perf_counter()
         self._gate.charge(SLICE_KINDS.index(kind), start, end)
-        self.rates[kind] = card.smoothed(self.rates[kind], (end - start) / _work(kind, seconds))
+        self.rates[kind] = gpu_window.smoothed(self.rates[kind], (end - start) / _work(kind, seconds))
 
     def _cost(self, kind: str, seconds: float) -> float:
         return self.rates[kind] * _work(kind, seconds)

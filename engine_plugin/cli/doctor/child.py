@@ -4,7 +4,7 @@ import os
 
 from engine_plugin.cli.doctor.finding import Finding
 from engine_plugin.cli.doctor.native import CHECKS
-from engine_plugin.system.process import Parent
+from engine_plugin.workers.parent.process import Parent
 
 if __name__ == "__main__":
     parent = Parent()

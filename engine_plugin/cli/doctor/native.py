@@ -13,8 +13,8 @@ from typing import Any
 from engine_plugin.cli.doctor.finding import Finding
 from engine_plugin.core.errors import Error, GpuError
 from engine_plugin.core.features import FEATURES
-from engine_plugin.runtime.devices import survey
-from engine_plugin.system.process import Child
+from engine_plugin.inference.devices import survey
+from engine_plugin.workers.parent.process import Child
 
 _WITHIN_S = 60
 _DRIVER = "Install or update the graphics driver. On Debian: sudo apt-get install libgl1 libegl1 libgl1-mesa-dri"

@@ -55,7 +55,7 @@ def _listen(ai: Engine, wanted: str | None, seconds: float, errors: dict[str, Er
         levels.append(microphone.level)
         return "microphone" in errors
 
-    ring = ai._audio.intake.ring
+    ring = ai._audio.input.ring
     microphone.open(wanted)
     _run(ai, _OPEN_WITHIN_S, lambda: ring.written or "microphone" in errors)
     _run(ai, seconds, measure)

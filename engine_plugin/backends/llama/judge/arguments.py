@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from engine_plugin.backends.llama.judge import transcript
 from engine_plugin.backends.llama.judge.candidates import Candidates
-from engine_plugin.backends.llama.judge.picking import Asking, Question
-from engine_plugin.core.situation import DOUBT, SURE, WORTH_ASKING, Offer, Parameter, Proposal, Value
+from engine_plugin.backends.llama.judge.picking import Asking, MultipleChoice
+from engine_plugin.core.situation import DOUBT, SURE, WORTH_ASKING, Argument, Offer, Parameter, Proposal
 
 _NAMED_ODDS = 8.0
 """A value that the line names starts with these odds against leaving it out."""
@@ -14,9 +14,9 @@ _LIKELY_WORDS, _SURE_WORDS = 0.25, 0.5
 """Free text's probability is shared out among the ways to cut it, so less is asked of it."""
 
 
-def fill(offer: Offer, candidates: Candidates, text: str, kept: Mapping[str, Value]) -> Asking[Proposal]:
+def fill(offer: Offer, candidates: Candidates, text: str, kept: Mapping[str, Argument]) -> Asking[Proposal]:
     """Its confidence is its least sure argument's. `text` leads up to it, and `kept` was said on an earlier line."""
-    arguments: dict[str, Value] = {}
+    arguments: dict[str, Argument] = {}
     text, least = f"{text} {offer.name}(", 1.0
     for parameter in offer.parameters:
         text += f"{parameter.name}="
@@ -33,11 +33,11 @@ def fill(offer: Offer, candidates: Candidates, text: str, kept: Mapping[str, Val
 
 
 def _value(
-    parameter: Parameter, candidates: Candidates, text: str, end: str, kept: Value | None
-) -> Asking[tuple[Value | None, float]]:
+    parameter: Parameter, candidates: Candidates, text: str, end: str, kept: Argument | None
+) -> Asking[tuple[Argument | None, float]]:
     """A value from the line need only beat the others. One from elsewhere must beat all that the model could write."""
     unsaid, said = parameter.default if kept is None else kept, candidates.said(parameter)
-    values: list[Value | None] = list(said)
+    values: list[Argument | None] = list(said)
     named = said if parameter.kind == "choice" and not candidates.is_shared(parameter) else []
     if not (named and parameter.required):
         values = list(dict.fromkeys([unsaid, *said, *(candidates.implied(parameter) if kept is None else ())]))
@@ -45,7 +45,7 @@ def _value(
         return values[0], 1.0
     named = [True] if parameter.default is False else named
     weights = [_NAMED_ODDS if value in named else 1.0 for value in values]
-    pick = yield Question(text, [transcript.literal(value) + end for value in values], weights)
+    pick = yield MultipleChoice(text, [transcript.literal(value) + end for value in values], weights)
     value = values[pick.option]
     if parameter.kind == "str":
         if value == unsaid or pick.probability < _LIKELY_WORDS:

@@ -8,7 +8,7 @@ import enum
 from pathlib import Path
 from typing import NamedTuple
 
-from engine_plugin.backends.llama.judge.picking import Asking, Question
+from engine_plugin.backends.llama.judge.picking import Asking, MultipleChoice
 from engine_plugin.backends.llama.judge.transcript import clipped
 
 LESSONS = {name: Path(__file__).with_name(f"{name}.txt").read_text("utf-8") for name in ("answers", "kinds")}
@@ -22,7 +22,7 @@ class Answer(enum.Enum):
     NEITHER = " neither"
 
 
-class Kind(NamedTuple):
+class LineKind(NamedTuple):
     """How likely a line is to be each of these."""
 
     request: float
@@ -33,13 +33,13 @@ class Kind(NamedTuple):
 
 def answer(line: str) -> Asking[Answer]:
     text = f'{LESSONS["answers"]}"{clipped(line)}" means'
-    pick = yield Question(text, [one.value for one in Answer], aside="answers")
+    pick = yield MultipleChoice(text, [one.value for one in Answer], aside="answers")
     picked = list(Answer)[pick.option]
     unclear = pick.share < _CLEAR_YES or line.rstrip().endswith("?")
     return Answer.NEITHER if picked is Answer.YES and unclear else picked
 
 
-def kind(line: str) -> Asking[Kind]:
+def kind(line: str) -> Asking[LineKind]:
     text = f"{LESSONS['kinds']}Sentence: {clipped(line)}\nLabel:"
-    pick = yield Question(text, [f" {name}" for name in Kind._fields], aside="kinds")
-    return Kind(*pick.shares)
+    pick = yield MultipleChoice(text, [f" {name}" for name in LineKind._fields], aside="kinds")
+    return LineKind(*pick.shares)

@@ -8,13 +8,13 @@ from engine_plugin.backends.llama.judge.arguments import fill
 from engine_plugin.backends.llama.judge.candidates import Candidates
 from engine_plugin.backends.llama.judge.picking import Asking
 from engine_plugin.core.languages import language
-from engine_plugin.core.situation import DOUBT, Offer, Proposal, Situation, Value
+from engine_plugin.core.situation import DOUBT, Argument, Offer, Proposal, Situation
 
 _MOST_THINGS = 8
 _UNWANTED = 0.25
 
 
-def calls_of(offer: Offer, situation: Situation, text: str, kept: Mapping[str, Value]) -> Asking[list[Proposal]]:
+def calls_of(offer: Offer, situation: Situation, text: str, kept: Mapping[str, Argument]) -> Asking[list[Proposal]]:
     """`text` leads up to the first call. Of two things with no "and" between them, the second corrects the first."""
     line, words = transcript.clipped(situation.line), language(situation.language)
     wanted = named = parts.by_thing(offer, line, words)[:_MOST_THINGS]

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from engine_plugin.backends.llama.judge import parts, transcript
 from engine_plugin.core import mentions
 from engine_plugin.core.languages import language
-from engine_plugin.core.situation import Offer, Parameter, Situation, Value
+from engine_plugin.core.situation import Argument, Offer, Parameter, Situation
 
 _SHORT_WORD = 6
 _SHARE = re.compile(r"\d+%")
@@ -26,28 +26,28 @@ class Candidates:
         }
         """The last word of each value, where that is in the singular."""
 
-    def said(self, parameter: Parameter) -> Sequence[Value]:
+    def said(self, parameter: Parameter) -> Sequence[Argument]:
         """Those that the line itself gives, in its order."""
         if parameter.kind == "bool":
             open_to_both = parameter.default is not False or mentions.switched(parameter, self._line)
             return [True, False] if open_to_both else []
         return self._in(self._line, parameter)
 
-    def implied(self, parameter: Parameter) -> Sequence[Value]:
+    def implied(self, parameter: Parameter) -> Sequence[Argument]:
         """Those that the line could be pointing at: with a word of their name, or as something said before."""
-        found: list[Value] = list(mentions.hinted(parameter, self._line))
+        found: list[Argument] = list(mentions.hinted(parameter, self._line))
         if len(parameter.labels) <= transcript.LISTED_VALUES and self._speaks_of(parameter):
             found += parameter.labels
         if parameter.required and parameter.kind != "bool":
             found += [value for text in self._past for value in self._in(text, parameter)]
         return found
 
-    def meant(self, parameter: Parameter) -> Sequence[Value]:
+    def meant(self, parameter: Parameter) -> Sequence[Argument]:
         """The choices that the line has a word of, or else those that were last spoken of. "It" is sure only of one."""
         last = (self._in(text, parameter) for text in reversed(self._past) if parameter.kind == "choice")
         return mentions.hinted(parameter, self._line) or next(filter(None, last), [])
 
-    def choices(self, offer: Offer) -> list[Value]:
+    def choices(self, offer: Offer) -> list[Argument]:
         """All that the line names."""
         return [value for one in offer.parameters if one.kind == "choice" for value in self.said(one)]
 
@@ -79,7 +79,7 @@ class Candidates:
             kept += [] if is_one else [piece]
         return ", ".join(kept)
 
-    def _in(self, text: str, parameter: Parameter) -> Sequence[Value]:
+    def _in(self, text: str, parameter: Parameter) -> Sequence[Argument]:
         if parameter.kind == "str":
             return mentions.spans(text)
         if parameter.kind == "choice":

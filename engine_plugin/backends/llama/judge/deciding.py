@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 
 from engine_plugin.backends.llama.judge import asides, parts, transcript
-from engine_plugin.backends.llama.judge.asides import Answer, Kind
+from engine_plugin.backends.llama.judge.asides import Answer, LineKind
 from engine_plugin.backends.llama.judge.calls import calls_of, doubted, leaves_out
 from engine_plugin.backends.llama.judge.candidates import Candidates
-from engine_plugin.backends.llama.judge.picking import Asking, Question
+from engine_plugin.backends.llama.judge.picking import Asking, MultipleChoice
 from engine_plugin.core import mentions
 from engine_plugin.core.languages import language
 from engine_plugin.core.situation import DOUBT, SURE, WORTH_ASKING, Offer, Proposal, Situation
@@ -24,7 +24,7 @@ _PLAINLY_ASKS, _MAY_ASK = 0.6, 0.25
 """How likely a line must be a request for its call to run, and to be asked about."""
 
 
-class Decision:
+class Judgement:
     def __init__(self, situation: Situation, before: str) -> None:
         """`before` is the transcript, up to where the player's line begins."""
         self._situation, self._before, self._line = situation, before, transcript.clipped(situation.line)
@@ -106,12 +106,12 @@ class Decision:
         """For a line whose parts are about different actions. Empty if they turn out not to be."""
         situation, calls = self._situation, list[Proposal]()
         for name, part in parts.by_action(situation.offers, self._line, language(situation.language)):
-            alone = Decision(dataclasses.replace(situation, line=part), self._before)
+            alone = Judgement(dataclasses.replace(situation, line=part), self._before)
             found = yield from alone._requested(*(yield from alone._name(name)), whole=False)
             calls += [call for call in found if call.name == name and call.confidence >= WORTH_ASKING]
         return calls if len({call.name for call in calls}) > 1 else []
 
-    def _support(self, offer: Offer, kind: Kind) -> Asking[float]:
+    def _support(self, offer: Offer, kind: LineKind) -> Asking[float]:
         """The most confidence that a line of this kind allows. Besides requests, its nearest example's kind counts."""
         most = _ceiling(kind.request + (kind.question if offer.is_lookup else 0))
         most = min(most, DOUBT) if kind.negation >= _MAY_ASK else most
@@ -134,7 +134,7 @@ class Decision:
             math.exp(_BETWEEN_ACTIONS * (near + _CONTEXT_WEIGHT * past))
             for near, past in zip(nearness, context, strict=True)
         ]
-        pick = yield Question(self._text, [*(f" {name}(" for name in self._offers), " none"], [*weights, 0])
+        pick = yield MultipleChoice(self._text, [*(f" {name}(" for name in self._offers), " none"], [*weights, 0])
         near, own = nearness[pick.option], pick.probability
         odds = own * math.exp(_AGAINST_NONE * (max(near, (near + context[pick.option]) / 2) - _USUAL_NEARNESS))
         return self._situation.offers[pick.option], min(odds / (odds + 1 - own), max(own, DOUBT))

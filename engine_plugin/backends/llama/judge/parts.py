@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from engine_plugin.core import mentions
 from engine_plugin.core.languages import Language
-from engine_plugin.core.situation import Offer, Proposal, Value
+from engine_plugin.core.situation import Argument, Offer, Proposal
 
 _MOST_UNITS = _MOST_ACTIONS = 4
 _BEFORE_ONE = re.compile(r"(?=(?<!\S)1\b(?![.,]?\d|%))")
@@ -30,7 +30,7 @@ def by_thing(offer: Offer, line: str, language: Language) -> list[str]:
     return parts if len(parts) > 1 else [line]
 
 
-def by_unit(offer: Offer, call: Proposal, line: str, language: Language, *, more: bool) -> list[dict[str, Value]]:
+def by_unit(offer: Offer, call: Proposal, line: str, language: Language, *, more: bool) -> list[dict[str, Argument]]:
     """The arguments for each of "two teas, one with milk". Empty if the line does not single one out.
 
     With `more`, there may be more of them than the call counted.

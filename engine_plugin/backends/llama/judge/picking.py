@@ -13,7 +13,7 @@ _LEAST_LOGIT = -60.0  # So that no option has odds of exactly 0.
 
 
 @dataclass(frozen=True)
-class Question:
+class MultipleChoice:
     text: str
     options: Sequence[str]
     """Ways to go on. None may be the start of another."""
@@ -37,7 +37,7 @@ Feed = Callable[[list[int], bool], tuple[bool, Any]]
 """Runs one batch toward some tokens. Returns whether they are all in and then, if asked to predict, the logits."""
 
 T = TypeVar("T")
-Asking = Generator[Question, Pick, T]
+Asking = Generator[MultipleChoice, Pick, T]
 """Puts questions to the model, and returns what follows from the answers."""
 
 
@@ -45,7 +45,7 @@ class Picker:
     def __init__(self, tokenize: Callable[[str], list[int]], start: list[int], feed: Feed) -> None:
         self._tokenize, self._start, self._feed = tokenize, start, feed
 
-    def pick(self, question: Question) -> Generator[Pause, None, Pick]:
+    def pick(self, question: MultipleChoice) -> Generator[Pause, None, Pick]:
         """The model only runs where options part ways."""
         head, tail = _cut(question.text)
         before = self._start + self._tokenize(head)

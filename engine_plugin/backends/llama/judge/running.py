@@ -8,8 +8,8 @@ from typing import Any
 from engine_plugin.backends.base import Pause
 from engine_plugin.backends.llama.judge import asides, transcript
 from engine_plugin.backends.llama.judge.calls import doubted
-from engine_plugin.backends.llama.judge.deciding import Decision
-from engine_plugin.backends.llama.judge.picking import Pick, Picker, Question
+from engine_plugin.backends.llama.judge.deciding import Judgement
+from engine_plugin.backends.llama.judge.picking import MultipleChoice, Pick, Picker
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.situation import Proposal, Situation
 
@@ -40,7 +40,7 @@ class Judge:
         yield from self._picker(feed, "").read(text)
 
     def decide(self, situation: Situation, feed: Feed) -> Generator[Pause, None, list[Proposal]]:
-        asking = Decision(situation, self._before(situation)).proposals()
+        asking = Judgement(situation, self._before(situation)).proposals()
         try:
             question = next(asking)
             while True:
@@ -49,7 +49,7 @@ class Judge:
             proposals: list[Proposal] = stop.value
         return [call if self._trusted or call.agreed else doubted(call) for call in proposals]
 
-    def _answer(self, question: Question, feed: Feed) -> Generator[Pause, None, Pick]:
+    def _answer(self, question: MultipleChoice, feed: Feed) -> Generator[Pause, None, Pick]:
         if not question.aside:
             return (yield from self._picker(feed, "").pick(question))
         key = question.text.removeprefix(asides.LESSONS[question.aside])

@@ -7,7 +7,7 @@ each exchange once.
 from collections.abc import Mapping
 from pathlib import Path
 
-from engine_plugin.core.situation import Offer, Parameter, Proposal, Situation, Value
+from engine_plugin.core.situation import Argument, Offer, Parameter, Proposal, Situation
 
 LESSONS = Path(__file__).with_name("lessons.txt").read_text("utf-8")
 
@@ -29,13 +29,13 @@ def call(proposal: Proposal) -> str:
     return f"{proposal.name}({_arguments(proposal.arguments)})"
 
 
-def in_full(offer: Offer, arguments: Mapping[str, Value]) -> str:
+def in_full(offer: Offer, arguments: Mapping[str, Argument]) -> str:
     """A call as the lessons have it, with every parameter."""
     every = {one.name: arguments.get(one.name, one.default) for one in offer.parameters}
     return f"{offer.name}({_arguments(every)})"
 
 
-def literal(value: Value | None) -> str:
+def literal(value: Argument | None) -> str:
     return f'"{value}"' if isinstance(value, str) else str(value)
 
 
@@ -44,7 +44,7 @@ def clipped(text: str, length: int = _LINE_CHARACTERS) -> str:
     return " ".join(text[-length:].split())
 
 
-def _arguments(arguments: Mapping[str, Value | None]) -> str:
+def _arguments(arguments: Mapping[str, Argument | None]) -> str:
     return clipped(", ".join(f"{name}={literal(value)}" for name, value in arguments.items()))
 
 

@@ -1,0 +1,1 @@
+"""The sound process, which owns the microphone and the speakers."""

@@ -1,0 +1,69 @@
+"""Takes the characters' voices out of what the microphone hears, with WebRTC's echo canceller."""
+
+import threading
+
+import numpy as np
+from pywebrtc_audio import EchoCanceller
+
+from engine_plugin.audio.process.activity import EchoState
+from engine_plugin.audio.process.path_loss import EchoPathLoss, power
+from engine_plugin.core.audio import SPEECH_RATE, Samples
+
+_TAIL = SPEECH_RATE * 8 // 10  # How long after it is played a voice can still arrive: a wireless link, then the room.
+_MOST_QUEUED = SPEECH_RATE
+_TRIM_EVERY = SPEECH_RATE // 4
+_SLACK = SPEECH_RATE // 50
+_PLAYER_SHARE = 0.03  # Of the microphone's recent power. Less than this, after cancelling, is leftover echo.
+_FALL = 0.7
+
+
+class EchoRemover:
+    """`played` and `remove` are called by the two devices' threads."""
+
+    def __init__(self) -> None:
+        self.state = EchoState.NONE
+        self._canceller = EchoCanceller(SPEECH_RATE)
+        self._coupling = EchoPathLoss()
+        self._lock = threading.Lock()
+        self._queued = np.zeros(0, np.float32)
+        self._since_voice = _TAIL
+        self._since_trim = 0
+        self._least_queued = _MOST_QUEUED
+        self._power = 0.0
+
+    def played(self, samples: Samples) -> None:
+        with self._lock:
+            # A full queue means that nobody is recording.
+            self._queued = np.concatenate([self._queued, samples]) if len(self._queued) < _MOST_QUEUED else samples
+
+    def restart(self) -> None:
+        """A microphone is opening. What was played before is not in it, and would teach that there is no echo."""
+        with self._lock:
+            self._queued, self._coupling = self._queued[:0], EchoPathLoss()
+
+    def remove(self, heard: Samples) -> Samples:
+        """Returns `heard` itself when no voice has been playing."""
+        played = self._take(len(heard))
+        self._since_voice = 0 if played.any() else self._since_voice + len(heard)
+        if self._since_voice >= _TAIL:
+            self.state = EchoState.NONE
+            return heard
+        rest: Samples = self._canceller.process(heard, played)
+        self._power = max(power(heard), _FALL * self._power)
+        if self._coupling.exceeded(heard, played):
+            self.state = EchoState.ONLY if self._coupling.doubtful else EchoState.MIXED
+            return heard
+        self.state = EchoState.MIXED if power(rest) > _PLAYER_SHARE * self._power else EchoState.ONLY
+        return rest
+
+    def _take(self, count: int) -> Samples:
+        """The canceller must see a sound before its echo, so a backlog that never drains is dropped."""
+        with self._lock:
+            taken, self._queued = self._queued[:count], self._queued[count:]
+            self._least_queued = min(self._least_queued, len(self._queued))
+            self._since_trim += count
+            if self._since_trim >= _TRIM_EVERY:
+                if self._least_queued > _SLACK:
+                    self._queued = self._queued[self._least_queued :]
+                self._since_trim, self._least_queued = 0, _MOST_QUEUED
+        return taken if len(taken) == count else np.pad(taken, (0, count - len(taken)))

@@ -1,0 +1,1 @@
+"""Signal processing that touches no device, for any process."""

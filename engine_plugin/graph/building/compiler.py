@@ -1,0 +1,134 @@
+"""From nodes to the steps that the executor runs."""
+
+from collections.abc import Sequence
+
+from engine_plugin.core.values import Body, Node, reach
+from engine_plugin.graph.building import fusion
+from engine_plugin.graph.execution import invoking, joints, loops, pieces, steps
+from engine_plugin.graph.execution.calling import Await, CallInstance, CallRemote, Program, Site
+from engine_plugin.graph.execution.executor import Block, Step
+from engine_plugin.graph.placing.sites import Sites
+from engine_plugin.graph.placing.worker import WorkerSite
+from engine_plugin.inference.instance import Instance, Port
+
+_LOOPS = {"map": loops.Map, "fold": loops.Fold, "while": loops.While}
+_FOLLOWERS = (steps.Item, steps.Pack, steps.Branch, steps.Join, pieces.Sentences, pieces.Watch)
+_ORIGINS = (CallInstance, steps.If, pieces.Sentences)
+_STEPS_BEFORE = {"if": 2, "sentences": 1}
+
+
+class Compiler:
+    def __init__(self, sites: Sites, user: object) -> None:
+        """The workers that its programs need are started, and kept for as long as `user` is."""
+        self._sites, self._user = sites, user
+        self.workers: list[WorkerSite] = []
+
+    def program(self, name: str, body: Body, default: str | None, home: str | None = None) -> Program:
+        """Without `home`, a graph that runs at one site goes there whole, and any other is driven by a thread."""
+        if not home:
+            home = fusion.common_site(fusion.nodes_of(body), default)
+            home = fusion.THREAD if home in (None, fusion.HOME) else home
+            return Program(name, self._block(body, home, default, whole=True), self._site(home))
+        return Program(name, self._block(body, home, default, whole=False), self._site(home))
+
+    def _site(self, where: str) -> Site:
+        if isinstance(site := self._sites.site(where), WorkerSite) and site not in self.workers:
+            self.workers.append(site)
+            site.users.add(self._user)
+            site.running()
+        return site
+
+    def _block(self, body: Body, home: str, default: str | None, *, whole: bool) -> Block:
+        """`whole` says that all of it was chosen to run at `home`, if that is not a thread."""
+        whole = whole and home != fusion.THREAD
+        groups = [] if whole else fusion.fuse(body, home, default)
+        away = {node for group in groups for node in group.members}
+        nodes = fusion.nodes_of(body)
+        used = {body.result, *(one for node in nodes if node not in away for one in node.arguments)}
+        needs = [_needs(group) for group in groups]
+        used |= {one for own in needs for one in own}
+        constants = [node for node in nodes if node.kind == "constant" and node in used]
+        index = {node: at for at, node in enumerate([*body.parameters, *constants])}
+        made = [Step() for _ in (*body.parameters, *constants)]
+        here = [node for node in nodes if node.kind != "constant" and (node not in away or node in used)]
+        count = len(made) + len(groups)
+        for node in here:
+            index[node] = count = count + _STEPS_BEFORE.get(node.kind, 0)
+            count += 1
+        exported: dict[Node, Step] = {}
+        for group, own in zip(groups, needs, strict=True):
+            exports = [node for node in group.members if node in used]
+            exported |= {node: steps.Item("", len(made), at) for at, node in enumerate(exports)}
+            name = ", ".join(dict.fromkeys(node.name for node in group.members if node.kind != "item" and node.name))
+            part = Body(tuple(own), Node("pack", tuple(exports), tuple))
+            program = Program(name, self._block(part, group.site, default, whole=True), self._site(group.site))
+            made.append(CallRemote([index[one] for one in own], program))
+        for node in here:
+            made += [exported[node]] if node in away else self._steps(node, index, home, default, whole)
+        block = Block(made, len(body.parameters), [node.detail for node in constants], index[body.result])
+        _connect_followers(block.steps)
+        return block
+
+    def _steps(self, node: Node, index: dict[Node, int], home: str, default: str | None, whole: bool) -> list[Step]:
+        needs, name = [index[one] for one in node.arguments], node.name
+        bodies = [self._block(body, home, node.default or default, whole=whole) for body in node.bodies]
+        match node.kind:
+            case "apply":
+                joins = isinstance(node.detail[0], joints.Joint)
+                step = steps.Join(needs, node.detail[0]) if joins else steps.Apply(name, needs, *node.detail)
+                step.pauses = bool(name) and node.where != fusion.HOME
+                return [step]
+            case "item":
+                return [steps.Item(f"The index {name}", needs[0], *node.detail)]
+            case "pack":
+                return [steps.Pack(needs, node.detail)]
+            case "if":
+                return [*(steps.Branch(need, index[node]) for need in needs[1:]), steps.If(name, needs[:1])]
+            case "emit":
+                return [steps.Emit(name, needs)]
+            case "conform":
+                return [steps.Conform(name, needs[0], node.form)]
+            case "sentences":
+                ending = pieces.Ending(name, needs[:1])
+                return [ending, pieces.Sentences(name, needs[0], needs[1:], bodies[0], node.detail)]
+            case "watch":
+                return [pieces.Watch(name, needs[0], node.detail)]
+            case "await":
+                return [Await(name, needs)]
+            case "call":
+                instance, checked, options = node.detail
+                if fusion.site_of(node, default) == fusion.HOME:
+                    return [CallInstance(name, needs, Port(instance), checked, options)]
+                return [invoking.invoke(needs, instance._definition, id(instance), options)]
+        return [_LOOPS[node.kind](name, needs, bodies, node.detail)]
+
+
+def _needs(group: fusion.Group) -> list[Node]:
+    """Constants go along with the program, once."""
+    outside = (one for node in group.members for one in node.arguments if one not in group.members)
+    return list(dict.fromkeys(one for one in outside if one.kind != "constant"))
+
+
+def _connect_followers(block: Sequence[Step]) -> None:
+    if not any(isinstance(step, CallInstance | pieces.Sentences) for step in block):
+        return
+    readers: dict[int, list[Step]] = {}
+    for step in block:
+        if isinstance(step, _FOLLOWERS):
+            for need in [step.text] if isinstance(step, pieces.Sentences) else step.needs:
+                readers.setdefault(need, []).append(step)
+    for origin in (step for step in block if isinstance(step, _ORIGINS)):
+        found, stack = set[int](), [origin.index]
+        while stack:
+            for step in readers.get(stack.pop(), ()):
+                if step.index not in found and not isinstance(step, pieces.Sentences):
+                    stack.append(step.chooser if isinstance(step, steps.Branch) else step.index)
+                found.add(step.index)
+        origin.followers = tuple(sorted(found))
+
+
+def instances_in(result: Node) -> list[Instance]:
+    found = reach(result)
+    for node in found:
+        found += [inner for body in node.bodies for inner in fusion.nodes_of(body)]
+    return list(dict.fromkeys(node.detail.instance for node in found if node.kind == "call"))

@@ -1,0 +1,141 @@
+"""The steps that wait for something else: an instance's job, part of the graph at another site, or a signal."""
+
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from time import perf_counter
+from typing import Any, Protocol
+
+from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.slots import bind
+from engine_plugin.graph.execution.executor import Activation, Block, Cancellable, Run, RunContext, Step
+from engine_plugin.inference.instance import Port
+from engine_plugin.inference.job import Job
+
+Deliver = Callable[[Result], None]
+
+_keys = itertools.count()
+
+
+class Site(Protocol):
+    """A place where blocks run."""
+
+    def prepare(self, program: "Program") -> None:
+        """Raise now if it could never run here."""
+
+    def start(self, program: "Program", arguments: Sequence[Any], context: RunContext, deliver: Deliver) -> Cancellable:
+        """With DONE, the block's result is `outputs["value"]`."""
+
+
+class Program:
+    def __init__(self, name: str, block: Block, site: Site) -> None:
+        self.name, self.block, self.site, self.key = name, block, site, next(_keys)
+        self.packed = b""
+        site.prepare(self)
+
+    def start(self, arguments: Sequence[Any], context: RunContext, deliver: Deliver) -> Cancellable:
+        return self.site.start(self, arguments, context, deliver)
+
+
+class Relay(Job):
+    """A job that a run has started. Its results go straight to that run, and wait for no frame."""
+
+    def __init__(self, link: Any, context: RunContext, deliver: Deliver) -> None:
+        super().__init__(link, context.callbacks, None)
+        self.context, self._hand_on = context, deliver
+
+    def _arrive(self, result: Result) -> None:
+        if result.state.terminal:
+            self._last = result
+        self._hand_on(result)
+
+
+class StreamedInput:
+    """Stands for an input that is streamed, and keeps what is sent until the stage that takes it has started."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._early: list[tuple[Any, ...]] = []
+        self._job: Job | None = None
+
+    def send(self, *message: Any) -> None:
+        with self._lock:
+            if self._job:
+                self._job._link.send(self._job, *message)
+            else:
+                self._early.append(message)
+
+    def attach(self, job: Job) -> None:
+        with self._lock:
+            self._job = job
+            while self._early:
+                job._link.send(job, *self._early.pop(0))
+
+
+class CallInstance(Step):
+    """A job on an instance. Its needs are the inputs and the options."""
+
+    def __init__(self, name: str, needs: Sequence[int], port: Port, checked: bool, options: object) -> None:
+        super().__init__(name, needs)
+        self._port, self._checked, self._options = port, checked, options
+
+    def start(self, run: Run, frame: Activation) -> None:
+        port, runner, began = self._port, self._port.runner, perf_counter()
+        inputs: Values = dict(frame.values[self.needs[0]])
+        options = port.options(run.context.options.get(id(port.instance), self._options or frame.values[self.needs[1]]))
+        streamed = port.feature.streamed
+        chunks = inputs.pop(streamed) if streamed and isinstance(inputs.get(streamed), StreamedInput) else None
+        if self._checked and not chunks:
+            inputs = bind(port.feature.inputs, inputs)
+
+        def receive(result: Result) -> None:
+            if not result.state.terminal:
+                run.spread(frame, self, result.state, result.outputs)
+                return
+            run.children.discard(job)
+            if run.trace:
+                run.trace((f"{self.name} job", began, perf_counter()))
+            if result.state is State.DONE:
+                self.finish(run, frame, result.outputs)
+            else:
+                run.fail(result.error)
+
+        job = Relay(runner, run.context, lambda result: run.post(self, receive, result))
+        runner.submit(job, inputs, options, run.context.priority, bool(chunks))
+        run.adopt(job)
+        if chunks:
+            chunks.attach(job)
+
+
+class CallRemote(Step):
+    """Nodes that run together at another site. Its value is a tuple of those that are needed here."""
+
+    def __init__(self, needs: Sequence[int], program: Program) -> None:
+        super().__init__(program.name, needs)
+        self._program = program
+
+    def start(self, run: Run, frame: Activation) -> None:
+        def end(result: Result) -> None:
+            run.children.discard(child)
+            if result.state is State.DONE:
+                self.finish(run, frame, result.outputs["value"])
+            else:
+                run.fail(result.error)
+
+        def receive(result: Result) -> None:
+            if result.state.terminal:
+                run.post(self, end, result)
+            else:
+                run.emit(result)
+
+        child = self._program.start([frame.values[need] for need in self.needs], run.context, receive)
+        run.adopt(child)
+
+
+class Await(Step):
+    """Takes a Future, and has its result for a value."""
+
+    def start(self, run: Run, frame: Activation) -> None:
+        signal: Future[Any] = frame.values[self.needs[0]]
+        signal.add_done_callback(lambda _: run.post(self, self.finish, run, frame, signal.result()))

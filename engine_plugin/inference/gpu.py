@@ -1,0 +1,194 @@
+"""`Engine.gpu`: the graphics card, as the game sees it."""
+
+import functools
+from collections.abc import Callable, Generator
+from typing import Any, Literal, overload
+
+import numpy.typing as npt
+
+from engine_plugin.core import checks
+from engine_plugin.core.errors import ClosedError, GpuError, InputError
+from engine_plugin.core.features import FEATURES
+from engine_plugin.frame.stats import Allocation
+from engine_plugin.gpu.array import GpuArray, Shape, layout
+from engine_plugin.gpu.cuda import Cuda
+from engine_plugin.gpu.kernel import Kernel
+from engine_plugin.gpu.memory import Allocator, GpuMemory
+from engine_plugin.gpu.objects import GLBuffer, GLObject, GLTexture
+from engine_plugin.gpu.placement import DisplayGpu
+from engine_plugin.gpu.sharing import SharedResource
+from engine_plugin.inference.devices import Device, Probe
+from engine_plugin.inference.gpu_jobs import GpuJobs, Work
+from engine_plugin.inference.instance import OnResult
+from engine_plugin.inference.job import Job
+from engine_plugin.inference.runtime import Runtime
+from engine_plugin.inference.vram import Placement
+
+
+class Gpu:
+    """Use it on the game's thread, once the window is open.
+
+    CUDA starts in the game's process at the first call that needs it, which holds up that frame. Models do
+    not need it: `devices`, `placements`, `unload` and `reload` never start it.
+    """
+
+    def __init__(self, runtime: Runtime, cells: "memoryview[float]") -> None:
+        self._runtime, self._cells, self._ledger = runtime, cells, runtime.vram.ledger
+        self._memory = GpuMemory(self._ledger)
+        self._cuda: Cuda | None = None
+        self._no_cuda = ""
+        self._jobs: GpuJobs | None = None
+        self._shared: list[SharedResource] = []
+        self._probes: dict[str, Probe] = {}
+        self._closed = False
+
+    @property
+    def available(self) -> bool:
+        """Whether the game's process has CUDA. Without it, arrays and sharing work on the host."""
+        return self._start() is not None
+
+    @property
+    def reason(self) -> str:
+        """The card that CUDA uses, or what is missing."""
+        if not (cuda := self._start()):
+            return self._no_cuda
+        return f"{cuda.name} is {cuda.description}" + (
+            f", but {cuda.apart}." if cuda.apart else ", which draws the game."
+        )
+
+    @property
+    def stream(self) -> int:
+        """The calling thread's CUDA stream, for other libraries: the default one, or inside a job the job's."""
+        return self._need_cuda().stream
+
+    @overload
+    def devices(self, feature: str, *, wait: Literal[True] = True) -> tuple[Device, ...]: ...
+
+    @overload
+    def devices(self, feature: str, *, wait: bool) -> tuple[Device, ...] | None: ...
+
+    def devices(self, feature: str, *, wait: bool = True) -> tuple[Device, ...] | None:
+        """The CPU, then each card or the reason for none. Without `wait`, None until the answer is in."""
+        self._check_open()
+        if checks.choice("feature", feature, FEATURES) not in self._probes:
+            self._probes[feature] = Probe(feature)
+        if wait:
+            self._probes[feature].wait()
+        return self._probes[feature].devices
+
+    @property
+    def placements(self) -> tuple[Placement, ...]:
+        """Of every model that is loaded, the characters' included."""
+        return tuple(placed for supervisor in self._runtime.supervisors if (placed := supervisor.placement))
+
+    def unload(self) -> None:
+        """Move every model to the CPU until `reload`. Jobs that have begun on a card are cancelled."""
+        self._check_open()
+        self._runtime.keep_off_cards(True)
+
+    def reload(self) -> None:
+        """Place the models afresh, in the video memory that is free now."""
+        self._check_open()
+        self._runtime.keep_off_cards(False)
+
+    def share_buffer(self, buffer: Any, dtype: npt.DTypeLike = "uint8", shape: int | Shape = -1) -> SharedResource:
+        """Share a moderngl Buffer, or a GL buffer by name. A -1 in `shape` follows the buffer's size."""
+        return self._share(GLBuffer(buffer, dtype, shape))
+
+    def share_texture(self, texture: Any) -> SharedResource:
+        """Share a moderngl Texture, or a 2D GL texture by name, as (rows, columns, channels), bottom row first."""
+        return self._share(GLTexture(texture))
+
+    def array(self, shape: int | Shape, dtype: npt.DTypeLike = "float32", *, name: str = "array") -> GpuArray:
+        """Memory for kernels, with undefined contents, until its `release()`. `name` is for the ledger."""
+        return self._memory.array(self._start(), *layout(shape, dtype), checks.text("name", name), "array")
+
+    def kernel(self, source: str, name: str) -> Kernel:
+        """Compile CUDA C++ and take the `extern "C" __global__` function `name`. It takes a loading screen's time."""
+        return Kernel(self._need_cuda(), checks.text("source", source), checks.text("name", name, empty=False))
+
+    def submit(self, on_result: OnResult, work: Work) -> Job:
+        """Run a generator on another thread, one step from `yield` to `yield` at a time, between frames.
+
+        `on_result` runs inside `begin_frame()`, after the card has finished: with PENDING for each value
+        yielded and DONE for the one returned, as `outputs["value"]`.
+        """
+        checks.callback("on_result", on_result)
+        if not isinstance(work, Generator):
+            raise InputError(f"work must be a generator, not {type(work).__name__}. Call a function that yields.")
+        cuda, callbacks = self._start(), self._runtime.callbacks
+        self._jobs = self._jobs or GpuJobs(self._runtime, self._cells, cuda)
+        job = Job(self._jobs, callbacks, functools.partial(callbacks.call, on_result))
+        self._jobs.submit(job, work)
+        return job
+
+    @property
+    def allocator(self) -> Allocator | None:
+        """An object with `allocate(nbytes)` and `free(address)`, through which later arrays get their memory."""
+        return self._memory.allocator
+
+    @allocator.setter
+    def allocator(self, value: Allocator | None) -> None:
+        if value is not None and not all(callable(getattr(value, name, None)) for name in ("allocate", "free")):
+            raise InputError(f"An allocator needs allocate(nbytes) and free(address), which {value!r} lacks.")
+        self._memory.allocator = value
+
+    def on(self, event: str, fn: Callable[[Allocation], object] | None = None) -> Any:
+        """Call `fn` inside `begin_frame()` for each "allocate" or "release" in the ledger. Also a decorator."""
+        checks.choice("event", event, ("allocate", "release"))
+        callbacks = self._runtime.callbacks
+
+        def register(function: Callable[[Allocation], object]) -> Callable[[Allocation], object]:
+            checks.callback("The handler", function)
+
+            def listen(happened: str, entry: Allocation) -> None:
+                if happened == event:
+                    callbacks.post(callbacks.call, function, entry)
+
+            self._ledger.listeners += (listen,)
+            return function
+
+        return register if fn is None else register(fn)
+
+    @property
+    def _drawing_card_busy(self) -> bool:
+        return bool(self._jobs and self._jobs.busy and self._cuda and not self._cuda.off_screen)
+
+    def _close(self) -> None:
+        """Work first, then what it works on, then the context."""
+        self._closed = True
+        for probe in self._probes.values():
+            probe.close()
+        if self._jobs:
+            self._jobs.close()
+        for shared in self._shared[:]:
+            shared.release()
+        self._memory.close()
+        if self._cuda:
+            self._cuda.close()
+
+    def _share(self, target: GLObject) -> SharedResource:
+        shared = SharedResource(target, self._start(), self._no_cuda, self._memory, self._ledger, self._shared.remove)
+        self._shared.append(shared)
+        return shared
+
+    def _start(self) -> Cuda | None:
+        self._check_open()
+        if not self._cuda and not self._no_cuda:
+            try:
+                self._cuda = Cuda()
+            except GpuError as error:
+                self._no_cuda = str(error)
+            else:
+                if not self._cuda.apart:
+                    self._runtime.vram.screen = DisplayGpu(self._runtime.vram.screen.renderer, self._cuda.pci)
+        return self._cuda
+
+    def _need_cuda(self) -> Cuda:
+        if not (cuda := self._start()):
+            raise GpuError(f"This needs CUDA; check ai.gpu.available first. {self._no_cuda}")
+        return cuda
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise ClosedError("The engine is closed. Make a new Engine().")

@@ -1,0 +1,82 @@
+"""Shares video memory out among an engine's models. Workers ask here, so that two never take the same room."""
+
+import dataclasses
+import math
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from engine_plugin.frame.stats import Allocation
+from engine_plugin.gpu import placement
+from engine_plugin.gpu.ledger import VramLedger
+from engine_plugin.gpu.placement import DisplayGpu, GpuDevice, PlacementPlan, VramNeeds
+from engine_plugin.system.opengl import current_context
+
+
+@dataclass(frozen=True)
+class Placement:
+    """Where an instance's model runs, and why."""
+
+    feature: str
+    model: str
+    device: str
+    """ "cpu", or cards as in "cuda:0" and "vulkan:1,0"."""
+    layers: int
+    """How many are on a card, of `total_layers`. Whisper counts as one, and both are 0 on the CPU."""
+    total_layers: int
+    vram_mb: float
+    reason: str
+
+
+class VramPlanner:
+    """For any thread, except `look`."""
+
+    def __init__(self, vram_mb: float | None) -> None:
+        self.ledger = VramLedger()
+        self.screen = DisplayGpu()
+        self._limit_mb = math.inf if vram_mb is None else vram_mb
+        self._loading: dict[object, PlacementPlan] = {}
+
+    def look(self) -> None:
+        """Note the card that this thread's GL context is on, if it has one."""
+        if context := current_context():
+            self.screen = dataclasses.replace(self.screen, renderer=context.renderer)
+
+    def reserve(
+        self, holder: object, owner: str, needs: VramNeeds, cards: tuple[GpuDevice, ...], device: str
+    ) -> PlacementPlan:
+        with self.ledger.lock:
+            held = sum(entry.mb for entry in self.ledger.entries if entry.what != "shared")
+            loading: Counter[str] = Counter()
+            for share in (share for other in self._loading.values() for share in other.shares):
+                loading[share.card.name] += math.ceil(share.mb + share.runtime_mb)
+            plan = placement.plan(needs, cards, device, self.screen, self._limit_mb - held, loading)
+            self._loading[holder] = plan
+            self.ledger.set(holder, _entries(owner, plan, {}))
+            return plan
+
+    def settle(
+        self, holder: object, owner: str, plan: PlacementPlan, measured_mb: Mapping[tuple[str, str], float]
+    ) -> float:
+        """Replace the estimate with what the runtime reports, by (device, part). Returns the total."""
+        entries = _entries(owner, plan, measured_mb)
+        with self.ledger.lock:
+            self._loading.pop(holder, None)
+            if measured_mb:
+                self.ledger.set(holder, entries)
+        return sum(entry.mb for entry in entries)
+
+    def release(self, holder: object) -> None:
+        with self.ledger.lock:
+            self._loading.pop(holder, None)
+            self.ledger.set(holder)
+
+
+def _entries(owner: str, plan: PlacementPlan, measured_mb: Mapping[tuple[str, str], float]) -> list[Allocation]:
+    entries = []
+    for share in plan.shares:
+        name = share.card.name
+        known = [Allocation(owner, part, name, mb, True) for (where, part), mb in measured_mb.items() if where == name]
+        entries += known or [Allocation(owner, "model", name, share.mb, measured=False)]
+        entries.append(Allocation(owner, "runtime", name, share.runtime_mb, measured=False))
+    return entries

@@ -1,0 +1,1 @@
+"""The characters as the game holds them. All of it runs on the game's thread."""

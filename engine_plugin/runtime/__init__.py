@@ -1,1 +1,0 @@
-"""Instances and jobs in the game, and the worker processes behind them."""

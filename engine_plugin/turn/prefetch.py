@@ -1,0 +1,33 @@
+"""Has texts embedded before a turn needs them."""
+
+from engine_plugin.core.callbacks import CallbackQueue
+from engine_plugin.core.options import EmbedOptions
+from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.inference.job import Job
+
+PREPARE_PRIORITY = -10
+
+
+class EmbeddingPrefetcher:
+    """All that is added between two frames makes one job."""
+
+    def __init__(self, embed: Instance, callbacks: CallbackQueue) -> None:
+        self._embed, self._callbacks = Port(embed), callbacks
+        self._texts: list[str] = []
+        self._last: Job | None = None
+
+    def add(self, texts: list[str]) -> None:
+        if texts and not self._texts:
+            self._callbacks.post(self._send)
+        self._texts += texts
+
+    @property
+    def done(self) -> bool:
+        self._send()  # `wait_ready` runs no frames.
+        return not self._last or bool(self._last._last)
+
+    def _send(self) -> None:
+        texts, self._texts = self._texts, []
+        if texts and self._embed.usable:
+            inputs = {"texts": texts, "queries": []}
+            self._last = self._embed.open(lambda _: None, inputs, EmbedOptions(), PREPARE_PRIORITY)

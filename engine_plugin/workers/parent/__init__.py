@@ -1,0 +1,1 @@
+"""The game's end of every child process. Each child has threads of its own here."""

@@ -1,0 +1,110 @@
+"""What stays on the player's machine, off its disk and out of its console."""
+
+import os
+import stat
+from pathlib import Path
+
+import psutil
+import pytest
+from support import ASR, GPT, finish, pump, pump_for, python, words
+
+import engine_plugin as ep
+from benchmarks.room import play
+from engine_plugin.audio.game import input
+from engine_plugin.characters.character import read_character
+
+LINE = "Thank you."
+
+
+def written_bytes(processes):
+    """The files on a disk that they have open for writing, with their sizes."""
+    files = (file for process in processes for file in Path(f"/proc/{process.pid}/fd").iterdir())
+    writable = [file for file in files if file.lstat().st_mode & stat.S_IWUSR and file.is_file()]
+    return {name: file.stat().st_size for file in writable if "memfd:" not in (name := str(file.readlink()))}
+
+
+def test_a_spoken_turn_opens_no_port_leaves_no_file_and_gives_the_microphone_back(room, monkeypatch, tmp_path, speak):
+    recording, others = speak(LINE), set(psutil.Process().children())
+    room.plug()
+    monkeypatch.setattr(input, "LINGER_S", 0.3)
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    with ep.Engine(asr=ASR, gpt=GPT) as ai:
+        npc = ai.npc("Brom", "A blacksmith.")
+        ai.wait_ready()
+        assert not room.recording
+        children = set(psutil.Process().children()) - others
+        before = written_bytes(children)
+
+        npc.listen()
+        pump(ai, lambda: ai.microphone.device)
+        with play(recording) as speaker:
+            pump(ai, lambda: speaker.poll() is not None)
+        pump_for(ai, 0.3)
+        assert room.recording
+        turn = npc.stop_listening()
+        pump(ai, lambda: turn.reply or turn.done)
+        turn.cancel()
+        assert words(finish(ai, turn).heard) == words(LINE)
+        pump(ai, lambda: not room.recording and not ai.microphone.device)
+
+        # All that they write is their unnamed log, and a second of sound would be 32 kB.
+        assert [name for name in before if not name.endswith("(deleted)")] == []
+        assert sum(written_bytes(children).values()) - sum(before.values()) < 2000
+        assert not [file for file in tmp_path.rglob("*") if file.is_file() and file.stat().st_size]
+        assert len(children) == 4
+        for child in children:
+            assert [one for one in child.net_connections("all") if one.laddr] == []
+
+        ai.microphone.open()
+        npc.listen()
+        npc.interrupt()
+        pump(ai, lambda: room.recording)
+        pump_for(ai, 0.8)
+        assert room.recording
+
+
+NOISY = """
+import logging, os, signal, sys, time
+import engine_plugin as ep
+if sys.argv[1:]:
+    logging.basicConfig()
+with ep.Engine() as ai:
+    job = ai.create("gpt", "smollm2-135m").submit(lambda result: time.sleep(0.02) or 1 / 0, text="Hi")
+    worker = ai._pool.supervisors[0]
+    while not worker.pid:
+        time.sleep(0.01)
+    with open(f"/proc/{worker.pid}/fd/2", "a") as log:
+        log.write("GGML_ASSERT failed")
+    job.cancel()
+    os.kill(worker.pid, signal.SIGKILL)
+    while len(ai._callbacks.queue) < 2:
+        time.sleep(0.01)
+"""
+
+
+def test_until_logging_is_configured_only_the_games_own_exception_is_printed():
+    silent, logged = python("-c", NOISY), python("-c", NOISY, "log")
+    assert (silent.returncode, silent.stdout, logged.returncode, logged.stdout) == (0, "", 0, "")
+    for done in (silent, logged):
+        assert done.stderr.count("ZeroDivisionError") == 1
+    for part in ("GGML_ASSERT failed", "is restarting", "is slow"):
+        assert (part in silent.stderr, part in logged.stderr) == (False, True)
+
+
+@pytest.mark.parametrize("lore", ["../diary.txt", r"..\diary.txt", "{folder}/diary.txt", "link.txt"])
+def test_a_character_file_cannot_read_outside_its_folder(tmp_path, lore):
+    (tmp_path / "diary.txt").write_text("A secret.")
+    (mod := tmp_path / "mod").mkdir()
+    (mod / "link.txt").symlink_to(tmp_path / "diary.txt")
+    (mod / "a.toml").write_text(f"name = 'A'\npersona = 'B'\nlore = ['{lore.format(folder=tmp_path)}']")
+    with pytest.raises(ep.InputError, match=r"line 3, key 'lore'.*is outside"):
+        read_character(mod / "a.toml")
+
+
+def test_a_character_file_cannot_name_a_server_or_wait_on_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe.md")
+    for line, cause in (("lore = ['pipe.md']", "is a device or a pipe"), (r"voice = '\\a\b.onnx'", "on this computer")):
+        (tmp_path / "a.toml").write_text(f"name = 'A'\npersona = 'B'\n{line}")
+        with pytest.raises(ep.InputError, match=cause):
+            read_character(tmp_path / "a.toml")
