@@ -77,7 +77,7 @@ class Plugin(Contender):
         self._npc.prepare()
         self._npc.on("speech", self._on_speech)
         self._npc.on("text", lambda event: self.pieces.append((perf_counter(), event.text)))
-        self._time_tokens(self._npc._context.model)
+        self._time_tokens(self._npc._context.decider)
         self.ai.wait_ready()
 
     def _time_tokens(self, model: Any) -> None:
@@ -100,7 +100,7 @@ class Plugin(Contender):
         model.write = timed_write
 
     def _on_speech(self, event: ep.Event) -> None:
-        clip = self._npc.face._clip
+        clip = self._npc._context.channel.clip
         assert clip and clip.start
         self.sounds.append((clip.start, clip.audio.seconds))
 

@@ -16,11 +16,11 @@ from engine_plugin.audio.game.system import AudioSystem
 from engine_plugin.characters.character import Character, read_character
 from engine_plugin.characters.facts import Facts
 from engine_plugin.core import checks
-from engine_plugin.core.errors import ClosedError, InputError
+from engine_plugin.core.errors import InputError
 from engine_plugin.core.events import Event, Handler
 from engine_plugin.core.languages import LANGUAGES
 from engine_plugin.core.options import GptSettings
-from engine_plugin.core.places import DeviceChoice
+from engine_plugin.core.places import DeviceChoice, Endpoint
 from engine_plugin.frame import window
 from engine_plugin.frame.clock import FrameClock
 from engine_plugin.frame.stats import Stats, quantile
@@ -41,7 +41,6 @@ from engine_plugin.npcs.npc import NPC
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
 from engine_plugin.system.cores import current_core
-from engine_plugin.turn.handle import Turn
 
 PathLike = str | os.PathLike[str]
 
@@ -83,29 +82,18 @@ class Engine:
         checks.choice("language", language, LANGUAGES)
         self._frame_clock = FrameClock(fps, mode, budget_ms)
         self._runtime = Runtime(self._frame_clock, Repository(paths, offline=offline), limit_mb)
-        self._callbacks = self._runtime.callbacks
-        self._audio = AudioSystem(
-            self._runtime.sound, self._frame_clock.memory.key, self._callbacks.post, self._runtime.report
-        )
+        self._callbacks, self._events = self._runtime.callbacks, self._runtime.events
+        self._audio = AudioSystem(self._runtime.sound, self._frame_clock.memory.key, self._events)
         # Looked at in every frame, where each lookup is a cache miss.
-        self._queued, self._unfinished = self._callbacks.queue, self._runtime.unfinished
+        self._queued, self._unfinished = self._callbacks.queue, self._runtime.jobs.unfinished
+        self._recordings = self._audio.input.recordings
         self._factory = InstanceFactory(self._runtime, models)
-        self._graphs = GraphFactory(self._runtime, self._frame_clock.cells, models)
-        self._npc_manager = NpcManager(
-            self._runtime,
-            self._factory,
-            self._graphs,
-            devices,
-            self._audio,
-            self._on_turn,
-            hears=asr is not None,
-            language=language,
-        )
-        self._gpu = Gpu(self._runtime, self._frame_clock.cells)
+        self._graphs = GraphFactory(self._runtime, models)
+        self._npc_manager = NpcManager(self._factory, self._graphs, self._audio, devices, language)
+        self._gpu = Gpu(self._runtime)
         self._pacer = GpuPacer(self._frame_clock.cells)
         self._at_end: Callable[[], None] | None = None
         """All that `end_frame` has to do beyond the usual, so that an idle frame makes one check."""
-        self._closed = False
         self._recorder: Recorder | None = None
         self._profile: Profile | None = None
         atexit.register(self._shutdown)
@@ -116,13 +104,11 @@ class Engine:
     def begin_frame(self) -> None:
         """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
         self._frame_clock.begin()
-        if self._unfinished or self._queued:
+        if self._unfinished or self._queued or self._recordings:
             # Only written down. Waking each process to tell it would take 2 ms from this frame.
             self._frame_clock.cells[window.CORE] = current_core() + 1
             self._audio.input.poll()
-            if self._gpu._drawing_card_busy or any(
-                one.jobs and one.plan.with_game for one in self._runtime.supervisors
-            ):
+            if any(runner.uses_display_gpu for runner in self._runtime.display_gpu_users):
                 self._pacer.begin_frame()
                 self._at_end = self._end_paced_frame
         if self._recorder:
@@ -148,7 +134,7 @@ class Engine:
         improvises: bool = False,
     ) -> NPC:
         """Add a character. All characters share one speech model and one language model."""
-        self._check_open()
+        self._runtime.check_open()
         character = Character(
             name=checks.text("name", name, empty=False).strip(),
             persona=checks.text("persona", persona).strip(),
@@ -162,7 +148,7 @@ class Engine:
 
     def load_npc(self, path: PathLike, *, voice: bool = True) -> NPC:
         """Add the character in a character file. With `voice=False` it answers in text, whatever the file says."""
-        self._check_open()
+        self._runtime.check_open()
         character = read_character(path)
         return self._npc_manager.add(character if voice else dataclasses.replace(character, voice=None))
 
@@ -182,20 +168,19 @@ class Engine:
         api_key: str | None = None,
     ) -> Instance:
         """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
-        self._check_open()
+        self._runtime.check_open()
         plain = device == "auto" and all(one is None for one in (threads, settings, url, api_key))
-        return self._graphs.own(feature, model, plain) or self._factory.create(
-            feature, model, device=device, threads=threads, settings=settings, url=url, api_key=api_key
-        )
+        own = self._graphs.own(feature, model, plain)
+        return own or self._factory.create(feature, model, device, threads, settings, Endpoint(url, None, api_key))
 
     def pipeline(self, *stages: Any, where: str | None = None) -> Graph:
         """Join instances and functions in a line. `where` is the place for the functions."""
-        self._check_open()
+        self._runtime.check_open()
         return self._graphs.pipeline(stages, where)
 
     def graph(self, /, *, where: str | None = None, **outputs: Any) -> Graph:
         """An instance that computes these values, which are made with `engine_plugin.graph`."""
-        self._check_open()
+        self._runtime.check_open()
         return self._graphs.graph(outputs, where)
 
     def stage(self, source: Callable[..., Any] | str, /, *arguments: Any, **settings: Any) -> Stage:
@@ -203,7 +188,7 @@ class Engine:
 
         The settings are `where`, `lazy`, `name`, `inputs`, `outputs` and `feature`. Any others go to the constructor.
         """
-        self._check_open()
+        self._runtime.check_open()
         return self._graphs.stage(source, arguments, settings)
 
     def onnx(
@@ -218,7 +203,7 @@ class Engine:
         lazy: bool = False,
     ) -> Stage:
         """An ONNX model as an instance, with a slot for each of its named tensors."""
-        self._check_open()
+        self._runtime.check_open()
         return self._graphs.onnx(path, provider, outputs, threads, batch, where, lazy)
 
     def register(self, name: str, source: Callable[..., Any], /, **settings: Any) -> None:
@@ -241,13 +226,13 @@ class Engine:
     def ready(self) -> bool:
         """Whether every model so far has loaded, and the characters being prepared are so."""
         loaded = all(runner.ready or runner.closed for runner in self._runtime.runners)
-        return loaded and not self._closed and self._npc_manager.ready
+        return loaded and not self._runtime.closed and self._npc_manager.ready
 
     def wait_ready(self, timeout: float | None = None) -> bool:
         """Block until `ready`, or return False after `timeout` seconds. Raises if a model cannot be loaded."""
         deadline = time.monotonic() + (math.inf if timeout is None else checks.number("timeout", timeout, 0))
         while not self.ready:
-            self._check_open()
+            self._runtime.check_open()
             for runner in self._runtime.runners:
                 if runner.error and not runner.closed:
                     raise runner.error
@@ -264,24 +249,22 @@ class Engine:
 
     def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
         """Call `fn` for each "progress", "error" or "placement". Errors that nothing handles are logged."""
-        return self._runtime.handlers.on(event, fn)
+        return self._runtime.events.on(event, fn, ("progress", "error", "placement"))
 
     def profile(self, path: PathLike) -> Profile:
         """Record from now until the end of the `with` block, `stop()` or `close()`, then write `path`.
 
         It may end in .html, .json, .trace.json or .csv. Anything else is a folder, which gets all four.
         """
-        self._check_open()
+        self._runtime.check_open()
         copies = []
         if outside := self._outside_profile:  # The game's own recording takes over, and serves both.
             outside.stop()
             copies, self._outside_profile = [outside.path], None
         if self._recorder:
             raise InputError("A profile is already being recorded. Stop it first.")
-        self._profile = Profile(
-            Path(checks.name_or_path("path", path)), self._frame_clock, self._runtime, self._use_recorder
-        )
-        self._profile._copies = copies
+        target = Path(checks.name_or_path("path", path))
+        self._profile = Profile(target, copies, self._runtime, self._use_recorder)
         return self._profile
 
     @property
@@ -313,7 +296,7 @@ class Engine:
 
     @device.setter
     def device(self, value: DeviceChoice | Mapping[str, DeviceChoice]) -> None:
-        self._check_open()
+        self._runtime.check_open()
         self._npc_manager.move(by_feature(value))
 
     @property
@@ -322,7 +305,7 @@ class Engine:
         work = tuple((end - begin) * 1000 for begin, end in frames)
         ordered = sorted(work)
         fps = (len(frames) - 1) / (frames[-1][0] - frames[0][0]) if len(frames) > 1 else 0.0
-        pulses = [supervisor.pulse for supervisor in self._runtime.supervisors]
+        loads = [worker.load for worker in self._runtime.workers]
         return Stats(
             frames=self._frame_clock.frames,
             missed_frames=self._frame_clock.missed,
@@ -330,9 +313,9 @@ class Engine:
             work_ms=quantile(ordered, 0.5),
             work_p99_ms=quantile(ordered, 0.99),
             recent_work_ms=work,
-            inference_ms=sum(pulse.cores for pulse in pulses) * 1000 / (fps or self.fps),
+            inference_ms=sum(load.cores for load in loads) * 1000 / (fps or self.fps),
             jobs=len(self._unfinished),
-            limited_by=next((pulse.limited_by for pulse in pulses if pulse.limited_by), None),
+            limited_by=next((load.limited_by for load in loads if load.limited_by), None),
             slow_callbacks=dict(self._callbacks.slow),
             vram=self._runtime.vram.ledger.entries,
         )
@@ -363,7 +346,7 @@ class Engine:
 
     def close(self) -> None:
         """Cancel everything and stop the workers. On the game's thread, the last callbacks run now."""
-        if not self._closed:
+        if not self._runtime.closed:
             atexit.unregister(self._shutdown)
             self._shutdown()
         if threading.get_ident() == self._callbacks.thread:
@@ -376,25 +359,14 @@ class Engine:
         self.close()
 
     def _shutdown(self) -> None:
-        self._closed = True
         self._npc_manager.close()
-        self._graphs.sites.close()
         self._runtime.close()
-        self._gpu._close()
         self._pacer.close()
         self._audio.close()
         self._frame_clock.memory.close()
         self._runtime.sound.close()
         if self._profile:
             self._profile.stop()
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise ClosedError("The engine is closed. Make a new Engine().")
-
-    def _on_turn(self, name: str, turn: Turn, started: float) -> None:
-        if self._recorder:
-            self._recorder.add_turn(name, turn.heard, turn.reply, started, turn.timings)
 
     def _use_recorder(self, recorder: Recorder | None) -> None:
         self._recorder = recorder
@@ -406,3 +378,8 @@ class Engine:
         if self._at_end:
             self._at_end()
         self._pacer.end_frame()
+
+
+def runtime_of(ai: Engine) -> Runtime:
+    """For the plugin's own adapters and commands."""
+    return ai._runtime  # noqa: SLF001

@@ -66,7 +66,7 @@ def prompts(ai, monkeypatch):
     """The (inputs, options) of every job sent to the characters' language model."""
     supervisor, sent = ai._npc_manager._share().gpt._runner, []
     submit = supervisor.submit
-    monkeypatch.setattr(supervisor, "submit", lambda job, *rest: sent.append(rest[:2]) or submit(job, *rest))
+    monkeypatch.setattr(supervisor, "submit", lambda job: sent.append((job.inputs, job.options)) or submit(job))
     return sent
 
 

@@ -78,7 +78,7 @@ def crashes(_: Size, chance: random.Random) -> Iterator[str]:
 
 def _signal(ai: ep.Engine, feature: str, number: signal.Signals) -> bool:
     """Whether there was such a worker. Returns once a deadly signal has taken effect."""
-    for pid in [one.pid for one in ai._runtime.supervisors if one.spec.feature == feature and one.pid]:
+    for pid in [one.process.pid for one in ai._runtime.workers if one.spec.feature == feature and one.process.pid]:
         with contextlib.suppress(psutil.NoSuchProcess):
             (process := psutil.Process(pid)).send_signal(number)
             play(ai, lambda process=process: number == signal.SIGSTOP or not process.is_running())  # type: ignore[misc]

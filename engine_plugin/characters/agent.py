@@ -105,7 +105,8 @@ class Agent:
         return bool(self._world.callbacks.call(lambda _: bool(condition()), None))
 
     def _open_facts(self, is_free: Callable[[Condition], bool]) -> list[str]:
-        return list((self._world.facts._open(is_free) | self.facts._open(is_free)).values())
+        shared, own = (facts._open(is_free) for facts in (self._world.facts, self.facts))  # noqa: SLF001
+        return list((shared | own).values())
 
 
 def said(exchanges: Iterable[Exchange]) -> list[str]:

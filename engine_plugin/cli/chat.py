@@ -1,16 +1,15 @@
 """engine-plugin chat FILE"""
 
 import argparse
-import dataclasses
 import sys
 import time
 from collections.abc import Callable
 from typing import Any
 
-from engine_plugin.characters.character import Character, read_character
+from engine_plugin.characters.character import read_character
 from engine_plugin.cli.progress import wait_ready
 from engine_plugin.core.errors import InputError
-from engine_plugin.engine import Engine
+from engine_plugin.engine import Engine, runtime_of
 from engine_plugin.npcs.npc import NPC
 
 _POLL_S = 0.01
@@ -35,7 +34,7 @@ def _chat(options: argparse.Namespace) -> int:
         return 0
     with Engine(asr=None, gpt=options.gpt) as ai:
         ai.flags.update(options.flag)
-        npc = _add(ai, character, options.voice)
+        npc = _add(ai, options.file, options.voice)
         ai.on("error", lambda event: print(f"\nengine-plugin: {event.text}", file=sys.stderr))
         print(_HELP, file=sys.stderr)
         status = 0
@@ -46,7 +45,7 @@ def _chat(options: argparse.Namespace) -> int:
                 print(f"Flags: {', '.join(sorted(ai.flags)) or 'none'}", file=sys.stderr)
             elif command == "/reload":
                 try:
-                    npc = _add(ai, read_character(options.file), options.voice)
+                    npc = _add(ai, options.file, options.voice)
                 except InputError as error:
                     print(f"engine-plugin: {error}", file=sys.stderr)
             elif command.startswith("/"):
@@ -56,11 +55,11 @@ def _chat(options: argparse.Namespace) -> int:
     return status
 
 
-def _add(ai: Engine, character: Character, echo_filter: bool) -> NPC:
-    npc = ai._npc_manager.add(
-        dataclasses.replace(character, voice=(character.voice or "auto") if echo_filter else None)
-    )
-    for name in character.actions:
+def _add(ai: Engine, file: str, speaks: bool) -> NPC:
+    npc = ai.load_npc(file, voice=speaks)
+    if speaks and not npc.voice.model:
+        npc.voice.model = "auto"
+    for name in read_character(file).actions:
         npc.action(_stand_in(name))
     npc.on("text", lambda event: print(event.text, end="", flush=True))
     npc.on("action", lambda event: print(f"[{event.name}] ", end="", flush=True))
@@ -88,7 +87,7 @@ def _answer(ai: Engine, npc: NPC, line: str) -> bool:
     print(f"{npc.name}: ", end="", flush=True)
     turn = npc.tell(line)
     while not turn.done:
-        ai._callbacks.run()  # With no frames, inference may take every core.
+        runtime_of(ai).callbacks.run()  # With no frames, inference may take every core.
         time.sleep(_POLL_S)
     print(flush=True)
     return turn.error is None

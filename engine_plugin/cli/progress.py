@@ -5,7 +5,7 @@ from typing import Any, Self
 
 from tqdm import tqdm
 
-from engine_plugin.engine import Engine
+from engine_plugin.engine import Engine, runtime_of
 
 
 class ProgressBar:
@@ -48,6 +48,6 @@ def wait_ready(ai: Engine) -> None:
         ai.on("progress", lambda event: progress(event.text, event.fraction) if waiting else None)
         ai.on("error", lambda _: None)
         while not ai.wait_ready(0.1):
-            ai._callbacks.run()
-        ai._callbacks.run()
+            runtime_of(ai).callbacks.run()
+        runtime_of(ai).callbacks.run()
         waiting = False

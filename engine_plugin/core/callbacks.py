@@ -1,5 +1,6 @@
 """The queue that brings everything back to the game's thread."""
 
+import functools
 import threading
 import traceback
 from collections import deque
@@ -7,6 +8,7 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
+from engine_plugin.core import checks
 from engine_plugin.core.errors import CallbackError, Error
 from engine_plugin.core.log import logger
 
@@ -72,6 +74,11 @@ class CallbackQueue:
             took = perf_counter() - start
             if took > SLOW_S:
                 self.note_slow(_name(function), took * 1000)
+
+    def guard(self, name: str, function: Callable[[Any], object]) -> Callable[[Any], object]:
+        """The game's argument `name`, checked, and wrapped in `call`."""
+        checks.callback(name, function)
+        return functools.partial(self.call, function)
 
     def note_slow(self, name: str, took_ms: float) -> None:
         if name not in self.slow:

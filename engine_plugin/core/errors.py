@@ -1,10 +1,10 @@
 """Every error that the plugin raises or reports. A message names the cause and the fix."""
 
+ENGINE_CLOSED = "The engine is closed. Make a new Engine()."
+
 
 class Error(Exception):
     """The base of all of them."""
-
-    _reported = False
 
 
 class InputError(Error, ValueError):

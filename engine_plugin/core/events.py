@@ -1,6 +1,7 @@
-"""Events, and the handlers that a game registers for them."""
+"""The one way in which a part tells others that something has happened."""
 
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -9,6 +10,7 @@ from engine_plugin.core.audio import Audio
 from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.clip import Viseme
 from engine_plugin.core.errors import Error
+from engine_plugin.core.log import logger
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,26 +37,67 @@ class Event:
 Handler = TypeVar("Handler", bound=Callable[[Event], object])
 
 
-class Handlers:
-    def __init__(self, callbacks: CallbackQueue, kinds: tuple[str, ...]) -> None:
-        self._callbacks = callbacks
-        self._handlers: dict[str, tuple[Callable[[Event], object], ...]] = dict.fromkeys(kinds, ())
+class EventBus:
+    """An engine has one, and so has each character.
 
-    def on(self, kind: str, handler: Callable[[Event], object] | None) -> Any:
-        """Register `handler`, or without one return a decorator that does."""
-        checks.choice("event", kind, self._handlers)
+    The game's handlers run only on its own thread, inside `begin_frame()`, and cannot break the caller. The plugin's
+    listeners run at once, on the thread that publishes, and so cost the frame nothing.
+    """
+
+    def __init__(self, callbacks: CallbackQueue) -> None:
+        self.callbacks = callbacks
+        self.reported: weakref.WeakSet[Error] = weakref.WeakSet()
+        self._handlers: dict[str, tuple[Callable[[Any], object], ...]] = {}
+        self._listeners: dict[str, tuple[Callable[..., object], ...]] = {}
+
+    def on(self, kind: str, handler: Callable[[Any], object] | None, kinds: Collection[str]) -> Any:
+        """Register one of the game's handlers for one of `kinds`, or without one return a decorator that does."""
+        checks.choice("event", kind, kinds)
 
         def register(function: Handler) -> Handler:
             checks.callback("The handler", function)
-            self._handlers[kind] += (function,)
+            self._handlers[kind] = (*self._handlers.get(kind, ()), function)
             return function
 
         return register if handler is None else register(handler)
 
+    def listen(self, kind: str, listener: Callable[..., object]) -> Callable[[], None]:
+        """Returns a function that stops it."""
+
+        def stop() -> None:
+            self._listeners[kind] = tuple(one for one in self._listeners[kind] if one is not listener)
+
+        self._listeners[kind] = (*self._listeners.get(kind, ()), listener)
+        return stop
+
+    def is_heard(self, kind: str) -> bool:
+        return bool(self._listeners.get(kind))
+
+    def publish(self, kind: str, *details: Any) -> None:
+        """From any thread, to the listeners now and to any handlers in the next frame."""
+        for listener in self._listeners.get(kind, ()):
+            listener(*details)
+        for handler in self._handlers.get(kind, ()):
+            self.callbacks.post(self.callbacks.call, handler, *details)
+
+    def post(self, event: Event) -> None:
+        """From any thread, to the handlers that there are by the next frame."""
+        self.callbacks.post(self.emit, event)
+
     def emit(self, event: Event) -> bool:
-        """Call the handlers now, on the game's thread. False if there are none."""
-        handlers = self._handlers[event.kind]
+        """On the game's thread, to the handlers now. False if there are none."""
+        handlers = self._handlers.get(event.kind, ())
         for handler in handlers:
             # Reporting an error handler's failure to the same handler would never end.
-            self._callbacks.call(handler, event, report=event.kind != "error")
+            self.callbacks.call(handler, event, report=event.kind != "error")
         return bool(handlers)
+
+    def report(self, error: Error) -> None:
+        """On the game's thread. One error can fail many turns, and is told once."""
+        if error not in self.reported:
+            self.reported.add(error)
+            if not self.emit(Event("error", str(error), error=error)):
+                logger.error("%s", error)
+
+    def report_later(self, error: Error) -> None:
+        self.callbacks.post(self.report, error)

@@ -161,13 +161,6 @@ class GptSettings:
             if (template := getattr(self, name)) is not None:
                 checks.text(name, template, empty=False)
 
-    @property
-    def _adapters(self) -> dict[Path, float]:
-        return dict(self.lora) if isinstance(self.lora, Mapping) else {}
-
-    def _given(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if value is not None}
-
 
 @dataclass(frozen=True, kw_only=True)
 class TtsOptions:
@@ -190,6 +183,14 @@ class TtsOptions:
 @dataclass(frozen=True, kw_only=True)
 class EmbedOptions:
     """There is nothing to set."""
+
+
+def lora_adapters(settings: GptSettings) -> dict[Path, float]:
+    return dict(settings.lora) if isinstance(settings.lora, Mapping) else {}
+
+
+def given_settings(settings: GptSettings) -> dict[str, Any]:
+    return {name: value for name, value in vars(settings).items() if value is not None}
 
 
 def check_settings(feature: str, settings: object) -> GptSettings | None:

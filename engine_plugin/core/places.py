@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
-from urllib.parse import SplitResult, urlsplit
+from urllib.parse import urlsplit
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
@@ -69,32 +69,12 @@ class Endpoint:
         checks.switch("work_ahead", self.work_ahead)
         checks.integer("connections", self.connections, 1, 64)
         checks.number("max_reply_mb", self.max_reply_mb, 0.001, 1024)
-        if self.api_key and self.url and self._parts.scheme == "http" and not self._nearby:
-            raise InputError(f"{self._address} is not encrypted, so anyone on the way could read the key. Use https.")
+        parts = urlsplit(self.url or "")
+        if self.api_key and parts.scheme == "http" and not _is_nearby(parts.hostname or ""):
+            raise InputError(f"{address(self)} is not encrypted, so anyone on the way could read the key. Use https.")
 
     def __repr__(self) -> str:
-        return f"Endpoint({self.url and self._address!r}, {self.model!r})"
-
-    @property
-    def _parts(self) -> SplitResult:
-        return urlsplit(self.url or "")
-
-    @property
-    def _address(self) -> str:
-        """The URL as it may be shown. Some services take their key in the query."""
-        return self._parts._replace(query="").geturl()
-
-    @property
-    def _loopback(self) -> bool:
-        address = _ip(self._parts.hostname)
-        return address.is_loopback if address else self._parts.hostname == "localhost"
-
-    @property
-    def _nearby(self) -> bool:
-        """On this machine or a private network."""
-        host = self._parts.hostname or ""
-        address = _ip(host)
-        return not address.is_global if address else "." not in host or host.endswith((".local", ".lan", ".internal"))
+        return f"Endpoint({self.url and address(self)!r}, {self.model!r})"
 
 
 @dataclass(frozen=True)
@@ -123,6 +103,21 @@ class Hybrid:
 
 
 DeviceChoice = str | Endpoint | Hybrid | Sequence[str | Endpoint]
+
+
+def address(endpoint: Endpoint) -> str:
+    """The URL as it may be shown. Some services take their key in the query."""
+    return urlsplit(endpoint.url or "")._replace(query="").geturl()
+
+
+def is_loopback(host: str | None) -> bool:
+    return number.is_loopback if (number := _ip(host)) else host == "localhost"
+
+
+def _is_nearby(host: str) -> bool:
+    """On this machine or a private network."""
+    number = _ip(host)
+    return not number.is_global if number else "." not in host or host.endswith((".local", ".lan", ".internal"))
 
 
 def _url(value: object) -> str:

@@ -2,7 +2,7 @@
 
 import enum
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
 from engine_plugin.core.errors import Error
 
@@ -32,3 +32,7 @@ class Result:
     outputs: Values = field(default_factory=dict)
     error: Error | None = None
     """Why the job failed, when the state is FAILED."""
+
+
+class Cancellable(Protocol):
+    def cancel(self) -> None: ...

@@ -5,14 +5,12 @@ from collections.abc import Callable, Iterable
 
 from engine_plugin.frame.stats import Allocation
 
-Listener = Callable[[str, Allocation], None]
-
 
 class VramLedger:
-    """For any thread. Listeners get "allocate" or "release", on the thread that made the change."""
+    """For any thread. It publishes "allocate" and "release", on the thread that made the change."""
 
-    def __init__(self) -> None:
-        self.listeners: tuple[Listener, ...] = ()
+    def __init__(self, publish: Callable[[str, Allocation], None]) -> None:
+        self._publish = publish
         self.lock = threading.RLock()
         """Hold it to read the entries and act on them as one step."""
         self._held: dict[object, tuple[Allocation, ...]] = {}
@@ -30,5 +28,4 @@ class VramLedger:
                 self._held[holder] = new
             for event, changed in (("release", old), ("allocate", new)):
                 for entry in changed:
-                    for listener in self.listeners:
-                        listener(event, entry)
+                    self._publish(event, entry)

@@ -25,9 +25,9 @@ PROVIDERS = ("cpu", "cuda", "tensorrt", "directml")
 
 
 class GraphFactory:
-    def __init__(self, runtime: Runtime, cells: "memoryview[float]", models: Mapping[str, str | None]) -> None:
+    def __init__(self, runtime: Runtime, models: Mapping[str, str | None]) -> None:
         self._models = models
-        self.sites = Sites(runtime, cells)
+        self.sites = Sites(runtime)
         self._registered: dict[str, tuple[Any, Values]] = {}
 
     def graph(self, outputs: Values, where: str | None) -> Graph:

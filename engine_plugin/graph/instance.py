@@ -15,7 +15,7 @@ from engine_plugin.graph.building import drawing
 from engine_plugin.graph.building.compiler import Compiler, instances_in
 from engine_plugin.graph.placing.sites import Sites
 from engine_plugin.graph.runner import ProgramRunner
-from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.inference.instance import Instance, runner_of
 
 
 class Graph(Instance):
@@ -25,12 +25,8 @@ class Graph(Instance):
         nodes = reach(result)
         self._body = Body(tuple(node for node in nodes if node.kind == "input"), result)
         self._where = where
-        self._stages = instances_in(result)
         inputs, streamed = _inputs(nodes)
-        feature = Feature(name, inputs, outputs, object, "", streamed)
-        super().__init__(
-            feature, _GraphRunner(sites, feature, self._body, where, self._stages), sites.runtime.callbacks
-        )
+        super().__init__(_GraphRunner(sites, Feature(name, inputs, outputs, object, "", streamed), self._body, where))
 
     def mermaid(self) -> str:
         """A flowchart in Mermaid's language, with where each node runs."""
@@ -44,10 +40,25 @@ class Graph(Instance):
         """Its nodes are copied into the graph that is being built, so they fuse and stream with their neighbours."""
         if isinstance(options, Value):
             raise InputError("The options of a nested graph must be known when it is called. Give them as they are.")
-        nodes, overrides = calls.inputs_of(self._feature, given, inputs), self._settings(options, 0)[0]
+        overrides: Any = self._runner.check_options(options)
+        nodes = calls.inputs_of(self._runner.feature, given, inputs)
         return view(_copy(self._body.result, nodes, self._where, overrides))
 
-    def _settings(self, options: object, priority: int) -> tuple[dict[int, object], int]:
+
+class _GraphRunner(ProgramRunner):
+    def __init__(self, sites: Sites, feature: Feature, body: Body, where: str | None) -> None:
+        compiler = Compiler(sites, self)
+        super().__init__(sites, feature, compiler.program(feature.name, body, where), compiler.workers)
+        self._inputs, self._stages = body.parameters, instances_in(body.result)
+        if self.workers:
+            sites.runtime.add(self)
+
+    @property
+    def ready(self) -> bool:
+        started = all(worker.runner and worker.runner.ready for worker in self.workers)
+        return not self.closed and started and all(stage.ready or stage.closed for stage in self._stages)
+
+    def check_options(self, options: object) -> dict[int, object]:
         if isinstance(options, Mapping):
             pairs = list(options.items())
         else:
@@ -55,27 +66,15 @@ class Graph(Instance):
             pairs = [(stage, one) for one in several for stage in self._takers(one)]
         for stage, _ in pairs:
             if stage not in self._stages:
-                raise InputError(f"options names {stage!r}, which is not in this {self.feature}. Use its instances.")
-        return {id(stage): Port(stage).options(one) for stage, one in pairs}, super()._settings(None, priority)[1]
+                raise InputError(
+                    f"options names {stage!r}, which is not in this {self.feature.name}. Use its instances."
+                )
+        return {id(stage): runner_of(stage).check_options(one) for stage, one in pairs}
 
     def _takers(self, options: object) -> list[Instance]:
-        if takers := [stage for stage in self._stages if Port(stage).feature.options is type(options)]:
+        if takers := [stage for stage in self._stages if runner_of(stage).feature.options is type(options)]:
             return takers
         raise InputError(f"No stage here takes {type(options).__name__} as options. Give {{instance: options}}.")
-
-
-class _GraphRunner(ProgramRunner):
-    def __init__(self, sites: Sites, feature: Feature, body: Body, where: str | None, stages: list[Instance]) -> None:
-        compiler = Compiler(sites, self)
-        super().__init__(sites, feature, compiler.program(feature.name, body, where), compiler.workers)
-        self._inputs, self._stages = body.parameters, stages
-        if self.workers:
-            sites.runtime.add(self)
-
-    @property
-    def ready(self) -> bool:
-        started = all(worker.supervisor and worker.supervisor.ready for worker in self.workers)
-        return not self.closed and started and all(stage.ready or stage.closed for stage in self._stages)
 
     def check_open(self) -> None:
         super().check_open()
@@ -92,7 +91,7 @@ def _inputs(nodes: list[Node]) -> tuple[tuple[Slot, ...], str | None]:
     uses = Counter(one for node in nodes for one in node.arguments)
     filled: dict[Node, list[tuple[Slot, bool]]] = {}
     for call in (node for node in nodes if node.kind == "call"):
-        feature, pack = Port(call.detail.instance).feature, call.arguments[0]
+        feature, pack = runner_of(call.detail.instance).feature, call.arguments[0]
         for name, one in zip(pack.detail, pack.arguments, strict=True):
             slot = next(slot for slot in feature.inputs if slot.name == name)
             filled.setdefault(one, []).append((slot, name == feature.streamed))

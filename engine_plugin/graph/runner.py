@@ -2,102 +2,67 @@
 
 import dataclasses
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
-from engine_plugin.core import limits
-from engine_plugin.core.errors import ClosedError, Error, InputError
+from engine_plugin.core.errors import Error
 from engine_plugin.core.features import Feature
-from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.results import Cancellable, Result, State, Values
 from engine_plugin.core.slots import detach
-from engine_plugin.graph.execution.calling import Program, Relay, StreamedInput
-from engine_plugin.graph.execution.executor import Cancellable, RunContext
+from engine_plugin.graph.execution.calling import Program, StreamedInput
+from engine_plugin.graph.execution.executor import RunContext
 from engine_plugin.graph.placing.sites import Sites
 from engine_plugin.graph.placing.worker import WorkerSite
-from engine_plugin.inference.job import BlockingJob, Job
-from engine_plugin.inference.vram import Placement
+from engine_plugin.inference.job_table import JobRequest
+from engine_plugin.inference.runner import Runner
 
 
 @dataclasses.dataclass
-class _Open:
-    job: Job
-    chunks: StreamedInput | None
+class _RunningJob:
+    stream: StreamedInput | None
     run: Cancellable | None = None
 
 
-class ProgramRunner:
+class ProgramRunner(Runner):
     def __init__(self, sites: Sites, feature: Feature, program: Program, workers: Sequence[WorkerSite]) -> None:
-        self.model = feature.name
-        self.closed = False
-        self.error: Error | None = None
-        self.placement: Placement | None = None
-        self.on_restart: Callable[[], None] | None = None
-        self.feature, self.workers = feature, workers
-        self._sites, self._program = sites, program
-        self._open: dict[int, _Open] = {}
-        self._lock = threading.RLock()
-        sites.runners.add(self)
+        super().__init__(sites.runtime, feature, feature.name)
+        self.workers, self._sites, self._program = workers, sites, program
 
-    def arguments(self, inputs: Values, options: object) -> tuple[list[Any], dict[int, object]]:
+    def arguments(self, inputs: Values, options: Any) -> tuple[list[Any], dict[int, object]]:
         """The program's arguments, and the options that override those in it."""
         raise NotImplementedError
 
-    def submit(self, job: Job, inputs: Values, options: object, priority: int, streaming: bool) -> None:
-        entry = _Open(job, StreamedInput() if streaming else None)
-        if entry.chunks:
-            inputs = {**inputs, str(self.feature.streamed): entry.chunks}
-        arguments, overrides = self.arguments(inputs, options)
-        context = dataclasses.replace(self._order(job), priority=priority, options=overrides)
-        with self._lock:
-            self.check_open()
-            limits.QUEUED_JOBS.check(f"The {self.feature.name} instance", len(self._open) + 1)
-            self._open[job._id] = entry
-            self._sites.runtime.unfinished.add(job._id)
-        try:
-            entry.run = self._program.start(arguments, context, lambda result: self._deliver(job, result))
-        except BaseException:
-            self._forget(job)
-            raise
-        if job._id not in self._open:  # Ended from another thread meanwhile.
-            entry.run.cancel()
+    def send(self, request: JobRequest, kind: str, *arguments: object) -> None:
+        if (job := request.notes) and job.stream:
+            job.stream.send(kind, *arguments)
 
-    def check_open(self) -> None:
-        if self.closed:
-            raise ClosedError(f"This {self.feature.name} instance is closed. Make another.")
-
-    def send(self, job: Job, kind: str, *arguments: object) -> None:
-        if (entry := self._open.get(job._id)) and entry.chunks:
-            entry.chunks.send(kind, *arguments)
-
-    def cancel(self, job: Job) -> None:
-        self._deliver(job, Result(State.CANCELLED))
-
-    def move(self, device: str) -> None:
-        raise InputError(f"{self.feature.name} stays where it was made. Move the models in it, or make another.")
+    def cancel(self, request: JobRequest) -> None:
+        self._deliver(request, Result(State.CANCELLED))
 
     def close(self) -> None:
-        with self._lock:
-            self.closed, entries = True, list(self._open.values())
-        for entry in entries:
-            self.cancel(entry.job)
+        super().close()
         for worker in self.workers:
             worker.leave(self)
 
-    def join(self, timeout_s: float) -> None:
-        pass
+    def _start(self, request: JobRequest) -> None:
+        request.notes = job = _RunningJob(StreamedInput() if request.streaming else None)
+        inputs = {str(self.feature.streamed): job.stream} if job.stream else request.inputs
+        arguments, overrides = self.arguments(inputs, request.options)
+        context = dataclasses.replace(self._context(request), priority=request.priority, options=overrides)
+        job.run = self._program.start(arguments, context, lambda result: self._deliver(request, result))
+        if request.last:  # Ended from another thread meanwhile.
+            job.run.cancel()
 
-    def _deliver(self, job: Job, result: Result) -> None:
+    def _deliver(self, request: JobRequest, result: Result) -> None:
+        job = request.notes
         try:
             if result.outputs:
                 result = Result(result.state, self._outputs(result))
         except Error as error:
             result = Result(State.FAILED, error=error)
-        with self._lock:
-            entry = self._forget(job) if result.state.terminal else self._open.get(job._id)
-            if entry:
-                job._arrive(result)
-        if entry and entry.run and result.state in (State.CANCELLED, State.FAILED):
-            entry.run.cancel()
+        request.deliver(result)
+        if job and job.run and result.state in (State.CANCELLED, State.FAILED):
+            job.run.cancel()
 
     def _outputs(self, result: Result) -> Values:
         outputs: Values = detach(result.outputs["value"] if result.state is State.DONE else result.outputs)
@@ -106,18 +71,12 @@ class ProgramRunner:
                 outputs.pop(slot.name, None)
         return outputs
 
-    def _forget(self, job: Job) -> _Open | None:
-        self._sites.runtime.unfinished.discard(job._id)
-        return self._open.pop(job._id, None)
-
-    def _order(self, job: Job) -> RunContext:
-        if isinstance(job, Relay):
-            return job.context
-        callbacks = self._sites.runtime.callbacks
-        context = RunContext(callbacks.post, callbacks, job.cancel, lambda: job._cancelled)
+    def _context(self, request: JobRequest) -> RunContext:
+        callbacks = self.runtime.callbacks
+        context = request.run_context or RunContext(
+            callbacks.post, callbacks, request.cancel, lambda: request.cancelled
+        )
         # No frame will come for an evaluate() on the game's thread, or in a script.
-        if isinstance(job, BlockingJob) and (
-            threading.get_ident() == callbacks.thread or not self._sites.thread.frames_running
-        ):
-            return dataclasses.replace(context, post=job.post, hurried=True)
+        if request.post and (threading.get_ident() == callbacks.thread or not self._sites.thread.frames_running):
+            return dataclasses.replace(context, post=request.post, hurried=True)
         return context

@@ -32,11 +32,9 @@ class Stage(Instance):
 
     def __init__(self, sites: Sites, definition: StageDefinition, feature: Feature, where: str, lazy: bool) -> None:
         checks.switch("lazy", lazy)
-        self._definition = definition = dataclasses.replace(definition, key=next(_keys))
-        # A stage that yields runs as a job of its own, whose pieces then stream like a model's.
-        self._fused_at = None if definition.streams else where
-        self._own = _StageRunner(sites, feature, definition, check_where(where), id(self))
-        super().__init__(feature, self._own, sites.runtime.callbacks)
+        definition = dataclasses.replace(definition, key=next(_keys))
+        self._own = StageRunner(sites, feature, definition, check_where(where), id(self))
+        super().__init__(self._own)
         if not lazy:
             self.load()
         sites.runtime.add(self._own)
@@ -44,49 +42,53 @@ class Stage(Instance):
     def load(self) -> None:
         """Make it now, in the background, and not at its next job. `ready` is false until then."""
         self._own.check_open()
-        self._own.shelve("load")
+        self._own.manage("load")
 
     def unload(self) -> None:
         """Free it, once the jobs before this are done. Its next job makes it again."""
         self._own.check_open()
-        self._own.shelve("unload")
-
-    def _settings(self, options: object, priority: int) -> tuple[object, int]:
-        if self._feature.options is not object:
-            return super()._settings(options, priority)
-        if options is not None and not self._definition.takes_options:
-            raise InputError(f"The stage {self.feature} takes no options. Give it a parameter named `options`.")
-        return options, super()._settings(None, priority)[1]
+        self._own.manage("unload")
 
 
-class _StageRunner(ProgramRunner):
-    ready: bool
-
+class StageRunner(ProgramRunner):
     def __init__(self, sites: Sites, feature: Feature, definition: StageDefinition, where: str, identity: int) -> None:
-        self._definition, self._site = definition, sites.site(where)
+        self.definition, self._site, self._loaded = definition, sites.site(where), True
+        # A stage that yields runs as a job of its own, whose pieces then stream like a model's.
+        self.fused_at = None if definition.streams else where
         block = Block([Step(), Step(), invoke([0, 1], definition, identity)], 2, (), 2)
         workers = [self._site] if isinstance(self._site, WorkerSite) else []
         super().__init__(sites, feature, Program(definition.name, block, self._site), workers)
-        self.model, self.ready = definition.name, True
+        self.model = definition.name
         for worker in workers:
             worker.users.add(self)
 
+    @property
+    def ready(self) -> bool:
+        return self._loaded and not self.closed
+
+    def check_options(self, options: object) -> object:
+        if self.feature.options is not object:
+            return super().check_options(options)
+        if options is not None and not self.definition.takes_options:
+            raise InputError(f"The stage {self.model} takes no options. Give it a parameter named `options`.")
+        return options
+
     def arguments(self, inputs: Values, options: object) -> tuple[list[Any], dict[int, object]]:
         if self.error:  # The job tries again.
-            self.error, self.ready = None, True
+            self.error, self._loaded = None, True
         return [inputs, options], {}
 
-    def shelve(self, action: str) -> None:
+    def manage(self, action: str) -> None:
         def done(result: Result) -> None:
             if action == "load" and result.state.terminal:
-                self.error, self.ready = result.error, result.state is State.DONE
+                self.error, self._loaded = result.error, result.state is State.DONE
             if result.error:
-                self._sites.runtime.on_failure(result.error)
+                self.runtime.events.report_later(result.error)
 
         if action == "load":
-            self.error, self.ready = None, False
-        program = Program(self.model, Block([LoadOrUnload(self._definition, action)], 0, (), 0), self._site)
-        context = RunContext(self._sites.runtime.callbacks.post, self._sites.runtime.callbacks)
+            self.error, self._loaded = None, False
+        program = Program(self.model, Block([LoadOrUnload(self.definition, action)], 0, (), 0), self._site)
+        context = RunContext(self.runtime.callbacks.post, self.runtime.callbacks)
         if self._site is self._sites.game:  # There may be no frame before wait_ready(), or after close().
             self._sites.game.make(program, (), context, done).proceed()
         else:
@@ -95,9 +97,10 @@ class _StageRunner(ProgramRunner):
     def close(self) -> None:
         if not self.closed:
             super().close()
-            self.ready = False
-            if all(worker.supervisor for worker in self.workers):  # Otherwise it went with its process.
-                self.shelve("close")
+            if all(
+                worker.runner and not self.runtime.closed for worker in self.workers
+            ):  # Otherwise it went with its process.
+                self.manage("close")
 
 
 def placed(sites: Sites, step: pipeline.StageSpec, default: str | None = None) -> pipeline.StageSpec:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any
 
 from engine_plugin.core.errors import InputError
-from engine_plugin.engine import Engine
+from engine_plugin.engine import Engine, runtime_of
 from engine_plugin.hosts.hooks import Hooks
 
 _ATTACHED = "_host_hooks"
@@ -27,7 +27,7 @@ def attach(ai: Engine, host: object) -> Callable[[], None]:
     """
     if not isinstance(ai, Engine):
         raise InputError(f"attach(ai, host) takes the Engine first, not {type(ai).__name__}.")
-    ai._check_open()
+    runtime_of(ai).check_open()
     if (earlier := vars(ai).get(_ATTACHED)) and earlier.attached:
         raise InputError("This engine is already attached. First call the function that attach() returned.")
     hooks = Hooks(ai)

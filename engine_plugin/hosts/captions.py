@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterable
 from typing import Literal, NamedTuple
 
 from engine_plugin.core.events import Event
-from engine_plugin.engine import Engine
-from engine_plugin.npcs.npc import NPC
+from engine_plugin.engine import Engine, runtime_of
+from engine_plugin.npcs.npc import NPC, queue_of
 from engine_plugin.turn.handle import Turn
 
 _LINGER_S, _READING_S_PER_CHARACTER = 4.0, 0.04
@@ -42,8 +42,8 @@ class Captions:
     def _turn_captions(self) -> list[Caption]:
         if not self._shown or self._shown[1].done:
             # A line that was typed, or is still being spoken, has had no event yet.
-            self._shown = next(((npc, turn) for npc in self._npcs if (turn := npc._turn)), self._shown)
-        if not self._shown or (self._shown[1].done and self._ai._callbacks.now() > self._until):
+            self._shown = next(((npc, turn) for npc in self._npcs if (turn := queue_of(npc).current)), self._shown)
+        if not self._shown or (self._shown[1].done and runtime_of(self._ai).callbacks.now() > self._until):
             return [Caption("note", "Listening...")] if self.listening else []
         npc, turn = self._shown
         captions = [Caption("player", f"You: {turn.heard}")] if turn.heard else []
@@ -60,7 +60,9 @@ class Captions:
     def _on_event(self, npc: NPC, event: Event) -> None:
         if not (event.turn.cancelled and self._shown and self._shown[1] is not event.turn):
             self._shown = npc, event.turn
-            self._until = self._ai._callbacks.now() + _LINGER_S + _READING_S_PER_CHARACTER * len(event.turn.reply)
+            self._until = (
+                runtime_of(self._ai).callbacks.now() + _LINGER_S + _READING_S_PER_CHARACTER * len(event.turn.reply)
+            )
 
     def _on_progress(self, event: Event) -> None:
         self._progress = event.text if event.fraction is None else f"{event.text} {event.fraction:.0%}"

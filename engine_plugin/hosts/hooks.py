@@ -6,7 +6,7 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-from engine_plugin.engine import Engine
+from engine_plugin.engine import Engine, runtime_of
 
 
 class Hooks:
@@ -19,7 +19,7 @@ class Hooks:
 
     def begin(self) -> None:
         """A frame that is already open goes on, unless it is overdue: a minimised game may never end one."""
-        if self.ai._closed:
+        if runtime_of(self.ai).closed:
             self.detach()
         elif self.attached and (not self.in_frame or perf_counter() - self._began > 2 / self.ai.fps):
             self.in_frame, self._began = True, perf_counter()  # First, as a callback may call what we hooked.

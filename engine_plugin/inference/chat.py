@@ -11,8 +11,8 @@ from engine_plugin.core.features import GPT
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import Message, bind, detach
-from engine_plugin.inference.instance import Instance, OnResult
-from engine_plugin.inference.job import Job
+from engine_plugin.inference.instance import Instance
+from engine_plugin.inference.job import Job, OnResult, is_wanted
 
 FORMAT = 1
 
@@ -82,7 +82,7 @@ class Chat:
             self._job.cancel()
 
     def _inputs(self, text: str, assistant: str, options: GptOptions | None) -> Values:
-        if self._job and not self._job.done and not self._job._cancelled:
+        if self._job and is_wanted(self._job):
             raise InputError("The chat is still answering. Wait for DONE, or cancel its job.")
         options = options or GptOptions()
         if isinstance(options, GptOptions):  # The instance refuses anything else.

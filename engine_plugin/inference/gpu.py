@@ -1,13 +1,12 @@
 """`Engine.gpu`: the graphics card, as the game sees it."""
 
-import functools
 from collections.abc import Callable, Generator
 from typing import Any, Literal, overload
 
 import numpy.typing as npt
 
 from engine_plugin.core import checks
-from engine_plugin.core.errors import ClosedError, GpuError, InputError
+from engine_plugin.core.errors import GpuError, InputError
 from engine_plugin.core.features import FEATURES
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.array import GpuArray, Shape, layout
@@ -17,12 +16,13 @@ from engine_plugin.gpu.memory import Allocator, GpuMemory
 from engine_plugin.gpu.objects import GLBuffer, GLObject, GLTexture
 from engine_plugin.gpu.placement import DisplayGpu
 from engine_plugin.gpu.sharing import SharedResource
-from engine_plugin.inference.devices import Device, Probe
-from engine_plugin.inference.gpu_jobs import GpuJobs, Work
-from engine_plugin.inference.instance import OnResult
-from engine_plugin.inference.job import Job
+from engine_plugin.inference.devices import Device, devices, look_for_cards
+from engine_plugin.inference.gpu_jobs import GpuJobRunner, Work
+from engine_plugin.inference.job import Job, OnResult
+from engine_plugin.inference.job_table import JobRequest
 from engine_plugin.inference.runtime import Runtime
 from engine_plugin.inference.vram import Placement
+from engine_plugin.workers.parent.call import ChildCall
 
 
 class Gpu:
@@ -32,15 +32,15 @@ class Gpu:
     not need it: `devices`, `placements`, `unload` and `reload` never start it.
     """
 
-    def __init__(self, runtime: Runtime, cells: "memoryview[float]") -> None:
-        self._runtime, self._cells, self._ledger = runtime, cells, runtime.vram.ledger
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, self._ledger = runtime, runtime.vram.ledger
         self._memory = GpuMemory(self._ledger)
         self._cuda: Cuda | None = None
         self._no_cuda = ""
-        self._jobs: GpuJobs | None = None
+        self._jobs: GpuJobRunner | None = None
         self._shared: list[SharedResource] = []
-        self._probes: dict[str, Probe] = {}
-        self._closed = False
+        self._probes: dict[str, ChildCall | None] = {}
+        runtime.events.listen("closed", self._close)
 
     @property
     def available(self) -> bool:
@@ -69,27 +69,24 @@ class Gpu:
 
     def devices(self, feature: str, *, wait: bool = True) -> tuple[Device, ...] | None:
         """The CPU, then each card or the reason for none. Without `wait`, None until the answer is in."""
-        self._check_open()
+        self._runtime.check_open()
         if checks.choice("feature", feature, FEATURES) not in self._probes:
-            self._probes[feature] = Probe(feature)
-        if wait:
-            self._probes[feature].wait()
-        return self._probes[feature].devices
+            self._probes[feature] = look_for_cards(feature)
+        search = self._probes[feature]
+        return devices(feature, search) if wait or not search or search.done else None
 
     @property
     def placements(self) -> tuple[Placement, ...]:
         """Of every model that is loaded, the characters' included."""
-        return tuple(placed for supervisor in self._runtime.supervisors if (placed := supervisor.placement))
+        return tuple(placed for worker in self._runtime.workers if (placed := worker.placement))
 
     def unload(self) -> None:
         """Move every model to the CPU until `reload`. Jobs that have begun on a card are cancelled."""
-        self._check_open()
-        self._runtime.keep_off_cards(True)
+        self._keep_off_cards(True)
 
     def reload(self) -> None:
         """Place the models afresh, in the video memory that is free now."""
-        self._check_open()
-        self._runtime.keep_off_cards(False)
+        self._keep_off_cards(False)
 
     def share_buffer(self, buffer: Any, dtype: npt.DTypeLike = "uint8", shape: int | Shape = -1) -> SharedResource:
         """Share a moderngl Buffer, or a GL buffer by name. A -1 in `shape` follows the buffer's size."""
@@ -113,13 +110,13 @@ class Gpu:
         `on_result` runs inside `begin_frame()`, after the card has finished: with PENDING for each value
         yielded and DONE for the one returned, as `outputs["value"]`.
         """
-        checks.callback("on_result", on_result)
+        receive = self._runtime.callbacks.guard("on_result", on_result)
         if not isinstance(work, Generator):
             raise InputError(f"work must be a generator, not {type(work).__name__}. Call a function that yields.")
-        cuda, callbacks = self._start(), self._runtime.callbacks
-        self._jobs = self._jobs or GpuJobs(self._runtime, self._cells, cuda)
-        job = Job(self._jobs, callbacks, functools.partial(callbacks.call, on_result))
-        self._jobs.submit(job, work)
+        cuda, request = self._start(), JobRequest({"work": work})
+        self._jobs = self._jobs or GpuJobRunner(self._runtime, cuda)
+        job = Job(request, self._runtime.callbacks, receive)
+        self._jobs.submit(request)
         return job
 
     @property
@@ -135,29 +132,19 @@ class Gpu:
 
     def on(self, event: str, fn: Callable[[Allocation], object] | None = None) -> Any:
         """Call `fn` inside `begin_frame()` for each "allocate" or "release" in the ledger. Also a decorator."""
-        checks.choice("event", event, ("allocate", "release"))
-        callbacks = self._runtime.callbacks
+        return self._runtime.events.on(event, fn, ("allocate", "release"))
 
-        def register(function: Callable[[Allocation], object]) -> Callable[[Allocation], object]:
-            checks.callback("The handler", function)
-
-            def listen(happened: str, entry: Allocation) -> None:
-                if happened == event:
-                    callbacks.post(callbacks.call, function, entry)
-
-            self._ledger.listeners += (listen,)
-            return function
-
-        return register if fn is None else register(fn)
-
-    @property
-    def _drawing_card_busy(self) -> bool:
-        return bool(self._jobs and self._jobs.busy and self._cuda and not self._cuda.off_screen)
+    def _keep_off_cards(self, off: bool) -> None:
+        self._runtime.check_open()
+        if off != (vram := self._runtime.vram).off_cards:
+            vram.off_cards = off
+            vram.look()
+            for worker in self._runtime.workers:
+                worker.follow_unloading()
 
     def _close(self) -> None:
         """Work first, then what it works on, then the context."""
-        self._closed = True
-        for probe in self._probes.values():
+        for probe in filter(None, self._probes.values()):
             probe.close()
         if self._jobs:
             self._jobs.close()
@@ -173,7 +160,7 @@ class Gpu:
         return shared
 
     def _start(self) -> Cuda | None:
-        self._check_open()
+        self._runtime.check_open()
         if not self._cuda and not self._no_cuda:
             try:
                 self._cuda = Cuda()
@@ -181,14 +168,10 @@ class Gpu:
                 self._no_cuda = str(error)
             else:
                 if not self._cuda.apart:
-                    self._runtime.vram.screen = DisplayGpu(self._runtime.vram.screen.renderer, self._cuda.pci)
+                    self._runtime.vram.display = DisplayGpu(self._runtime.vram.display.renderer, self._cuda.pci)
         return self._cuda
 
     def _need_cuda(self) -> Cuda:
         if not (cuda := self._start()):
             raise GpuError(f"This needs CUDA; check ai.gpu.available first. {self._no_cuda}")
         return cuda
-
-    def _check_open(self) -> None:
-        if self._closed:
-            raise ClosedError("The engine is closed. Make a new Engine().")

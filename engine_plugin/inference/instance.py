@@ -1,24 +1,19 @@
 """A loaded model with typed slots."""
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any, Self
 
 from engine_plugin.core import calls, checks
 from engine_plugin.core.buffers import OutputBuffers
-from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.errors import ClosedError, InputError
-from engine_plugin.core.features import Feature
-from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.results import State, Values
 from engine_plugin.core.slots import Slot, bind, gather
 from engine_plugin.core.values import Value
-from engine_plugin.inference.job import BlockingJob, Job, Stream
+from engine_plugin.inference.job import Job, OnResult, Stream, run_to_end
+from engine_plugin.inference.job_table import JobRequest
 from engine_plugin.inference.runner import Runner
+from engine_plugin.inference.runtime import CLOSE_WAIT_S
 from engine_plugin.inference.vram import Placement
-
-OnResult = Callable[[Result], object]
-
-CLOSE_WAIT_S = 0.5
 
 
 class Instance:
@@ -28,20 +23,20 @@ class Instance:
     also stands aside for other instances' speech recognition.
     """
 
-    def __init__(self, feature: Feature, runner: Runner, callbacks: CallbackQueue) -> None:
-        self._feature, self._runner, self._callbacks = feature, runner, callbacks
+    def __init__(self, runner: Runner) -> None:
+        self._runner, self._callbacks = runner, runner.runtime.callbacks
 
     @property
     def feature(self) -> str:
-        return self._feature.name
+        return self._runner.feature.name
 
     @property
     def inputs(self) -> tuple[Slot, ...]:
-        return self._feature.inputs
+        return self._runner.feature.inputs
 
     @property
     def outputs(self) -> tuple[Slot, ...]:
-        return self._feature.outputs
+        return self._runner.feature.outputs
 
     @property
     def model(self) -> str:
@@ -54,7 +49,7 @@ class Instance:
 
     @property
     def closed(self) -> bool:
-        return self._runner.closed
+        return self._runner.closed or self._runner.runtime.closed
 
     @property
     def placement(self) -> Placement | None:
@@ -63,7 +58,7 @@ class Instance:
 
     def move(self, device: Any) -> None:
         """Load the model again on another device, in the background. Jobs that have begun are cancelled."""
-        self._runner.move(device)
+        raise InputError(f"{self.feature} stays where it was made. Move the models in it, or make another.")
 
     def evaluate(
         self, /, *given: Mapping[str, Any], options: object = None, into: Mapping[str, Any] | None = None, **inputs: Any
@@ -73,9 +68,7 @@ class Instance:
         Dictionaries in `given` fill the slots that they name. `into` has the caller's buffers, by output.
         """
         buffers = None if into is None else OutputBuffers(self.outputs, into)
-        job = BlockingJob(self._runner, self._callbacks)
-        self._runner.submit(job, self._bind(given, inputs), *self._settings(options, 0), False)
-        result = job.wait()
+        result = run_to_end(self._request(self._bind(given, inputs), options, 0), self._runner.submit)
         if result.state is State.DONE:
             return buffers.fill(result.outputs) if buffers else result.outputs
         raise result.error or ClosedError(f"The {self.feature} instance was closed during evaluate().")
@@ -91,24 +84,27 @@ class Instance:
         **inputs: Any,
     ) -> Job:
         """Start a job. `on_result` runs inside `begin_frame()`, and may return `State.CANCELLED`."""
-        job = Job(self._runner, self._callbacks, self._guard(on_result))
-        job._into = None if into is None else OutputBuffers(self.outputs, into)
-        self._runner.submit(job, self._bind(given, inputs), *self._settings(options, priority), False)
+        receive = self._callbacks.guard("on_result", on_result)
+        buffers = None if into is None else OutputBuffers(self.outputs, into)
+        request = self._request(self._bind(given, inputs), options, priority)
+        job = Job(request, self._callbacks, receive, buffers)
+        self._runner.submit(request)
         return job
+
+    def stream(self, on_result: OnResult, /, *, options: object = None, priority: int = 0) -> Stream:
+        """Start a job whose input is pushed in chunks."""
+        if not self._runner.feature.streamed:
+            raise InputError(f"A {self.feature} instance takes its input whole. Use submit(): its output streams.")
+        request = self._request({}, options, priority, streaming=True)
+        stream = Stream(request, self._callbacks, self._callbacks.guard("on_result", on_result))
+        self._runner.submit(request)
+        return stream
 
     def __call__(self, /, *given: Any, options: object = None, **inputs: Any) -> Any:
         """Add this instance to a graph. It returns the outputs as values, and runs nothing yet."""
         if not isinstance(options, Value):
-            self._settings(options, 0)
-        return calls.call(self, self._feature, calls.inputs_of(self._feature, given, inputs), options)
-
-    def stream(self, on_result: OnResult, /, *, options: object = None, priority: int = 0) -> Stream:
-        """Start a job whose input is pushed in chunks."""
-        if not self._feature.streamed:
-            raise InputError(f"A {self.feature} instance takes its input whole. Use submit(): its output streams.")
-        stream = Stream(self._runner, self._callbacks, self._guard(on_result))
-        self._runner.submit(stream, {}, *self._settings(options, priority), True)
-        return stream
+            self._runner.check_options(options)
+        return calls.call(self, self._runner.feature, calls.inputs_of(self._runner.feature, given, inputs), options)
 
     def close(self) -> None:
         """Cancel its jobs and free the model. Closing again does nothing."""
@@ -124,51 +120,14 @@ class Instance:
     def __repr__(self) -> str:
         return f"<Instance {self.feature} {self.model}>"
 
-    @property
-    def _metered(self) -> bool:
-        return False
-
     def _bind(self, given: tuple[object, ...], named: Values) -> Values:
         return bind(self.inputs, gather(self.inputs, given, named))
 
-    def _guard(self, on_result: OnResult) -> OnResult:
-        checks.callback("on_result", on_result)
-        return functools.partial(self._callbacks.call, on_result)
-
-    def _settings(self, options: object, priority: int) -> tuple[object, int]:
-        expected = self._feature.options
-        if options is not None and not isinstance(options, expected):
-            raise InputError(f"options must be {expected.__name__}(...), not {type(options).__name__}.")
-        return options or expected(), checks.integer("priority", priority, -100, 100)
+    def _request(self, inputs: Values, options: object, priority: int, *, streaming: bool = False) -> JobRequest:
+        checked = self._runner.check_options(options)
+        return JobRequest(inputs, checked, checks.integer("priority", priority, -100, 100), streaming)
 
 
-class Port:
-    """An instance as the plugin's own code uses it: inputs are neither checked nor copied."""
-
-    def __init__(self, instance: Instance) -> None:
-        self.instance, self.feature, self.callbacks = instance, instance._feature, instance._callbacks
-
-    @property
-    def runner(self) -> Runner:
-        """It changes when the instance moves, so do not keep it."""
-        return self.instance._runner
-
-    @property
-    def usable(self) -> bool:
-        """Not closed, and not waiting for a job to make it try loading again."""
-        return not self.runner.closed and not self.runner.error
-
-    @property
-    def metered(self) -> bool:
-        """Whether work that may not be wanted would be paid for."""
-        return self.instance._metered
-
-    def options(self, given: object) -> object:
-        """`given` once checked, or the defaults."""
-        return self.instance._settings(given, 0)[0]
-
-    def open(self, receive: OnResult, inputs: Values, options: object, priority: int, *, streamed: bool = False) -> Job:
-        """Start a job. `receive` runs on the game's thread, and is not timed."""
-        job = Job(self.runner, self.callbacks, receive)
-        self.runner.submit(job, inputs, options, priority, streamed)
-        return job
+def runner_of(instance: Instance) -> Runner:
+    """For the plugin's own code. It changes when the instance moves, so do not keep it."""
+    return instance._runner  # noqa: SLF001

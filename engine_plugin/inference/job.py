@@ -1,10 +1,9 @@
-"""A piece of work as the game sees it."""
+"""The two ways for the game to get a job's results: a callback inside a frame, or a call that blocks."""
 
-import itertools
 import os
 import queue
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any
 
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.buffers import OutputBuffers
@@ -12,33 +11,25 @@ from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.errors import ClosedError, InputError
 from engine_plugin.core.results import Result, State
 from engine_plugin.core.slots import copy_audio
+from engine_plugin.inference.job_table import JobRequest
 
-_ids = itertools.count()
+OnResult = Callable[[Result], object]
+
 _BACKLOG = 256  # A loop can guess far faster than frames come. Beyond this many results, a guess replaces the last.
-
-
-class Link(Protocol):
-    """Whatever runs the job."""
-
-    def send(self, job: "Job", kind: str, *arguments: object) -> None: ...
-
-    def cancel(self, job: "Job") -> None: ...
 
 
 class Job:
     """Its callback gets results in order, and exactly one of DONE, CANCELLED and FAILED, last."""
 
-    def __init__(self, link: Link, callbacks: CallbackQueue, receive: Callable[[Result], object] | None) -> None:
-        self._id = next(_ids)
-        self._link, self._callbacks, self._receive = link, callbacks, receive
+    def __init__(
+        self, request: JobRequest, callbacks: CallbackQueue, receive: OnResult, into: OutputBuffers | None = None
+    ) -> None:
+        self._request, self._callbacks, self._receive, self._into = request, callbacks, receive, into
         self._state: State | None = None
-        self._cancelled = False
-        self._last: Result | None = None
-        """The terminal result, from the moment it arrives, which is before the callback gets it."""
-        self._into: OutputBuffers | None = None
         self._early_end = Result(State.CANCELLED)
         self._arrived = self._delivered = 0
         self._newest: list[Result] = []
+        request.on_result = self._arrive
 
     @property
     def state(self) -> State | None:
@@ -51,14 +42,9 @@ class Job:
 
     def cancel(self) -> None:
         """Unless the job is already done, the callback's next call is its last, with CANCELLED."""
-        if not self._cancelled:
-            self._cancelled = True
-            self._link.cancel(self)
+        self._request.cancel()
 
     def _arrive(self, result: Result) -> None:
-        """On any thread. The link calls this with one terminal result at most."""
-        if result.state.terminal:
-            self._last = result
         behind = self._arrived - self._delivered > _BACKLOG
         if behind and result.state is State.PARTIAL and self._newest[0].state is State.PARTIAL:
             self._newest[0] = result
@@ -69,48 +55,19 @@ class Job:
     def _deliver(self, box: list[Result]) -> None:
         self._delivered += 1
         (result,) = box
-        if self._into and not self._cancelled:
+        if self._into and not self._request.cancelled:
             try:
                 result = Result(result.state, self._into.fill(result.outputs), result.error)
             except InputError as error:
                 self._early_end = Result(State.FAILED, error=error)
                 self.cancel()
-        if self._cancelled:
+        if self._request.cancelled:
             if not result.state.terminal:
                 return
             result = self._early_end
         self._state = result.state
-        if self._receive and self._receive(result) is State.CANCELLED:
+        if self._receive(result) is State.CANCELLED:
             self.cancel()
-
-
-class BlockingJob(Job):
-    """A job whose caller waits for it, so it needs no frames."""
-
-    def __init__(self, link: Link, callbacks: CallbackQueue) -> None:
-        super().__init__(link, callbacks, None)
-        self._errands: queue.SimpleQueue[tuple[Callable[..., object], tuple[Any, ...]]] = queue.SimpleQueue()
-
-    def post(self, function: Callable[..., object], *arguments: Any) -> None:
-        """Have the waiting thread do what `begin_frame` would have done for this job."""
-        self._errands.put((function, arguments))
-
-    def wait(self) -> Result:
-        try:
-            while not self._last:
-                try:  # On Windows an endless wait cannot be interrupted by Ctrl-C.
-                    function, arguments = self._errands.get(timeout=0.1)
-                except queue.Empty:
-                    continue
-                function(*arguments)
-        except BaseException:
-            self.cancel()
-            raise
-        return self._last
-
-    def _arrive(self, result: Result) -> None:
-        if result.state.terminal:
-            self.post(setattr, self, "_last", result)
 
 
 class Stream(Job):
@@ -122,10 +79,39 @@ class Stream(Job):
         """Add the next chunk. It is dropped if the stream has failed or was cancelled."""
         if self._stopped:
             raise ClosedError("This stream was stopped. Start another with stream().")
-        self._link.send(self, "push", copy_audio("A chunk", chunk))
+        self._request.send("push", copy_audio("A chunk", chunk))
 
     def stop(self) -> None:
         """End the input. The rest of the output follows, then DONE."""
         if not self._stopped:
             self._stopped = True
-            self._link.send(self, "stop")
+            self._request.send("stop")
+
+
+def is_wanted(job: Job) -> bool:
+    """Whether its callback may still get something other than CANCELLED."""
+    return not (job.done or job._request.cancelled)  # noqa: SLF001
+
+
+def run_to_end(request: JobRequest, submit: Callable[[JobRequest], object]) -> Result:
+    """It needs no frames: this thread does for the job what `begin_frame` would have done."""
+    errands: queue.SimpleQueue[tuple[Callable[..., object], tuple[Any, ...]]] = queue.SimpleQueue()
+    ended: list[Result] = []
+
+    def post(function: Callable[..., object], *arguments: Any) -> None:
+        errands.put((function, arguments))
+
+    request.post = post
+    request.on_result = lambda result: post(ended.append, result) if result.state.terminal else None
+    submit(request)
+    try:
+        while not ended:
+            try:  # On Windows an endless wait cannot be interrupted by Ctrl-C.
+                function, arguments = errands.get(timeout=0.1)
+            except queue.Empty:
+                continue
+            function(*arguments)
+    except BaseException:
+        request.cancel()
+        raise
+    return ended[0]

@@ -12,11 +12,11 @@ from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.features import FEATURES
 from engine_plugin.core.options import GptSettings
-from engine_plugin.core.places import CLOUD, Endpoint, Hybrid
+from engine_plugin.core.places import CLOUD, Endpoint, Hybrid, address
 from engine_plugin.gpu.placement import check_device, supports
-from engine_plugin.inference.site import Location
 from engine_plugin.models.card import ModelCard
 from engine_plugin.models.repository import Repository
+from engine_plugin.workers.messages import WorkerSpec
 
 Where = str | Endpoint | Hybrid
 
@@ -66,72 +66,72 @@ def by_feature(value: object) -> dict[str, Where]:
     return {checks.choice("feature", one, FEATURES): check_where(one, device) for one, device in value.items()}
 
 
-def sites(order: ModelSpec, where: Where, repository: Repository) -> list[Location]:
-    card = _card(repository, order.feature, order.model)
+def locate(spec: ModelSpec, where: Where, repository: Repository) -> list[WorkerSpec]:
+    card = _card(repository, spec.feature, spec.model)
     only_cloud = bool(card and not card.local)
-    model = _local_model(order, card)
+    model = _local_model(spec, card)
     if not isinstance(where, Hybrid):
         if where == "auto" and only_cloud:
             where = CLOUD
         if isinstance(where, str) and where != CLOUD:
-            if only_cloud and not order.inherited:
-                raise InputError(f"{order.model} runs only in the cloud, not on {where!r}. Use device='cloud'.")
-            return [_local(order, model, where)]
-        return [_remote(order, _endpoint(order, where, repository))]
+            if only_cloud and not spec.inherited:
+                raise InputError(f"{spec.model} runs only in the cloud, not on {where!r}. Use device='cloud'.")
+            return [_local(spec, model, where)]
+        return [_remote(spec, _endpoint(spec, where, repository))]
     endpoints = {
-        one: _endpoint(order, one, repository) for one in where.places if isinstance(one, Endpoint) or one == CLOUD
+        one: _endpoint(spec, one, repository) for one in where.places if isinstance(one, Endpoint) or one == CLOUD
     }
     # Vectors from two models cannot be compared. Characters use only scores, and each job's are one model's.
-    if where.same_model or (order.feature == "embed" and not order.for_npcs):
-        model = _same_model(order.feature, model, list(endpoints.values()), repository)
+    if where.same_model or (spec.feature == "embed" and not spec.for_npcs):
+        model = _same_model(spec.feature, model, list(endpoints.values()), repository)
     found = []
     for place in where.places:
         if endpoint := endpoints.get(place):
-            found.append(_remote(order, endpoint if place == where.places[-1] else _impatient(endpoint, where)))
+            found.append(_remote(spec, endpoint if place == where.places[-1] else _impatient(endpoint, where)))
         else:
-            found.append(_local(order, model, str(place)))
+            found.append(_local(spec, model, str(place)))
     return found
 
 
-def _local_model(order: ModelSpec, card: ModelCard | None) -> str:
-    known = card.local if card else not order.endpoint.url or os.path.exists(order.model)  # noqa: PTH110
+def _local_model(spec: ModelSpec, card: ModelCard | None) -> str:
+    known = card.local if card else not spec.endpoint.url or os.path.exists(spec.model)  # noqa: PTH110
     if known:
-        return order.model
-    return "auto" if order.usual == order.model else order.usual
+        return spec.model
+    return "auto" if spec.usual == spec.model else spec.usual
 
 
-def _local(order: ModelSpec, model: str, device: str) -> Location:
-    return Location(order.feature, checks.name_or_path("model", model), device, order.threads, order.settings)
+def _local(spec: ModelSpec, model: str, device: str) -> WorkerSpec:
+    return WorkerSpec(spec.feature, checks.name_or_path("model", model), device, spec.threads, spec.settings)
 
 
-def _remote(order: ModelSpec, endpoint: Endpoint) -> Location:
-    return Location(
-        order.feature, str(endpoint.model), CLOUD, recipe=CloudLoader(order.feature, endpoint, order.for_npcs)
+def _remote(spec: ModelSpec, endpoint: Endpoint) -> WorkerSpec:
+    return WorkerSpec(
+        spec.feature, str(endpoint.model), CLOUD, loader=CloudLoader(spec.feature, endpoint, spec.for_npcs)
     )
 
 
-def _endpoint(order: ModelSpec, place: str | Endpoint, repository: Repository) -> Endpoint:
+def _endpoint(spec: ModelSpec, place: str | Endpoint, repository: Repository) -> Endpoint:
     """Fill in what the endpoint leaves open, from the instance's model and its card."""
-    endpoint = place if isinstance(place, Endpoint) else order.endpoint
-    named = None if order.model == "auto" else order.model
-    own_file = order.inherited and Path(order.model).is_absolute()  # Its path is nothing to tell a server.
+    endpoint = place if isinstance(place, Endpoint) else spec.endpoint
+    named = None if spec.model == "auto" else spec.model
+    own_file = spec.inherited and Path(spec.model).is_absolute()  # Its path is nothing to tell a server.
     model, voice = endpoint.model or (None if own_file else named), endpoint.voice
-    if order.feature == "tts" and endpoint.model:  # The instance's model is then a voice, as a character's is.
+    if spec.feature == "tts" and endpoint.model:  # The instance's model is then a voice, as a character's is.
         name = named and Path(named).name.removesuffix(".onnx")
         voice = voice or name if not isinstance(voice, Mapping) else voice.get(name or "auto")
     endpoint = dataclasses.replace(endpoint, model=model, voice=None if isinstance(voice, Mapping) else voice)
     if not endpoint.url:
-        card = _card(repository, order.feature, model or "auto", strict=True)
+        card = _card(repository, spec.feature, model or "auto", strict=True)
         if not card or not card.url:
             raise InputError(
-                f"There is no endpoint for the {order.feature} model. "
+                f"There is no endpoint for the {spec.feature} model. "
                 "Give its url, as in Endpoint(url, model, api_key), or name a model whose card has one."
             )
         body = {**card.request_body, **endpoint.body}
         model, same_as = body.pop("model", card.name), endpoint.same_as or card.name
         return dataclasses.replace(endpoint, url=card.url, model=model, body=body, same_as=same_as)
     if not model:
-        raise InputError(f"Name the model that {endpoint._address} is to run, with model=...")
+        raise InputError(f"Name the model that {address(endpoint)} is to run, with model=...")
     return endpoint
 
 

@@ -3,7 +3,7 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from engine_plugin.frame.stats import Allocation
@@ -31,26 +31,29 @@ class Placement:
 class VramPlanner:
     """For any thread, except `look`."""
 
-    def __init__(self, vram_mb: float | None) -> None:
-        self.ledger = VramLedger()
-        self.screen = DisplayGpu()
-        self._limit_mb = math.inf if vram_mb is None else vram_mb
+    def __init__(self, limit_mb: float | None, publish: Callable[[str, Allocation], None]) -> None:
+        self.ledger = VramLedger(publish)
+        self.display = DisplayGpu()
+        self.limit_mb = limit_mb
+        self.off_cards = False
+        """Whether the game has asked for its video memory back."""
         self._loading: dict[object, PlacementPlan] = {}
 
     def look(self) -> None:
         """Note the card that this thread's GL context is on, if it has one."""
         if context := current_context():
-            self.screen = dataclasses.replace(self.screen, renderer=context.renderer)
+            self.display = dataclasses.replace(self.display, renderer=context.renderer)
 
     def reserve(
         self, holder: object, owner: str, needs: VramNeeds, cards: tuple[GpuDevice, ...], device: str
     ) -> PlacementPlan:
         with self.ledger.lock:
             held = sum(entry.mb for entry in self.ledger.entries if entry.what != "shared")
+            limit_mb = math.inf if self.limit_mb is None else self.limit_mb
             loading: Counter[str] = Counter()
             for share in (share for other in self._loading.values() for share in other.shares):
                 loading[share.card.name] += math.ceil(share.mb + share.runtime_mb)
-            plan = placement.plan(needs, cards, device, self.screen, self._limit_mb - held, loading)
+            plan = placement.plan(needs, cards, device, self.display, limit_mb - held, loading)
             self._loading[holder] = plan
             self.ledger.set(holder, _entries(owner, plan, {}))
             return plan

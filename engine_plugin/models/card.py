@@ -16,7 +16,7 @@ from typing import Any
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError, ModelError
-from engine_plugin.core.options import GptSettings
+from engine_plugin.core.options import GptSettings, given_settings, lora_adapters
 from engine_plugin.core.text_files import parse_toml, read_text
 
 CARD_FORMAT = 1
@@ -86,9 +86,9 @@ class ModelCard:
         del table["folder"], table["weights"]
         table["sources"] = [{key: value for key, value in source.items() if value} for source in table["sources"]]
         if self.settings:
-            table["settings"] = self.settings._given()
-            if self.settings._adapters:
-                table["settings"]["lora"] = {path.name: scale for path, scale in self.settings._adapters.items()}
+            table["settings"] = given_settings(self.settings)
+            if lora_adapters(self.settings):
+                table["settings"]["lora"] = {path.name: scale for path, scale in lora_adapters(self.settings).items()}
         return {key: value for key, value in table.items() if value or key == "licence"}
 
 

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.limits import MB
+from engine_plugin.core.options import lora_adapters
 from engine_plugin.models import manifest, store
 from engine_plugin.models.card import CARD_FORMAT, MANIFEST, ModelCard, from_table, usable_name
 from engine_plugin.models.convert import convert
@@ -66,7 +67,7 @@ def export(repository: Repository, card: ModelCard, root: Path, progress: Progre
     verify(repository, card)
     try:
         with store.staged(folder) as new:
-            adapters = list(card.settings._adapters) if card.settings else []
+            adapters = list(lora_adapters(card.settings)) if card.settings else []
             manifest.write(new, card, _copy(card.name, weights, adapters, new, progress) if weights else ".")
     except OSError as error:
         raise ModelError(f"{card.name} could not be copied to {folder}: {error}") from None

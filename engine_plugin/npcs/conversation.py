@@ -2,32 +2,29 @@
 
 from collections.abc import Sequence
 
-from engine_plugin.npcs.npc import NPC
 from engine_plugin.turn.handle import Turn
+from engine_plugin.turn.queue import TurnQueue
 
 
 class Conversation:
     """Made by `Engine.converse`. Each line arrives as its speaker's events. It ends if the player speaks to either."""
 
-    def __init__(self, speakers: Sequence[NPC], topic: str, lines: int) -> None:
+    def __init__(self, speakers: Sequence[TurnQueue], topic: str, lines: int) -> None:
         self.done = False
         self.lines: list[tuple[str, str]] = []
         """The name and the words of each line so far."""
         self._speakers, self._wanted = speakers, lines
-        self._heard = [len(npc._agent.history) for npc in speakers]
-        self._next(speakers[0]._agent.language.prompt["remark"].format(topic=topic))
+        self._heard = [len(speaker.context.agent.history) for speaker in speakers]
+        self._next("remark", topic=topic)
 
     def cancel(self) -> None:
         self._turn.cancel()
         self._wanted = 0
 
-    def _next(self, cue: str) -> None:
-        runner = self._speaker._muse(cue, " ".join(text for _, text in self.lines))
+    def _next(self, cue: str, **fields: str) -> None:
+        self._speaker = self._speakers[len(self.lines) % len(self._speakers)]
+        runner = self._speaker.remark(cue, fields, said=" ".join(text for _, text in self.lines))
         runner.then, self._turn = self._on_line, runner.turn
-
-    @property
-    def _speaker(self) -> NPC:
-        return self._speakers[len(self.lines) % len(self._speakers)]
 
     def _on_line(self, turn: Turn) -> None:
         name = self._speaker.name
@@ -35,9 +32,9 @@ class Conversation:
         if turn.reply:
             self.lines.append((name, turn.reply))
         interrupted = any(
-            npc._queue.closed or npc._turn or any(past.heard for past in npc._agent.history[start:])
-            for npc, start in zip(self._speakers, self._heard, strict=True)
+            speaker.closed or speaker.current or any(past.heard for past in speaker.context.agent.history[start:])
+            for speaker, start in zip(self._speakers, self._heard, strict=True)
         )
         self.done = turn.cancelled or interrupted or repeated or not turn.reply or len(self.lines) >= self._wanted
         if not self.done:
-            self._next(self._speaker._agent.language.prompt["overheard"].format(name=name, line=turn.reply))
+            self._next("overheard", name=name, line=turn.reply)

@@ -12,16 +12,12 @@ from engine_plugin.core.audio import Audio
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.events import Event, Handler
 from engine_plugin.core.slots import Message, copy_audio
-from engine_plugin.npcs.settings import Setting
-from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.handle import Turn
 from engine_plugin.turn.hands_free import HandsFree, record
-from engine_plugin.turn.output import Filter
 from engine_plugin.turn.queue import TurnQueue
 from engine_plugin.turn.runner import TurnRunner
-from engine_plugin.turn.services import REMARK_PRIORITY, TURN_PRIORITY
 from engine_plugin.turn.stages import Stages
-from engine_plugin.turn.voice import Face, Voice
+from engine_plugin.turn.voice import Face, Filter, Voice
 
 Function = TypeVar("Function", bound=Callable[..., object])
 AudioSource = Audio | str | os.PathLike[str]
@@ -31,29 +27,50 @@ Aliases = Mapping[Any, Iterable[str]]
 class NPC:
     """Made by `Engine.npc`. Use it on the game's thread. It answers lines in the order they were given."""
 
-    max_tokens = Setting[int]()
-    """The longest reply."""
-    history_tokens = Setting[int]()
-    """How much of the talk the model reads again for each reply."""
-    temperature = Setting[float]()
-
-    def __init__(self, context: NpcContext) -> None:
-        self.name = context.agent.character.name
-        self._context, self._agent, self._queue = context, context.agent, TurnQueue(context)
+    def __init__(self, queue: TurnQueue) -> None:
+        self.name, context = queue.name, queue.context
+        self._queue, self._context, self._agent = queue, context, context.agent
+        self._face, self._stages = Face(context.channel, context.services.now), Stages(context)
         self._listening: TurnRunner | None = None
         self._hands_free: HandsFree | None = None
 
     @property
+    def max_tokens(self) -> int:
+        """The longest reply. Set this or either of the next two to None for what suits the model."""
+        return self._context.prompts.options().max_tokens
+
+    @max_tokens.setter
+    def max_tokens(self, value: int | None) -> None:
+        self._context.prompts.set_option("max_tokens", value)
+
+    @property
+    def history_tokens(self) -> int | None:
+        """How much of the talk the model reads again for each reply."""
+        return self._context.prompts.options().history_tokens
+
+    @history_tokens.setter
+    def history_tokens(self, value: int | None) -> None:
+        self._context.prompts.set_option("history_tokens", value)
+
+    @property
+    def temperature(self) -> float:
+        return self._context.prompts.options().temperature
+
+    @temperature.setter
+    def temperature(self, value: float | None) -> None:
+        self._context.prompts.set_option("temperature", value)
+
+    @property
     def voice(self) -> Voice:
-        return self._context.mouth.voice
+        return self._context.voice
 
     @property
     def face(self) -> Face:
-        return self._context.mouth.face
+        return self._face
 
     @property
     def stages(self) -> Stages:
-        return self._context.stages
+        return self._stages
 
     @property
     def facts(self) -> Facts:
@@ -72,7 +89,7 @@ class NPC:
     @property
     def speaking(self) -> bool:
         """Whether a reply has begun to reach the player and has not ended."""
-        return bool(self._turn and self._turn.reply)
+        return bool(self._queue.current and self._queue.current.reply)
 
     @overload
     def on(self, event: str) -> Callable[[Handler], Handler]: ...
@@ -82,7 +99,7 @@ class NPC:
 
     def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
         """Call `fn` for each "heard", "text", "speech", "action", "done" or "error". Without `fn`, a decorator."""
-        return self._queue.handlers.on(event, fn)
+        return self._queue.events.on(event, fn, ("heard", "text", "speech", "action", "done", "error"))
 
     @overload
     def action(self, function: Function, /) -> Function: ...
@@ -141,7 +158,7 @@ class NPC:
     def filter(self, function: Filter) -> Filter:
         """`function` gets each sentence before it is shown or spoken, and returns the text, or None to drop it."""
         checks.callback("A filter", function)
-        self._context.mouth.filters = (*self._context.mouth.filters, function)
+        self._context.channel.filters = (*self._context.channel.filters, function)
         return function
 
     def tell(self, text: str) -> Turn:
@@ -164,7 +181,7 @@ class NPC:
         With `hands_free`, answer whatever the player says until `stop_listening()`. It returns the next line's turn.
         """
         self._queue.check_open()
-        self.stages._current.check_hears()
+        self._context.layout.check_hears()
         if hands_free:
             return self._listen_hands_free().turn
         if not self._listening or self._listening.ended:
@@ -180,7 +197,7 @@ class NPC:
             runner.release()
         if runner := runner or self._dismiss():
             return runner.turn
-        turn = Turn(lambda: None)
+        turn = Turn(lambda: None, [])
         turn.done = True
         return turn
 
@@ -201,8 +218,7 @@ class NPC:
 
     def remark(self, topic: str) -> Turn:
         """Say something about `topic` unasked, at low priority. A line from the player cancels it."""
-        cue = self._agent.language.prompt["remark"].format(topic=checks.text("topic", topic, empty=False))
-        return self._muse(cue).turn
+        return self._queue.remark("remark", {"topic": checks.text("topic", topic, empty=False)}).turn
 
     def prepare(self) -> None:
         """Get ready to answer at once. Call it as the player comes near."""
@@ -223,11 +239,6 @@ class NPC:
 
     def __repr__(self) -> str:
         return f"<NPC {self.name}>"
-
-    @property
-    def _turn(self) -> Turn | None:
-        """The oldest that is unfinished."""
-        return self._queue.runners[0].turn if self._queue.runners else None
 
     @property
     def _is_hands_free(self) -> bool:
@@ -262,11 +273,11 @@ class NPC:
         self._context.services.audio.input.watch(None)
         return self._hands_free.runner
 
-    def _muse(self, cue: str, said: str = "") -> TurnRunner:
-        return self._begin(lambda runner: runner.muse(cue, said), REMARK_PRIORITY)
-
-    def _begin(
-        self, steps: Callable[[TurnRunner], Coroutine[Any, Any, None]], priority: int = TURN_PRIORITY
-    ) -> TurnRunner:
-        runner = self._queue.new(priority)
+    def _begin(self, steps: Callable[[TurnRunner], Coroutine[Any, Any, None]]) -> TurnRunner:
+        runner = self._queue.new()
         return self._queue.add(runner, lambda: steps(runner))
+
+
+def queue_of(npc: NPC) -> TurnQueue:
+    """For the plugin's own code."""
+    return npc._queue  # noqa: SLF001

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Self
 
-from engine_plugin.frame.clock import FrameClock
 from engine_plugin.inference.runtime import Runtime
 from engine_plugin.profiler import output, text
 from engine_plugin.profiler.analysis import summarise
@@ -20,13 +19,13 @@ class Profile:
     """Made by `Engine.profile`, already recording."""
 
     def __init__(
-        self, path: Path, frame_clock: FrameClock, runtime: Runtime, attach: Callable[[Recorder | None], None]
+        self, path: Path, copies: list[Path], runtime: Runtime, attach: Callable[[Recorder | None], None]
     ) -> None:
         self.path = path.expanduser().absolute()
         output.check_writable(self.path)
         self._attach = attach
-        self._copies: list[Path] = []
-        self._recorder = Recorder(frame_clock, runtime)
+        self._copies = copies
+        self._recorder = Recorder(runtime)
         self._recording: Recording | None = None
         attach(self._recorder)
 

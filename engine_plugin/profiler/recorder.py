@@ -1,18 +1,19 @@
 """Collects a profile while the game runs. Everything is kept packed and capped: the oldest goes first."""
 
 import dataclasses
+import functools
 import gc
 import math
 import struct
 import threading
 from collections import deque
+from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from engine_plugin.frame import window
-from engine_plugin.frame.clock import FrameClock
 from engine_plugin.frame.gate import SLICE_KINDS
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.timer import GLTimer
@@ -33,8 +34,8 @@ _TEXT_LIMIT = 1_000
 
 
 class Recorder:
-    def __init__(self, frame_clock: FrameClock, runtime: Runtime) -> None:
-        self._frame_clock, self._runtime, self._callbacks = frame_clock, runtime, runtime.callbacks
+    def __init__(self, runtime: Runtime) -> None:
+        self._frame_clock, self._runtime, self._callbacks = runtime.frame_clock, runtime, runtime.callbacks
         self._origin = perf_counter()
         self._frames: deque[bytes] = deque(maxlen=MAX_FRAMES)
         self._count = 0
@@ -55,15 +56,19 @@ class Recorder:
         self._sampler = threading.Thread(target=self._sample_memory, name="engine-plugin profiler", daemon=True)
         self._sampler.start()
         gc.callbacks.append(self._on_collection)
-        runtime.on_trace, runtime.on_nodes = self._on_trace, self._on_nodes
         self._vram: deque[dict[str, Any]] = deque(maxlen=MAX_FRAMES // 16)
         self._vram_mb = {True: 0.0, False: 0.0}
-        self._ledger = runtime.vram.ledger
-        with self._ledger.lock:
-            for entry in self._ledger.entries:
+        listeners: dict[str, Callable[..., None]] = {
+            "slices": self._on_trace,
+            "nodes": self._on_nodes,
+            "turn": self._on_turn,
+        }
+        listeners |= {kind: functools.partial(self._on_vram, kind) for kind in ("allocate", "release")}
+        with runtime.vram.ledger.lock:
+            for entry in runtime.vram.ledger.entries:
                 self._on_vram("allocate", entry)
-            self._ledger.listeners += (self._on_vram,)
-        frame_clock.cells[window.TRACING] = 1.0
+            self._unlisten = [runtime.events.listen(kind, listener) for kind, listener in listeners.items()]
+        self._frame_clock.cells[window.TRACING] = 1.0
 
     def begin_frame(self) -> None:
         """Also runs the frame's callbacks, to time them."""
@@ -97,19 +102,18 @@ class Recorder:
         held_at_end = self._delay.seconds() if self._delay.includes_sleep else math.nan
         row = began, perf_counter(), callback_s, held, held_at_end, frame_clock.given_up_s
         self._frames.append(
-            _FRAME.pack(*row, len(self._runtime.unfinished), frame_clock.cells[window.TARGET], self._count)
+            _FRAME.pack(*row, len(self._runtime.jobs.unfinished), frame_clock.cells[window.TARGET], self._count)
         )
         self._count += 1
 
-    def add_turn(self, npc: str, heard: str, reply: str, started: float, timings: dict[str, float]) -> None:
+    def _on_turn(self, npc: str, heard: str, reply: str, started: float, timings: dict[str, float]) -> None:
         texts = {"npc": npc, "heard": heard[:_TEXT_LIMIT], "reply": reply[:_TEXT_LIMIT]}
         self._turns.append({**texts, "start_ms": (started - self._origin) * 1000, "timings": dict(timings)})
 
     def finish(self) -> Recording:
         self._frame_clock.cells[window.TRACING] = 0.0
-        self._runtime.on_trace = self._runtime.on_nodes = None
-        with self._ledger.lock:
-            self._ledger.listeners = tuple(one for one in self._ledger.listeners if one != self._on_vram)
+        for unlisten in self._unlisten:
+            unlisten()
         gc.callbacks.remove(self._on_collection)
         self._stopped.set()
         self._sampler.join()
@@ -202,7 +206,7 @@ class Recorder:
 
     def _sample_memory(self) -> None:
         while True:
-            workers = sum(resident_mb(pid) for supervisor in self._runtime.supervisors if (pid := supervisor.pid))
+            workers = sum(resident_mb(pid) for worker in self._runtime.workers if (pid := worker.process.pid))
             self._memory.append(((perf_counter() - self._origin) * 1000, resident_mb(None), workers))
             if self._stopped.wait(_MEMORY_EVERY_S):
                 return

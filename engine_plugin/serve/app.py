@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from engine_plugin.engine import Engine
+from engine_plugin.engine import Engine, runtime_of
 from engine_plugin.serve import chat, embeddings, speech, transcription
 from engine_plugin.serve.access import Access
 from engine_plugin.serve.call import json_reply, refuse
@@ -42,7 +42,7 @@ def build(ai: Engine, models: Catalogue, access: Access, max_queue: int) -> Star
         """There are no frames, so the window stays open and inference may take every core."""
         while True:
             entered.clear()
-            ai._callbacks.run()
+            runtime_of(ai).callbacks.run()
             busy = any(queue.length for queue in queues.values())
             with contextlib.suppress(TimeoutError):
                 async with asyncio.timeout(_BUSY_POLL_S if busy else _IDLE_POLL_S):

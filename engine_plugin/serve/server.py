@@ -10,7 +10,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from engine_plugin.core.errors import InputError
-from engine_plugin.engine import Engine
+from engine_plugin.engine import Engine, runtime_of
 
 _LAST_WORDS_S = 0.3
 
@@ -48,7 +48,7 @@ class Server(uvicorn.Server):
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         self._ai.close()
-        self._ai._callbacks.run()
+        runtime_of(self._ai).callbacks.run()
         asyncio.get_running_loop().call_later(_LAST_WORDS_S, self._hang_up)
         await super().shutdown(sockets)
 

@@ -1,6 +1,6 @@
 """Children of a frozen game, where `sys.executable` is the game itself.
 
-Our PyInstaller hook runs before the game's script. Given `CHILD_FLAG`, it runs one of our modules in its place.
+Our PyInstaller hook runs before the game's script. Given `CHILD_FLAG`, it runs a child in its place.
 """
 
 import importlib.util
@@ -15,6 +15,7 @@ from typing import NoReturn
 from engine_plugin.core.errors import WorkerError
 
 CHILD_FLAG = "--engine-plugin-child"
+CHILD_MODULE = "engine_plugin.workers.child.main"
 
 
 def hook_folders() -> list[str]:
@@ -22,26 +23,26 @@ def hook_folders() -> list[str]:
     return [str(Path(__file__).with_name("pyinstaller_hooks"))]
 
 
-def child_command(module: str) -> list[str]:
+def child_command(service: str) -> list[str]:
     # Without the hook the command would open a second game, and that one a third.
     if getattr(sys, "engine_plugin_child_flag", None) != CHILD_FLAG:
         raise WorkerError(
             "This frozen game cannot start workers, as it was built without engine-plugin's hook. "
             "Build it with PyInstaller, in an environment where engine-plugin is installed with pip."
         )
-    return [sys.executable, CHILD_FLAG, module]
+    return [sys.executable, CHILD_FLAG, service]
 
 
-def run_child(module: str) -> NoReturn:
+def run_child(service: str) -> NoReturn:
     """It never raises: a windowed build would show the player a dialog box, and wait."""
     try:
         if sys.stderr is None:
             sys.stdout = sys.stderr = os.fdopen(2, "w", 1, errors="backslashreplace", closefd=False)
-        if not module.startswith("engine_plugin."):
-            raise WorkerError(f"{module} is not one of engine-plugin's modules.")
+        if not service.startswith("engine_plugin."):
+            raise WorkerError(f"{service} is not one of engine-plugin's modules.")
         if not importlib.util.find_spec("av"):
             sys.modules["av"] = types.ModuleType("av")  # Left out by hook-faster_whisper.audio.py, which says why.
-        runpy.run_module(module, run_name="__main__")
+        runpy.run_module(CHILD_MODULE, run_name="__main__")
     except BaseException:
         traceback.print_exc()
         os._exit(1)

@@ -7,12 +7,12 @@ from engine_plugin.core.errors import InputError
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
 from engine_plugin.core.situation import Offer, Proposal, Situation
-from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.inference.instance import Instance
 from engine_plugin.testing.likeness import NO, OFF, YES, gist
 from engine_plugin.testing.script import FILLER, Script, ScriptEntry
 from engine_plugin.turn import shortlist
 from engine_plugin.turn.brief import Brief
-from engine_plugin.turn.tasks import AwaitableJob
+from engine_plugin.turn.tasks import AwaitableJob, start_job
 
 
 class ScriptedDecider:
@@ -49,7 +49,7 @@ class ScriptedDecider:
             entry = ScriptEntry(brief.question.plain)
         elif entry.reply is None and not entry.error:
             entry = ScriptEntry(brief.question.plain if brief.question else self._restated(brief))
-        return AwaitableJob(lambda receive: Port(self._gpt).open(receive, {**prompt, "cue": entry}, options, priority))
+        return start_job(self._gpt, {**prompt, "cue": entry}, options, priority)
 
     def _restated(self, brief: Brief) -> str:
         words = self._agent.language.prompt

@@ -1,16 +1,12 @@
 """The real engine, with its workers, its sound process and its clock replaced."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import Error, InputError
 from engine_plugin.engine import Engine
-from engine_plugin.inference.factory import ModelInstance
-from engine_plugin.inference.locations import Where
-from engine_plugin.inference.runner import Runner
-from engine_plugin.npcs.npc import NPC
+from engine_plugin.npcs.npc import NPC, queue_of
 from engine_plugin.testing.decider import ScriptedDecider
 from engine_plugin.testing.runners import RUNNERS, Simulation
 from engine_plugin.testing.script import ScriptEntry
@@ -26,12 +22,13 @@ class ScriptedEngine(Engine):
 
     def __init__(self, *arguments: Any, **named: Any) -> None:
         super().__init__(*arguments, **named)
-        self._world = world = Simulation(self._unfinished)
+        self._world = world = Simulation()
         self._started = world.clock.now()
         self._callbacks.now = world.clock.now
-        self._sound = ScriptedSound(world.clock, self._audio)
-        self._graphs.sites = ScriptedSites(self._runtime, self._frame_clock.cells)
-        self._factory.make = functools.partial(_ScriptedInstance, world)
+        self._sound = ScriptedSound(world.clock, self._audio, self._callbacks)
+        self._graphs.sites = ScriptedSites(self._runtime)
+        # A device is checked as usual, and then makes no difference.
+        self._factory.start = lambda specs, where: RUNNERS[specs[0].feature](self._runtime, world, specs[0])  # type: ignore[method-assign]
 
     @property
     def time_s(self) -> float:
@@ -99,21 +96,10 @@ class ScriptedEngine(Engine):
         return self._follow_script(super().load_npc(*arguments, **named))
 
     def _follow_script(self, npc: NPC) -> NPC:
-        npc._context.model = ScriptedDecider(self._world.script, npc._context.services.gpt, npc._agent)
+        context = queue_of(npc).context
+        context.decider = ScriptedDecider(self._world.script, context.services.gpt, context.agent)
         return npc
 
     def _run_frame(self) -> None:
         self.begin_frame()
         self.end_frame()
-
-
-class _ScriptedInstance(ModelInstance):
-    """Its device is checked as usual, and then makes no difference."""
-
-    def __init__(self, world: Simulation, *arguments: Any) -> None:
-        self._world = world
-        super().__init__(*arguments)
-
-    def _start(self, where: Where) -> Runner:
-        order = self._order
-        return self._runtime.add(RUNNERS[order.feature](self._world, order.feature, order.model))

@@ -4,23 +4,24 @@ import functools
 import itertools
 import re
 import zlib
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from engine_plugin.audio.signal import visemes
-from engine_plugin.core import limits
 from engine_plugin.core.audio import SPEECH_RATE, Audio
 from engine_plugin.core.clip import Word
-from engine_plugin.core.errors import ClosedError, Error
-from engine_plugin.core.results import Result, State, Values
-from engine_plugin.inference.job import Job
+from engine_plugin.core.features import FEATURES
+from engine_plugin.core.results import Result, State
+from engine_plugin.inference.job_table import JobRequest
+from engine_plugin.inference.runner import Runner
+from engine_plugin.inference.runtime import Runtime
 from engine_plugin.inference.vram import Placement
 from engine_plugin.testing.clock import Clock
 from engine_plugin.testing.likeness import gist
 from engine_plugin.testing.script import FILLER, Script
+from engine_plugin.workers.messages import WorkerSpec
 
 FIRST_WORD_S, WRITTEN_WORD_S, SPOKEN_WORD_S = 0.25, 0.05, 0.3
 
@@ -31,88 +32,50 @@ _WIDTH = 384
 class Simulation:
     """What an engine's stand-ins share."""
 
-    unfinished: set[int]
     clock: Clock = field(default_factory=Clock)
     script: Script = field(default_factory=Script)
     speech: list[str] = field(default_factory=list)
     """What the player has said, and no recording has taken yet."""
 
 
-class ScriptedRunner:
-    """A `Runner`. Only a character's reply takes time, so `evaluate` never waits for a clock that is not moving."""
+class ScriptedRunner(Runner):
+    """Only a character's reply takes time, so `evaluate` never waits for a clock that is not moving."""
 
-    def __init__(self, world: Simulation, feature: str, model: str) -> None:
-        self.model = "scripted" if model == "auto" else model
-        self.ready, self.closed = True, False
-        self.error: Error | None = None
-        self.placement: Placement | None = Placement(feature, self.model, "cpu", 0, 0, 0.0, "it is scripted")
-        self.on_restart: Callable[[], None] | None = None
-        self._world, self._feature = world, feature
-        self._jobs: dict[Job, str] = {}
-        """Each with its text so far."""
-
-    def submit(self, job: Job, inputs: Values, options: object, priority: int, streaming: bool) -> None:
-        if self.closed:
-            raise ClosedError(f"This {self._feature} instance is closed. Make another with create().")
-        limits.QUEUED_JOBS.check(f"The {self._feature} instance", len(self._jobs) + 1)
-        self._jobs[job] = ""
-        self._world.unfinished.add(job._id)
-        self._run(job, inputs, options)
-
-    def send(self, job: Job, kind: str, *arguments: object) -> None:
-        """Only speech recognition takes its input in pieces."""
-
-    def cancel(self, job: Job) -> None:
-        self._give(job, Result(State.CANCELLED))
-
-    def move(self, device: str) -> None:
-        """There is nothing to move."""
-
-    def close(self) -> None:
-        self.ready, self.closed = False, True
-        for job in tuple(self._jobs):
-            self.cancel(job)
-
-    def join(self, timeout_s: float) -> None:
-        """There is nothing to wait for."""
-
-    def _run(self, job: Job, inputs: Values, options: Any) -> None:
-        raise NotImplementedError
-
-    def _give(self, job: Job, result: Result) -> None:
-        if job in self._jobs:
-            if result.state.terminal:
-                del self._jobs[job]
-                self._world.unfinished.discard(job._id)
-            job._arrive(result)
+    def __init__(self, runtime: Runtime, world: Simulation, spec: WorkerSpec) -> None:
+        super().__init__(runtime, FEATURES[spec.feature], "scripted" if spec.model == "auto" else spec.model)
+        self.placement = Placement(spec.feature, self.model, "cpu", 0, 0, 0.0, "it is scripted")
+        self._world = world
 
 
 class ScriptedAsr(ScriptedRunner):
-    def send(self, job: Job, kind: str, *arguments: object) -> None:
-        if kind == "stop" and job in self._jobs:
-            self._give(job, Result(State.DONE, {"text": self._hear(job), "speech_end_s": 0.0}))
+    """A job's notes are its text so far."""
 
-    def _run(self, job: Job, inputs: Values, options: Any) -> None:
-        if "audio" in inputs:
-            text = self._world.speech.pop(0) if self._world.speech else ""
-            self._give(job, Result(State.DONE, {"text": text, "speech_end_s": 0.0}))
+    def send(self, request: JobRequest, kind: str, *arguments: object) -> None:
+        if kind == "stop" and not request.last:
+            request.deliver(Result(State.DONE, {"text": self._hear(request), "speech_end_s": 0.0}))
+
+    def _start(self, request: JobRequest) -> None:
+        if request.streaming:
+            self._guess(request)
         else:
-            self._guess(job)
+            text = self._world.speech.pop(0) if self._world.speech else ""
+            request.deliver(Result(State.DONE, {"text": text, "speech_end_s": 0.0}))
 
-    def _guess(self, job: Job) -> None:
-        if job in self._jobs:
+    def _guess(self, request: JobRequest) -> None:
+        if not request.last:
             if self._world.speech:
-                self._give(job, Result(State.PARTIAL, {"text": self._hear(job), "paused": False}))
-            self._world.clock.after(WRITTEN_WORD_S, lambda: self._guess(job))
+                request.deliver(Result(State.PARTIAL, {"text": self._hear(request), "paused": False}))
+            self._world.clock.after(WRITTEN_WORD_S, lambda: self._guess(request))
 
-    def _hear(self, job: Job) -> str:
-        self._jobs[job] = " ".join([self._jobs[job], *self._world.speech]).strip()
+    def _hear(self, request: JobRequest) -> str:
+        request.notes = text = " ".join([request.notes or "", *self._world.speech]).strip()
         self._world.speech.clear()
-        return self._jobs[job]
+        return text
 
 
 class ScriptedGpt(ScriptedRunner):
-    def _run(self, job: Job, inputs: Values, options: Any) -> None:
+    def _start(self, request: JobRequest) -> None:
+        inputs, options = request.inputs, request.options
         script = self._world.script
         cue = inputs.get("cue")
         entry = cue or script.find(None, inputs["text"])
@@ -126,14 +89,15 @@ class ScriptedGpt(ScriptedRunner):
             results.append(Result(State.DONE, {"text": "".join(pieces), "tokens": len(pieces), "dropped": 0}))
         for index, result in enumerate(results):
             if cue:
-                give = functools.partial(self._give, job, result)
+                give = functools.partial(request.deliver, result)
                 self._world.clock.after(FIRST_WORD_S + index * WRITTEN_WORD_S, give)
             else:
-                self._give(job, result)
+                request.deliver(result)
 
 
 class ScriptedTts(ScriptedRunner):
-    def _run(self, job: Job, inputs: Values, options: Any) -> None:
+    def _start(self, request: JobRequest) -> None:
+        inputs, options = request.inputs, request.options
         said, word_s = _words(inputs["text"]), SPOKEN_WORD_S / options.speed
         timed = visemes.from_phonemes((letter, word_s / len(word)) for word in said for letter in word.lower())
         outputs = {
@@ -143,16 +107,16 @@ class ScriptedTts(ScriptedRunner):
             "mouth": visemes.mouth(timed),
         }
         for state in (State.PENDING, State.DONE) if options.pieces else (State.DONE,):
-            self._give(job, Result(state, dict(outputs)))
+            request.deliver(Result(state, dict(outputs)))
 
 
 class ScriptedEmbedder(ScriptedRunner):
     """Texts are as alike as the words that they share."""
 
-    def _run(self, job: Job, inputs: Values, options: Any) -> None:
-        texts, queries = self._vectors(inputs["texts"]), inputs.get("queries")
+    def _start(self, request: JobRequest) -> None:
+        texts, queries = self._vectors(request.inputs["texts"]), request.inputs.get("queries")
         outputs = {"vectors": texts} if queries is None else {"scores": self._vectors(queries) @ texts.T}
-        self._give(job, Result(State.DONE, outputs))
+        request.deliver(Result(State.DONE, outputs))
 
     def _vectors(self, texts: list[str]) -> Any:
         vectors = np.zeros((len(texts), _WIDTH), np.float32)

@@ -15,8 +15,8 @@ class _PatientSite(GameSite):
 
 
 class ScriptedSites(Sites):
-    def __init__(self, runtime: Runtime, cells: "memoryview[float]") -> None:
-        super().__init__(runtime, cells)
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
         self.game = _PatientSite(runtime, self.game.stage_cache)
 
     def site(self, where: str) -> Site:

@@ -3,25 +3,25 @@
 import math
 from typing import Any
 
-from engine_plugin.audio.game.link import SoundLink
 from engine_plugin.audio.game.system import AudioSystem
 from engine_plugin.audio.signal import decode, lipsync
 from engine_plugin.core.audio import Audio, AudioFile
+from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.clip import Clip
-from engine_plugin.core.errors import Error, InputError
+from engine_plugin.core.errors import InputError
 from engine_plugin.testing.clock import Clock
 from engine_plugin.testing.runners import SPOKEN_WORD_S
+from engine_plugin.workers.parent.process import ChildProcess
 
 _DEVICE = "scripted"
 _SPEAKING_LEVEL = 0.7
 
 
-class ScriptedSound(SoundLink):
-    def __init__(self, clock: Clock, audio: AudioSystem) -> None:
-        super().__init__(*audio.link._memory)
-        self.receivers = audio.link.receivers
-        audio.link = audio.input.link = audio.output.link = self
-        self._clock, self._input = clock, audio.input
+class ScriptedSound(ChildProcess):
+    def __init__(self, clock: Clock, audio: AudioSystem, callbacks: CallbackQueue) -> None:
+        super().__init__("", audio)
+        audio.process = audio.input.process = audio.output.process = self
+        self._clock, self._audio, self._callbacks = clock, audio, callbacks
         self._speech_ends = 0.0
         self._announced = False
 
@@ -30,35 +30,35 @@ class ScriptedSound(SoundLink):
 
     def tick(self) -> None:
         """Once a frame: the level, the voice detector, and the end of recordings."""
-        input, now = self._input, self._clock.now()
+        microphone, now = self._audio.input, self._clock.now()
         speaking = now < self._speech_ends
-        input.ring.level = _SPEAKING_LEVEL * speaking
-        if speaking and input.watcher and not self._announced:
+        microphone.ring.level = _SPEAKING_LEVEL * speaking
+        if speaking and microphone.watcher and not self._announced:
             self._announced = True
-            self.receivers["microphone"]("speech", 0)
-        elif self._announced and now >= self._speech_ends + input.end_of_turn_s:
+            microphone.on_speech(0)
+        elif self._announced and now >= self._speech_ends + microphone.end_of_turn_s:
             self._announced = False
-            self.receivers["microphone"]("quiet")
-        for recording in [one for one in input.recordings if one.stop_at < math.inf]:
-            input.discard(recording)
-            input._post(recording.listener.on_end, recording.start, now, None)
+            microphone.on_quiet()
+        for recording in [one for one in microphone.recordings if one.stop_at < math.inf]:
+            microphone.discard(recording)
+            self._callbacks.post(recording.listener.on_end, recording.start, now, None)
             self._speech_ends = min(self._speech_ends, now)
 
-    def prepare(self) -> None:
+    def start(self, *arguments: Any) -> None:
         """There is no process to start."""
 
     def send(self, *packet: Any) -> None:
-        part, method, *arguments = packet
-        receive = self.receivers[part]
-        if method == "open":
-            receive("opened", arguments[-1] or _DEVICE)
-        elif method == "play":  # The character itself holds a clip back until the one before it has ended.
-            receive("started", arguments[2], self._clock.now())
-        elif method == "analyse":
-            receive("analysed", arguments[0], _analyse(*arguments[1:]))
-
-    def devices(self, part: str, failure: type[Error]) -> list[str]:
-        return [_DEVICE]
+        match packet:
+            case ("capture.open", _, device):
+                self._audio.input.on_opened(device or _DEVICE)
+            case ("playback.open", device):
+                self._audio.output.on_opened(device or _DEVICE)
+            case ("playback.play", _, _, number, *_):  # The character holds a clip back until the last has ended.
+                self._audio.output.on_started(number, self._clock.now())
+            case ("playback.analyse", number, recording, text):
+                self._audio.output.on_analysed(number, _analyse(recording, text))
+            case ("list_devices", playback):
+                self._audio.on_devices(playback, [_DEVICE])
 
 
 def _analyse(recording: Audio | AudioFile, text: str) -> Clip | InputError:

@@ -2,20 +2,20 @@
 
 from engine_plugin.characters.agent import Agent
 from engine_plugin.turn.decider import Decider, LlmDecider
-from engine_plugin.turn.output import Mouth
+from engine_plugin.turn.layout import BUILT_IN, StageLayout
 from engine_plugin.turn.prompt import PromptBuilder
 from engine_plugin.turn.services import Services
-from engine_plugin.turn.stages import Stages
-from engine_plugin.turn.voice import Face, Voice
+from engine_plugin.turn.voice import Voice, VoiceChannel
 from engine_plugin.turn.warming import CacheWarmer
 
 
 class NpcContext:
     def __init__(self, services: Services, agent: Agent) -> None:
-        character = agent.character
-        self.services, self.agent = services, agent
-        self.mouth = Mouth(Voice(services, character.voice, character.speed), Face(services.now))
+        self.services, self.agent, self.channel = services, agent, VoiceChannel()
+        self.voice = Voice(services, self.channel, agent.character.voice, agent.character.speed)
         self.prompts = PromptBuilder(services.gpt, agent)
-        self.model: Decider = LlmDecider(services.gpt, agent, self.prompts)
+        self.decider: Decider = LlmDecider(services.gpt, agent, self.prompts)
         self.warmer = CacheWarmer(services, agent, self.prompts)
-        self.stages = Stages(services, character.name)
+        self.layout = StageLayout(services, agent.character.name, dict.fromkeys(BUILT_IN))
+        self.drafts = True
+        """Whether a turn may work ahead while the player is still speaking."""

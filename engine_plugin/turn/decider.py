@@ -10,12 +10,12 @@ from engine_plugin.core.errors import CloudError
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
 from engine_plugin.core.situation import SURE, WORTH_ASKING, Proposal, Situation
-from engine_plugin.graph.stages import Stage
-from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.graph.stages import Stage, StageRunner
+from engine_plugin.inference.instance import Instance, runner_of
 from engine_plugin.turn import shortlist, tool_calls
 from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.prompt import PromptBuilder
-from engine_plugin.turn.tasks import AwaitableJob
+from engine_plugin.turn.tasks import AwaitableJob, start_job
 
 
 class Decider(Protocol):
@@ -35,7 +35,10 @@ class LlmDecider:
 
     def __init__(self, gpt: Instance, agent: Agent, prompts: PromptBuilder) -> None:
         self._gpt, self._agent, self._prompts = gpt, agent, prompts
-        self._takes_tools = not isinstance(gpt, Stage) or any(one.name == "tools" for one in gpt._definition.inputs)
+        runner = runner_of(gpt)
+        self._takes_tools = not isinstance(runner, StageRunner) or any(
+            one.name == "tools" for one in runner.definition.inputs
+        )
 
     async def decide(self, situation: Situation, priority: int) -> list[Proposal]:
         example = shortlist.example(self._agent, situation)
@@ -60,7 +63,7 @@ class LlmDecider:
         if not isinstance(self._gpt, Stage):
             inputs["situation"] = situation  # A local model goes by this, and a hybrid may take the job anywhere.
         try:
-            outputs = await self._open(inputs, self._prompts.judging, priority).outputs()
+            outputs = await start_job(self._gpt, inputs, self._prompts.judging, priority).outputs()
         except CloudError as error:
             if not self._takes_tools or "tool" not in str(error).lower():
                 raise
@@ -69,7 +72,4 @@ class LlmDecider:
         return outputs.get("proposals") or tool_calls.proposals(outputs, situation)
 
     def write(self, brief: Brief, prompt: Values, options: GptOptions, priority: int) -> AwaitableJob:
-        return self._open(prompt, options, priority)
-
-    def _open(self, inputs: Values, options: GptOptions, priority: int) -> AwaitableJob:
-        return AwaitableJob(lambda receive: Port(self._gpt).open(receive, inputs, options, priority))
+        return start_job(self._gpt, prompt, options, priority)

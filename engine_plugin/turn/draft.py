@@ -76,7 +76,7 @@ class Draft:
             recalled.context,
             view.pending.asked if all(call.name in offered for call in view.pending.asked) else (),
         )
-        return Decision(line, brief, await context.model.decide(situation, priority))
+        return Decision(line, brief, await context.decider.decide(situation, priority))
 
 
 def unprompted(view: Snapshot, said: str) -> Snapshot:

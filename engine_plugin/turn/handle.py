@@ -1,7 +1,6 @@
 """One exchange as the game sees it."""
 
 from collections.abc import AsyncIterator, Callable, Generator
-from contextlib import suppress
 from typing import Any
 
 from engine_plugin.core.errors import Error
@@ -11,7 +10,7 @@ from engine_plugin.turn.why import Why
 class Turn:
     """Its fields change only inside `begin_frame()`, just before the event that announces the change."""
 
-    def __init__(self, cancel: Callable[[], None]) -> None:
+    def __init__(self, cancel: Callable[[], None], waiting: list[Callable[[], object]]) -> None:
         self.done = False
         self.cancelled = False
         self.heard = ""
@@ -24,8 +23,7 @@ class Turn:
         speech_end_ms (so usually negative), transcript_ms, decided_ms, first_word_ms, first_sound_ms and done_ms."""
         self.why = Why()
         """What the character was offered, what it chose, and what was kept out of its reply."""
-        self._cancel = cancel
-        self._waiting: list[Callable[[], object]] = []
+        self._cancel, self._waiting = cancel, waiting
 
     def cancel(self) -> None:
         """Stop it. No more of its text arrives, and the history keeps what was shown."""
@@ -60,11 +58,6 @@ class Turn:
         except asyncio.CancelledError:
             self.cancel()
             raise
-
-    def _wake(self) -> None:
-        while self._waiting:
-            with suppress(RuntimeError):  # Its loop has closed.
-                self._waiting.pop()()
 
     def __repr__(self) -> str:
         return f"Turn(done={self.done}, heard={self.heard!r}, reply={self.reply!r}, error={self.error!r})"

@@ -44,8 +44,6 @@ class Transcription:
         if self._streams:
             self._chunks = StreamedInput()
             self.hear(self._chunks)
-        else:  # The engine only watches the microphone while something is unfinished, and no job is yet.
-            self._services.sites.runtime.unfinished.add(-id(self))
         self.recording = self._services.audio.input.record(self, since, again=again)
         if self._chunks:
             self._chunks.send("follow", self.recording.start)
@@ -67,7 +65,6 @@ class Transcription:
 
     def cancel(self) -> None:
         self._cancelled = True
-        self._services.sites.runtime.unfinished.discard(-id(self))
         self._work.cancel()
         if self.recording:
             self._services.audio.input.discard(self.recording)

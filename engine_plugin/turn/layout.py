@@ -17,11 +17,11 @@ from engine_plugin.graph.building.pipeline import StageSpec, by_sentence, step
 from engine_plugin.graph.execution.calling import Deliver, Program, StreamedInput
 from engine_plugin.graph.execution.executor import RunContext
 from engine_plugin.graph.placing.threads import GameThreadRun
-from engine_plugin.inference.instance import Instance, Port
-from engine_plugin.inference.job import Job
+from engine_plugin.inference.instance import Instance, runner_of
+from engine_plugin.inference.job_table import JobRequest
 from engine_plugin.turn import stage_graphs
 from engine_plugin.turn.services import TURN_PRIORITY, Services
-from engine_plugin.turn.tasks import AwaitableJob, Start
+from engine_plugin.turn.tasks import AwaitableJob, Start, start_job
 
 HEAR, PLAN, WRITE, SPEAK = BUILT_IN = "hear", "plan", "write", "speak"
 
@@ -56,12 +56,12 @@ class StageLayout:
     def streams(self) -> bool:
         """Whether the first stage can read the microphone as it records."""
         first = self._hearers()[0].stage
-        return isinstance(first, Instance) and bool(Port(first).feature.streamed)
+        return isinstance(first, Instance) and bool(runner_of(first).feature.streamed)
 
     @property
     def metered(self) -> bool:
         """Whether a draft that turns out not to be wanted would be paid for."""
-        return any(Port(instance).metered for instance in self._ahead)
+        return any(runner_of(instance).metered for instance in self._ahead)
 
     def check_hears(self) -> None:
         self._hearers()
@@ -70,11 +70,11 @@ class StageLayout:
         if HEAR in self._programs:
             return self._graph(HEAR, TURN_PRIORITY, audio, options)
 
-        def start(receive: Deliver) -> Job:
-            port = Port(self._hearers()[0].stage)
+        def start(receive: Deliver) -> JobRequest:
+            runner = runner_of(self._hearers()[0].stage)
             if not isinstance(audio, StreamedInput):
-                return port.open(receive, {"audio": audio}, options, TURN_PRIORITY)
-            audio.attach(job := port.open(receive, {}, options, TURN_PRIORITY, streamed=True))
+                return runner.open(receive, {"audio": audio}, options, TURN_PRIORITY)
+            audio.attach(job := runner.open(receive, {}, options, TURN_PRIORITY))
             return job
 
         return start
@@ -101,9 +101,7 @@ class StageLayout:
     async def speak(self, tts: Instance | None, text: str, options: TtsOptions, priority: int) -> tuple[object, Values]:
         """The sound as the last stage gave it, and the voice's own outputs."""
         if tts and not (self.has_own_voice or self._after[SPEAK]):
-            spoken = await AwaitableJob(
-                lambda receive: Port(tts).open(receive, {"text": text}, options, priority)
-            ).outputs()
+            spoken = await start_job(tts, {"text": text}, options, priority).outputs()
             return spoken["audio"], spoken
         if (SPEAK, tts) not in self._programs:
             voice = self.line[SPEAK] or StageSpec(tts, SPEAK, trusted=True)
@@ -149,9 +147,9 @@ class StageLayout:
                 receive(Result(State.DONE, result.outputs["value"]) if result.state is State.DONE else result)
 
             callbacks = self.services.callbacks
-            order = RunContext(callbacks.post, callbacks, lambda: run.end(), lambda: run.cancelled, priority)
+            context = RunContext(callbacks.post, callbacks, lambda: run.end(), lambda: run.cancelled, priority)
             run: GameThreadRun = self.services.sites.game.make(
-                self._programs[key], [self.character, *arguments], order, unwrap
+                self._programs[key], [self.character, *arguments], context, unwrap
             )
             run.proceed(tell=False)  # The game may be outside a frame, where no handler is to run.
             return run

@@ -1,8 +1,6 @@
 """From the reply as it is written to what the player reads and hears."""
 
 import enum
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -14,13 +12,10 @@ from engine_plugin.core.clauses import SentenceSplitter, first_clause
 from engine_plugin.core.clip import Clip, Word
 from engine_plugin.core.errors import Error, InputError
 from engine_plugin.core.options import TtsOptions
+from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.layout import StageLayout
 from engine_plugin.turn.playback import PlaybackListener, SpeechPlayback
-from engine_plugin.turn.services import Services
 from engine_plugin.turn.tasks import CancelPoint, FrameTask, Inbox, Stopped
-from engine_plugin.turn.voice import Face, Voice
-
-Filter = Callable[[str], str | None]
 
 _IN_STEP_S = 0.02
 _TIMINGS = "words", "visemes", "mouth"
@@ -31,15 +26,6 @@ class Mark(enum.Enum):
     """What follows is the question that some calls wait on."""
 
 
-@dataclass
-class Mouth:
-    """How a character's words come out."""
-
-    voice: Voice
-    face: Face
-    filters: Sequence[Filter] = ()
-
-
 class OutputListener(PlaybackListener, Protocol):
     def on_failure(self, error: Error | None) -> None: ...
 
@@ -47,13 +33,11 @@ class OutputListener(PlaybackListener, Protocol):
 class ReplyOutput:
     """It speaks one sentence while the next is being written, so it is a task of its own."""
 
-    def __init__(
-        self, services: Services, mouth: Mouth, layout: StageLayout, listener: OutputListener, priority: int
-    ) -> None:
-        self._services, self._layout, self._listener, self._priority = services, layout, listener, priority
-        self._voice, self._filters = mouth.voice, tuple(mouth.filters)
-        self._playback = SpeechPlayback(services, mouth.voice, mouth.face, listener)
-        self._voiced = bool(mouth.voice.model) or layout.has_own_voice
+    def __init__(self, context: NpcContext, layout: StageLayout, listener: OutputListener, priority: int) -> None:
+        self._services, self._layout, self._listener, self._priority = context.services, layout, listener, priority
+        self._voice, self._channel, self._filters = context.voice, context.channel, context.channel.filters
+        self._playback = SpeechPlayback(context.services, context.voice, context.channel, listener)
+        self._voiced = bool(context.voice.model) or layout.has_own_voice
         self._clauses = SentenceSplitter()
         self._pieces: Inbox[str | Mark | tuple[Audio | AudioFile, str] | None] = Inbox()
         self._finished: Inbox[None] = Inbox()
@@ -128,7 +112,7 @@ class ReplyOutput:
 
     async def _spoken(self, text: str) -> Clip:
         """If the voice fails, the line still reaches the player, as text."""
-        tts = self._voice._tts
+        tts = self._channel.tts
         if self._mute or not (self._layout.has_own_voice or (tts and not tts.closed)):
             return _silent(text)
         try:
@@ -139,7 +123,7 @@ class ReplyOutput:
         except Error as error:
             self._mute = True
             if not isinstance(error, Stopped):
-                self._services.report(error)
+                self._services.events.report(error)
             return _silent(text)
         # The voice's own timings hold unless a later stage has changed the length. Otherwise the sound gives them.
         timed = all(own.get(name) is not None for name in ("audio", *_TIMINGS))

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from engine_plugin.core.clip import Clip, Word
 from engine_plugin.turn.services import Services
-from engine_plugin.turn.voice import Face, Voice
+from engine_plugin.turn.voice import Voice, VoiceChannel
 
 
 class PlaybackListener(Protocol):
@@ -16,8 +16,8 @@ class PlaybackListener(Protocol):
 
 
 class SpeechPlayback:
-    def __init__(self, services: Services, voice: Voice, face: Face, audience: PlaybackListener) -> None:
-        self._services, self._voice, self._face, self._audience = services, voice, face, audience
+    def __init__(self, services: Services, voice: Voice, channel: VoiceChannel, listener: PlaybackListener) -> None:
+        self._services, self._voice, self._channel, self._listener = services, voice, channel, listener
         self._plays = voice.plays
         self._gains = voice.gains
         self._clips: deque[Clip] = deque()
@@ -39,7 +39,7 @@ class SpeechPlayback:
     def add(self, clip: Clip) -> None:
         self._clips.append(clip)
         if self._plays and clip.audio.seconds:
-            self._services.audio.output.play(self._voice._channel, clip, self._gains)
+            self._services.audio.output.play(self._channel.number, clip, self._gains)
         self._advance()
 
     def when_finished(self, function: Callable[[], None]) -> None:
@@ -51,13 +51,13 @@ class SpeechPlayback:
         if self._stopped:
             return
         if self._plays and not self.finished:
-            self._services.audio.output.hush(self._voice._channel)
+            self._services.audio.output.hush(self._channel.number)
         elif not self.finished:
             self._services.audio.input.deafen(self._services.now())
         if self._services.echo_filter.until == self._free_at:
             self._services.echo_filter.until = min(self._free_at, self._services.now())
         if self._began:
-            self._face._clip = None
+            self._channel.clip = None
         self._stopped = True
 
     def _tick(self) -> None:
@@ -75,7 +75,7 @@ class SpeechPlayback:
                 self._show(now)
         if self._plays and not self._stopped and (gains := self._voice.gains) != self._gains:
             self._gains = gains
-            self._services.audio.output.set_gains(self._voice._channel, gains)
+            self._services.audio.output.set_gains(self._channel.number, gains)
         if self._stopped:
             return
         if self.finished:
@@ -93,15 +93,15 @@ class SpeechPlayback:
     def _begin(self, clip: Clip, start: float) -> None:
         clip.start, self._began, self._free_at = start, start, start + clip.audio.seconds
         self._words.extend(clip.words)
-        self._face._clip = clip
+        self._channel.clip = clip
         if clip.audio.seconds:
             self._services.echo_filter.until = max(self._services.echo_filter.until, self._free_at)
             if not self._plays:
                 self._services.audio.input.deafen(self._free_at)
-            self._audience.on_sound(clip)
+            self._listener.on_sound(clip)
 
     def _show(self, now: float) -> None:
         while self._words and not self._stopped and (at := self._began + self._words[0].start_s) <= now:
             text = self._words.popleft().text
             self._services.echo_filter.add(at, text)
-            self._audience.on_words(text)
+            self._listener.on_words(text)

@@ -2,8 +2,8 @@
 
 from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.options import EmbedOptions
-from engine_plugin.inference.instance import Instance, Port
-from engine_plugin.inference.job import Job
+from engine_plugin.inference.instance import Instance, runner_of
+from engine_plugin.inference.job_table import JobRequest
 
 PREPARE_PRIORITY = -10
 
@@ -12,9 +12,9 @@ class EmbeddingPrefetcher:
     """All that is added between two frames makes one job."""
 
     def __init__(self, embed: Instance, callbacks: CallbackQueue) -> None:
-        self._embed, self._callbacks = Port(embed), callbacks
+        self._embed, self._callbacks = embed, callbacks
         self._texts: list[str] = []
-        self._last: Job | None = None
+        self._last: JobRequest | None = None
 
     def add(self, texts: list[str]) -> None:
         if texts and not self._texts:
@@ -24,10 +24,10 @@ class EmbeddingPrefetcher:
     @property
     def done(self) -> bool:
         self._send()  # `wait_ready` runs no frames.
-        return not self._last or bool(self._last._last)
+        return not self._last or bool(self._last.last)
 
     def _send(self) -> None:
         texts, self._texts = self._texts, []
-        if texts and self._embed.usable:
+        if texts and runner_of(self._embed).usable:
             inputs = {"texts": texts, "queries": []}
-            self._last = self._embed.open(lambda _: None, inputs, EmbedOptions(), PREPARE_PRIORITY)
+            self._last = runner_of(self._embed).open(lambda _: None, inputs, EmbedOptions(), PREPARE_PRIORITY)

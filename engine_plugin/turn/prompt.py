@@ -11,7 +11,7 @@ from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
 from engine_plugin.core.situation import Exchange
 from engine_plugin.core.slots import Message
-from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.inference.instance import Instance, runner_of
 from engine_plugin.turn.brief import Brief
 
 # On the player's machine a longer memory makes every token slower, and small models make little use of it.
@@ -25,9 +25,9 @@ _sessions = itertools.count()
 
 class PromptBuilder:
     def __init__(self, gpt: Instance, agent: Agent) -> None:
-        self.settings: dict[str, float] = {}
+        self._settings: dict[str, float] = {}
         """The options that the game has set."""
-        self._gpt, self._agent, self._words = Port(gpt), agent, agent.language.prompt
+        self._gpt, self._agent, self._words = gpt, agent, agent.language.prompt
         self._session = f"npc {next(_sessions)}"
         self.judging = dataclasses.replace(_JUDGING, session=f"{self._session} judge")
         self._first = 0
@@ -62,7 +62,15 @@ class PromptBuilder:
 
     def options(self, *, exact: bool = False) -> GptOptions:
         """With `exact` it has something to restate, and chance or a penalty on repeats would change the figures."""
-        return _options(self._session, self._gpt.metered, exact, tuple(self.settings.items()))
+        return _options(self._session, runner_of(self._gpt).metered, exact, tuple(self._settings.items()))
+
+    def set_option(self, name: str, value: Any) -> None:
+        """None brings back what suits the model."""
+        self.reset()
+        if value is None:
+            self._settings.pop(name, None)
+        else:
+            self._settings[name] = getattr(GptOptions(**{name: value}), name)
 
     def forget(self, messages: int) -> None:
         """The model had no room for so many of the oldest, so they are not sent again."""

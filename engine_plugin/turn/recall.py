@@ -8,8 +8,8 @@ import numpy as np
 from engine_plugin.characters.agent import Agent, Snapshot, said
 from engine_plugin.core import mentions
 from engine_plugin.core.options import EmbedOptions
-from engine_plugin.inference.instance import Instance, Port
-from engine_plugin.turn.tasks import AwaitableJob
+from engine_plugin.inference.instance import Instance
+from engine_plugin.turn.tasks import start_job
 
 LINE_CHARACTERS = 600
 """Only so much of the end of a line is searched for and judged."""
@@ -41,7 +41,7 @@ async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, prior
         return Recalled()
     queries = [line[-LINE_CHARACTERS:], *said(view.history[-_CONTEXT_EXCHANGES:])]
     inputs = {"queries": queries, "texts": texts}
-    outputs = await AwaitableJob(lambda receive: Port(embed).open(receive, inputs, EmbedOptions(), priority)).outputs()
+    outputs = await start_job(embed, inputs, EmbedOptions(), priority).outputs()
     scores = np.asarray(outputs["scores"])
     to_line, to_context = scores[0], scores[1:].max(axis=0, initial=0)
     to_last = scores[len(scores) - len(said(view.history[-1:])) :].max(axis=0, initial=0)

@@ -1,5 +1,6 @@
 """A turn, from top to bottom."""
 
+import contextlib
 import enum
 import itertools
 from collections.abc import Callable, Coroutine
@@ -11,6 +12,7 @@ from engine_plugin.core.clip import Clip
 from engine_plugin.core.errors import Error
 from engine_plugin.core.events import Event
 from engine_plugin.core.options import AsrOptions
+from engine_plugin.core.results import Cancellable
 from engine_plugin.core.situation import Exchange
 from engine_plugin.turn.acting import ActionExecutor
 from engine_plugin.turn.context import NpcContext
@@ -18,7 +20,7 @@ from engine_plugin.turn.draft import Draft, unprompted
 from engine_plugin.turn.handle import Turn
 from engine_plugin.turn.hearing import Transcription
 from engine_plugin.turn.output import Mark, ReplyOutput
-from engine_plugin.turn.tasks import Cancellable, CancelPoint, FrameTask, Inbox, Stopped
+from engine_plugin.turn.tasks import CancelPoint, FrameTask, Inbox, Stopped
 from engine_plugin.turn.why import ActionCall
 
 
@@ -44,7 +46,8 @@ class TurnRunner:
         priority: int,
     ) -> None:
         """`on_end` is also told whether the turn was cancelled by the game, which may be outside a frame."""
-        self.turn, self.priority, self.phase = Turn(self.cancel), priority, Phase.NEW
+        self._waiters: list[Callable[[], object]] = []
+        self.turn, self.priority, self.phase = Turn(self.cancel, self._waiters), priority, Phase.NEW
         self.error: Error | None = None
         self.cancelled = self.is_next = False
         self.started = context.services.now()
@@ -54,7 +57,7 @@ class TurnRunner:
         """Gets an item when the turns before this one are over."""
         self.then: Callable[[Turn], None] | None = None
         """Called after the "done" event."""
-        self._context, self._emit_event, self._on_end, self._layout = context, emit, on_end, context.stages._current
+        self._context, self._emit_event, self._on_end, self._layout = context, emit, on_end, context.layout
         self._task: FrameTask | None = None
         self._draft: Draft | None = None
         self._acting: ActionExecutor | None = None
@@ -71,7 +74,7 @@ class TurnRunner:
             draft = self._draft_for(line, await self._view())
             await self._reply(draft, output, from_player=True)
 
-    async def muse(self, cue: str, said: str) -> None:
+    async def remark(self, cue: str, said: str) -> None:
         """Answer `cue`, which is not the player's and so can ask for no action, without repeating `said`."""
         output = await self._wait_for_turn()
         view = unprompted(await self._view(), said)
@@ -97,21 +100,21 @@ class TurnRunner:
             before = heard.text.split()
             if heard.text != self.turn.heard:
                 self.turn.heard = heard.text
-                self._emit("heard", heard.text, final=False)
+                self.emit("heard", heard.text, final=False)
                 await CancelPoint()
         if heard.speech_end:
             self._mark("speech_end_ms", heard.speech_end)
         self._mark("transcript_ms")
         self.turn.heard = heard.text
         if heard.text:
-            self._emit("heard", heard.text)
+            self.emit("heard", heard.text)
             await CancelPoint()
         return heard.text
 
     async def _work_ahead(self, text: str, before: list[str], *, paused: bool) -> None:
         """Use the time while the key is still down. None of this is shown unless the line stands."""
         context = self._context
-        if not (context.stages.drafts and self.is_next and context.warmer.is_free and not self._layout.metered):
+        if not (context.drafts and self.is_next and context.warmer.is_free and not self._layout.metered):
             return
         if paused and text:
             self._draft_for(text, await self._view())
@@ -126,7 +129,7 @@ class TurnRunner:
         self.phase = Phase.WAITING
         await self.go
         self.phase = Phase.THINKING
-        self._output = ReplyOutput(self._context.services, self._context.mouth, self._layout, self, self.priority)
+        self._output = ReplyOutput(self._context, self._layout, self, self.priority)
         return self._output
 
     async def _reply(self, draft: Draft, output: ReplyOutput, *, from_player: bool) -> None:
@@ -178,7 +181,7 @@ class TurnRunner:
 
     def new_hearing(self) -> Transcription:
         agent = self._context.agent
-        self._layout = self._context.stages._current  # Hands-free, this turn was made long before the player spoke.
+        self._layout = self._context.layout  # Hands-free, this turn was made long before the player spoke.
         self.hearing = Transcription(
             self._layout, self, AsrOptions(language=agent.language.code, hotwords=agent.hints())
         )
@@ -194,6 +197,12 @@ class TurnRunner:
             self.cancelled = True
             self._end(by_game=True)
 
+    def wake(self) -> None:
+        """Tell the asyncio tasks that await the turn that it has changed."""
+        while self._waiters:
+            with contextlib.suppress(RuntimeError):  # Its loop has closed.
+                self._waiters.pop()()
+
     def on_failure(self, error: Error | None) -> None:
         if not self.ended:
             self.error = None if isinstance(error, Stopped) else error
@@ -202,15 +211,15 @@ class TurnRunner:
 
     def on_hint(self, hint: Error) -> None:
         # The turn does not fail: a headset with a noise gate sounds the same when nothing is said.
-        self._emit("error", str(hint), error=hint)
+        self.emit("error", str(hint), error=hint)
 
     def on_words(self, text: str) -> None:
         self.turn.reply += text
-        self._emit("text", text)
+        self.emit("text", text)
 
     def on_sound(self, clip: Clip) -> None:
         self._mark("first_sound_ms", clip.start)
-        self._emit("speech", "".join(word.text for word in clip.words), audio=clip.audio, visemes=tuple(clip.visemes))
+        self.emit("speech", "".join(word.text for word in clip.words), audio=clip.audio, visemes=tuple(clip.visemes))
 
     def _draft_for(self, line: str, view: Snapshot) -> Draft:
         if not self._draft or (self._draft.heard, self._draft.view) != (line, view):
@@ -229,9 +238,10 @@ class TurnRunner:
         history = self._context.agent.history
         if history and history[-1] is self._remembered:  # The action ended its own turn, before it had a result.
             history[-1] = self._exchange()
-        self._emit("action", call.result, name=call.name, arguments=call.arguments, refused=call.refused)
+        self.emit("action", call.result, name=call.name, arguments=call.arguments, refused=call.refused)
 
-    def _emit(self, kind: str, text: str, **fields: Any) -> None:
+    def emit(self, kind: str, text: str, **fields: Any) -> None:
+        self.wake()
         self._emit_event(Event(kind, text, turn=self.turn, **fields))
 
     def _mark(self, name: str, at: float | None = None) -> None:

@@ -5,11 +5,10 @@ from dataclasses import dataclass, field
 
 from engine_plugin.audio.game.system import AudioSystem
 from engine_plugin.core.callbacks import CallbackQueue
-from engine_plugin.core.errors import Error
+from engine_plugin.core.events import EventBus
 from engine_plugin.graph.placing.sites import Sites
 from engine_plugin.inference.instance import Instance
 from engine_plugin.turn.echo import EchoFilter
-from engine_plugin.turn.handle import Turn
 from engine_plugin.turn.prefetch import EmbeddingPrefetcher
 
 TURN_PRIORITY = 10
@@ -26,9 +25,7 @@ class Services:
     """One instance for each voice, however many characters have it."""
     audio: AudioSystem
     callbacks: CallbackQueue
-    report: Callable[[Error], None]
-    on_turn: Callable[[str, Turn, float], None]
-    """Takes the character's name, a finished turn, and the time that its timings count from."""
+    events: EventBus
     sites: Sites
     echo_filter: EchoFilter = field(default_factory=EchoFilter)
 

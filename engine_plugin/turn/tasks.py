@@ -2,11 +2,12 @@
 
 from collections import deque
 from collections.abc import Callable, Coroutine, Generator
-from typing import Any, Generic, Protocol, Self, TypeVar
+from typing import Any, Generic, Self, TypeVar
 
 from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.errors import Error
-from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.results import Cancellable, Result, State, Values
+from engine_plugin.inference.instance import Instance, runner_of
 
 T = TypeVar("T")
 
@@ -86,10 +87,6 @@ class FrameTask:
             self._coroutine.close()
 
 
-class Cancellable(Protocol):
-    def cancel(self) -> None: ...
-
-
 Start = Callable[[Callable[[Result], None]], Cancellable]
 """Starts a job or a graph, given the function that is to receive its results."""
 
@@ -129,3 +126,7 @@ class AwaitableJob:
 
     def __exit__(self, *_: object) -> None:
         self.cancel()
+
+
+def start_job(instance: Instance, inputs: Values, options: object, priority: int) -> AwaitableJob:
+    return AwaitableJob(lambda receive: runner_of(instance).open(receive, inputs, options, priority))

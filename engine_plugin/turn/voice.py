@@ -3,15 +3,28 @@
 import bisect
 import itertools
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
 
-from engine_plugin.audio.game.output import Gains
-from engine_plugin.audio.game.speaker import Point, gains, point
+from engine_plugin.audio.game.output import Gains, Point
+from engine_plugin.audio.game.speaker import gains, point
 from engine_plugin.core import checks
 from engine_plugin.core.clip import MOUTH_RATE, SHAPES, Clip
 from engine_plugin.inference.instance import Instance
 from engine_plugin.turn.services import Services
 
-_channels = itertools.count()
+Filter = Callable[[str], str | None]
+
+
+@dataclass
+class VoiceChannel:
+    """What a character's `Voice` and `Face` share with its turns."""
+
+    number: int = field(default_factory=itertools.count().__next__)
+    """In the mixer."""
+    tts: Instance | None = None
+    filters: tuple[Filter, ...] = ()
+    clip: Clip | None = None
+    """The one that is playing."""
 
 
 class Voice:
@@ -20,14 +33,13 @@ class Voice:
     speed = checks.Number(0.25, 4)
     volume = checks.Number(0, 4)
 
-    def __init__(self, services: Services, model: str | None, speed: float) -> None:
-        self._services = services
+    def __init__(self, services: Services, channel: VoiceChannel, model: str | None, speed: float) -> None:
+        self._services, self._channel = services, channel
         self.speed, self.model = speed, model
         self.plays = True
         """With False the plugin makes no sound, and the game plays each "speech" event's audio."""
         self.volume = 1.0
         self._position: Point | None = None
-        self._channel = next(_channels)
 
     @property
     def model(self) -> str | None:
@@ -37,7 +49,7 @@ class Voice:
     @model.setter
     def model(self, value: str | None) -> None:
         self._model = None if value is None else checks.name_or_path("voice", value)
-        self._tts: Instance | None = self._services.tts(self._model) if self._model else None
+        self._channel.tts = self._services.tts(self._model) if self._model else None
 
     @property
     def position(self) -> Point | None:
@@ -51,15 +63,14 @@ class Voice:
     @property
     def gains(self) -> Gains:
         """The left and right volumes that follow from all of that, for a game that plays the sound itself."""
-        return gains(self._services.audio.speaker, self._position, self.volume)
+        return gains(self._services.audio.speaker, self._services.audio.output, self._position, self.volume)
 
 
 class Face:
     """`npc.face`. Read it while drawing: it follows the clock of the sound, not the frames."""
 
-    def __init__(self, clock: Callable[[], float]) -> None:
-        self._clock = clock
-        self._clip: Clip | None = None
+    def __init__(self, channel: VoiceChannel, clock: Callable[[], float]) -> None:
+        self._channel, self._clock = channel, clock
 
     @property
     def weights(self) -> dict[str, float]:
@@ -79,5 +90,5 @@ class Face:
         return visemes[index].name if index < len(visemes) else "sil"
 
     def _now(self) -> tuple[Clip | None, float]:
-        clip = self._clip
+        clip = self._channel.clip
         return clip, max(0.0, self._clock() - clip.start) if clip and clip.start else 0.0

@@ -7,8 +7,8 @@ from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.situation import Situation
 from engine_plugin.graph.stages import Stage
-from engine_plugin.inference.instance import Port
-from engine_plugin.inference.job import Job
+from engine_plugin.inference.instance import runner_of
+from engine_plugin.inference.job_table import JobRequest
 from engine_plugin.turn import shortlist
 from engine_plugin.turn.prefetch import PREPARE_PRIORITY
 from engine_plugin.turn.prompt import PromptBuilder
@@ -19,19 +19,19 @@ class CacheWarmer:
     """A character that was never warmed up costs nothing."""
 
     def __init__(self, services: Services, agent: Agent, prompts: PromptBuilder) -> None:
-        self._services, self._agent, self._prompts, self._gpt = services, agent, prompts, Port(services.gpt)
-        self._jobs: list[Job] = []
+        self._services, self._agent, self._prompts = services, agent, prompts
+        self._jobs: list[JobRequest] = []
         self._begun = self._reported = self._stale = False
 
     @property
     def is_free(self) -> bool:
         """False if a model is closed or failed to load. Only a real turn should make it try again."""
-        return self._gpt.usable and Port(self._services.embed).usable
+        return runner_of(self._services.gpt).usable and runner_of(self._services.embed).usable
 
     @property
     def warm(self) -> bool:
         self._catch_up()  # `wait_ready` runs no frames.
-        return all(job._last for job in self._jobs)
+        return all(job.last for job in self._jobs)
 
     def warm_up(self) -> None:
         """Have the prompts in the KV cache, and all that the character knows embedded."""
@@ -47,7 +47,7 @@ class CacheWarmer:
             self._stale = True
             self._services.callbacks.post(self._catch_up)
 
-    def prepare(self, words: str = "") -> list[Job]:
+    def prepare(self, words: str = "") -> list[JobRequest]:
         """Cache the prompts, up to and with the first `words` of the player's next line.
 
         The judge's comes last, so it is the one in place when the line ends. While the player speaks only that one is
@@ -68,11 +68,13 @@ class CacheWarmer:
         if self._stale:
             self._stale, self._jobs = False, self.prepare()
 
-    def _open(self, inputs: Values, options: GptOptions) -> Job:
-        return self._gpt.open(self._on_result, inputs, dataclasses.replace(options, max_tokens=0), PREPARE_PRIORITY)
+    def _open(self, inputs: Values, options: GptOptions) -> JobRequest:
+        return runner_of(self._services.gpt).open(
+            self._on_result, inputs, dataclasses.replace(options, max_tokens=0), PREPARE_PRIORITY
+        )
 
     def _on_result(self, result: Result) -> None:
         """A persona that is too long is reported as the character is made, and only then."""
         if result.state is State.FAILED and result.error and not self._reported:
-            self._services.report(result.error)
+            self._services.events.report(result.error)
         self._reported |= result.state is not State.CANCELLED

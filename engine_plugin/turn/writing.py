@@ -23,7 +23,7 @@ class ReplyWriter:
     def __init__(self, context: NpcContext, layout: StageLayout, brief: Brief, why: Why, priority: int) -> None:
         self.pieces: Inbox[str | Mark | None] = Inbox()
         """The reply, and then None. Where it is checked, each piece is a whole sentence."""
-        self.is_checked = context.model.is_checked and not layout.has_own_writer
+        self.is_checked = context.decider.is_checked and not layout.has_own_writer
         self.forgotten = 0
         """How many messages of the history the model had no room for."""
         self._context, self._layout, self._brief, self._why, self._priority = context, layout, brief, why, priority
@@ -52,7 +52,7 @@ class ReplyWriter:
                 self._say(self._set_words(brief, note))
 
     async def _ask(self, question: Question) -> None:
-        by_model = not self._layout.has_own_writer and (question.note or not self._context.model.is_checked)
+        by_model = not self._layout.has_own_writer and (question.note or not self._context.decider.is_checked)
         if not by_model or await self._attempt(self._brief, question.note, question):
             self._say(question.plain)
 
@@ -68,7 +68,7 @@ class ReplyWriter:
             work = self._layout.write(given, options, self._priority)
         else:
             given = await self._layout.prompt(given, self._priority)
-            work = context.model.write(brief, given, options, self._priority)
+            work = context.decider.write(brief, given, options, self._priority)
         self._why.prompt = prompt.shown(given)
         with work:
             if not self.is_checked:

@@ -1,37 +1,46 @@
-"""The packets between a supervisor and its worker.
+"""The data that passes between a `WorkerRunner` in the game and its `ModelWorker`."""
 
-To the worker:    a WorkerSpec first, then
-                  ("submit", job, inputs, options, priority, streaming), ("cancel", job),
-                  ("push", job, chunk) and ("stop", job), or for the microphone's ring ("follow", job, start) and
-                  ("stop", job, end), and ("placed", Plan)
-To the game:      ("progress", text, fraction), if it has cards ("place", model, Needs, cards), then
-                  ("ready", model, reason, why it is on the CPU, measured_mb) or ("failed", error), then
-                  ("started", job), ("result", job, state, outputs, error), ("pulse", Pulse), ("alive",)
-"""
-
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from engine_plugin.backends.base import BackendLoader
+from engine_plugin.backends.cloud.loader import CloudLoader
 from engine_plugin.core.options import GptSettings
+from engine_plugin.core.places import Endpoint, address
 from engine_plugin.gpu.placement import DisplayGpu
 from engine_plugin.models.repository import Repository
-from engine_plugin.system.memory import MemoryKey
 
 
 @dataclass(frozen=True)
 class WorkerSpec:
+    """What a worker is to load, and where."""
+
     feature: str
     model: str
+    device: str = "auto"
+    threads: int | None = None
+    settings: GptSettings | None = None
+    loader: BackendLoader | None = None
+    """In place of a model from the repository."""
+
+    @property
+    def endpoint(self) -> Endpoint | None:
+        return self.loader.endpoint if isinstance(self.loader, CloudLoader) else None
+
+    @property
+    def needs_card(self) -> bool:
+        return not self.loader and self.device not in ("auto", "cpu")
+
+    def __str__(self) -> str:
+        return address(self.endpoint) if self.endpoint else self.device
+
+
+class WorkerResources(NamedTuple):
+    """What the engine has to offer it."""
+
     repository: Repository
     vram_mb: float | None
-    threads: int | None
-    window: MemoryKey
-    sound: MemoryKey
-    device: str = "auto"
-    recipe: BackendLoader | None = None
-    settings: GptSettings | None = None
-    screen: DisplayGpu = field(default_factory=DisplayGpu)
+    display: DisplayGpu
 
 
 class WorkerLoad(NamedTuple):
@@ -42,4 +51,3 @@ class WorkerLoad(NamedTuple):
     give_up: float = 0.0
     """The share of the game's time that the worker needs to reach its floor."""
     limited_by: str | None = None
-    trace: bytes = b""

@@ -8,18 +8,18 @@ import sys
 import threading
 from pathlib import Path
 
-if "engine_plugin.workers.child.model_worker" in sys.orig_argv or "engine_plugin.inference.devices" in sys.orig_argv:
+if sys.orig_argv[-1].startswith("engine_plugin.workers.child."):
     from engine_plugin.backends.llama import ggml, gpus, model
     from engine_plugin.gpu.placement import GpuDevice
-    from engine_plugin.workers.parent.process import Parent
+    from engine_plugin.workers.pipe import ParentPipe
 
     fault = Path(os.environ["STAND_IN"]).read_text()
     gpus.handles = lambda: {"cuda:0": ggml.call("ggml_backend_dev_get", 0)}
-    load, send, pulsed = model.lib.llama_model_load_from_file, Parent.send, threading.Event()
+    load, send, pulsed = model.lib.llama_model_load_from_file, ParentPipe.send, threading.Event()
 
     def noting_send(parent, *packet):
         send(parent, *packet)
-        if packet[0] == "pulse":
+        if packet[0] == "on_load":
             pulsed.set()
 
     def describe(*_):
@@ -34,4 +34,4 @@ if "engine_plugin.workers.child.model_worker" in sys.orig_argv or "engine_plugin
             return os.abort() if fault == "abort" else None
         return load(path, params)
 
-    model.lib.llama_model_load_from_file, gpus._describe, Parent.send = faulty_load, describe, noting_send
+    model.lib.llama_model_load_from_file, gpus._describe, ParentPipe.send = faulty_load, describe, noting_send

@@ -75,7 +75,7 @@ def greedy(max_tokens, **more):
 
 
 def worker(instance):
-    return psutil.Process(eventually(lambda: instance._runner.pid))
+    return psutil.Process(eventually(lambda: instance._runner.process.pid))
 
 
 def gone(process):

@@ -14,9 +14,8 @@ import numpy as np
 import pytest
 import soundfile
 from onnx import TensorProto, helper
+from samples import FILE, LORE, stored
 from support import ROOT
-from test_character_files import FILE, LORE
-from test_profiler import stored
 
 import engine_plugin as ep
 from engine_plugin.audio.signal import decode

@@ -65,7 +65,7 @@ hook = runpy.run_path(ours.load()()[0] + "/hook-engine_plugin.py")
 print(*hook["hiddenimports"], *(source for source, _ in hook["datas"]))
 """
     done = python("-c", script)
-    modules = ("runtime.worker", "audio.sound", "backends.llama.backend", "system.frozen")
+    modules = ("workers.child.main", "audio.process.main", "backends.llama.backend", "system.frozen")
     data = ("models/cards/*.toml", *(f"language/{name}" for name in LANGUAGE_DATA))
     wanted = {*(f"engine_plugin.{name}" for name in modules), *(f"{installed}/engine_plugin/{name}" for name in data)}
     assert wanted <= set(done.stdout.split()), done.stderr

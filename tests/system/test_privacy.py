@@ -71,7 +71,7 @@ if sys.argv[1:]:
     logging.basicConfig()
 with ep.Engine() as ai:
     job = ai.create("gpt", "smollm2-135m").submit(lambda result: time.sleep(0.02) or 1 / 0, text="Hi")
-    worker = ai._pool.supervisors[0]
+    worker = ai._runtime.workers[0].process
     while not worker.pid:
         time.sleep(0.01)
     with open(f"/proc/{worker.pid}/fd/2", "a") as log:

@@ -1,14 +1,14 @@
 """The game's end of capture: which device is open, and who is listening to it. Runs on the game's thread."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 from typing import Any, Protocol
 
-from engine_plugin.audio.game.link import SoundLink
 from engine_plugin.audio.ring import RingBuffer
 from engine_plugin.core.audio import SPEECH_RATE
 from engine_plugin.core.errors import Error, MicrophoneError
+from engine_plugin.core.events import EventBus
+from engine_plugin.workers.parent.process import ChildProcess
 
 PRE_ROLL_S = 0.5
 POST_ROLL_S = 0.06
@@ -53,11 +53,10 @@ class MicrophoneRecording:
 
 
 class AudioInput:
-    def __init__(
-        self, link: SoundLink, ring: RingBuffer, post: Callable[..., None], report: Callable[[Error], None]
-    ) -> None:
-        self.link, self.ring, self._post, self._report = link, ring, post, report
-        link.receivers["microphone"] = self._receive
+    """The `on_` methods are the sound process's packets, and run on its reading thread."""
+
+    def __init__(self, process: ChildProcess, ring: RingBuffer, events: EventBus) -> None:
+        self.process, self.ring, self._post, self._report = process, ring, events.callbacks.post, events.report
         self.recordings: list[MicrophoneRecording] = []
         self._used = 0
         """Where the last recording ended. A pre-roll never reaches back into it."""
@@ -78,7 +77,7 @@ class AudioInput:
         self.watch(None)
         for recording in self.recordings:
             recording.stop()
-        self.link.tell("microphone", "close")
+        self.process.send("capture.close")
         self.device, self._in_use, self._kept = None, False, False
 
     def record(
@@ -105,7 +104,7 @@ class AudioInput:
         if watcher:
             self._open()
         if watcher or self.watcher:
-            self.link.tell("microphone", "watch", self.end_of_turn_s if watcher else None)
+            self.process.send("capture.watch", self.end_of_turn_s if watcher else None)
         before, self.watcher = self.watcher, watcher
         if before:
             before.on_quiet()  # The detector starts afresh, and will not report the end of this speech.
@@ -116,7 +115,7 @@ class AudioInput:
     def deafen(self, until: float) -> None:
         """The game is playing a voice by itself until then."""
         self._deaf_until = until + _ROOM_TAIL_S
-        self.link.tell("microphone", "deafen", self._deaf_until)
+        self.process.send("capture.deafen", self._deaf_until)
 
     def poll(self) -> None:
         """End the recordings that are due. Runs in every frame that has a job."""
@@ -133,28 +132,36 @@ class AudioInput:
                     hint = MicrophoneError(f"The microphone{name} gave no sound at all. If it is muted, unmute it.")
                 self._post(recording.listener.on_end, end, perf_counter(), hint)
 
+    def on_opened(self, name: str) -> None:
+        self.device = name if self._in_use else None  # It may have been closed while it was opening.
+
+    def on_lapsed(self, request: int) -> None:
+        self.device, self._used = None, self.ring.written
+        self._post(self._lapse, request)
+
+    def on_speech(self, position: int) -> None:
+        self._post(self._tell_watcher, self.watcher, "on_speech", position)
+
+    def on_quiet(self) -> None:
+        self._post(self._tell_watcher, self.watcher, "on_quiet")
+
+    def on_failed(self, request: int, message: str) -> None:
+        self.device = None
+        self._post(self._fail, request, MicrophoneError(message))
+
+    def on_exit(self, message: str) -> None:
+        self.device = None
+        if self._in_use:
+            self._post(self._restart, self._request, MicrophoneError(message))
+
     def _open(self) -> None:
         self._request, self._in_use = self._request + 1, True
-        self.link.send("microphone", "open", self._request, self._wanted)
+        self.process.start()
+        self.process.send("capture.open", self._request, self._wanted)
 
     def _linger(self) -> None:
         if self._in_use and not (self._kept or self.recordings or self.watcher):
-            self.link.tell("microphone", "linger", LINGER_S)
-
-    def _receive(self, event: str, *arguments: Any) -> None:
-        if event == "opened":
-            self.device = arguments[0] if self._in_use else None  # It may have been closed while it was opening.
-        elif event == "lapsed":
-            self.device, self._used = None, self.ring.written
-            self._post(self._lapse, arguments[0])
-        elif event in ("speech", "quiet"):
-            self._post(self._tell_watcher, self.watcher, f"on_{event}", *arguments)
-        else:
-            self.device = None
-            if event == "failed":
-                self._post(self._fail, arguments[0], MicrophoneError(arguments[1]))
-            elif self._in_use:
-                self._post(self._restart, self._request, MicrophoneError(arguments[0]))
+            self.process.send("capture.linger", LINGER_S)
 
     def _lapse(self, request: int) -> None:
         self._in_use &= request != self._request

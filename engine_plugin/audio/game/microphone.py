@@ -1,19 +1,20 @@
 """The microphone as the game sees it. The device itself belongs to the sound process."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from engine_plugin.audio import ring
 from engine_plugin.audio.game.input import AudioInput
 from engine_plugin.core import checks
 from engine_plugin.core.audio import Samples
-from engine_plugin.core.errors import MicrophoneError
 
 
 class Microphone:
     """`Engine.microphone`. It is open from `open()` until `close()`, and during and shortly after a `listen()`."""
 
-    def __init__(self, input: AudioInput) -> None:
-        self._input = input
+    def __init__(self, audio_input: AudioInput, list_devices: Callable[[], list[str]]) -> None:
+        self._input, self._list_devices = audio_input, list_devices
 
     @property
     def device(self) -> str | None:
@@ -42,7 +43,7 @@ class Microphone:
 
     def devices(self) -> list[str]:
         """The names that `open` takes. Blocks while the system is asked, so keep it out of the frame loop."""
-        return self._input.link.devices("microphone", MicrophoneError)
+        return self._list_devices()
 
     def open(self, device: str | None = None) -> None:
         """Capture until `close()`, so that every turn keeps speech from just before the key.

@@ -3,20 +3,25 @@
 import itertools
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
 
-from engine_plugin.audio.game.link import SoundLink
 from engine_plugin.core.audio import Audio, AudioFile
 from engine_plugin.core.clip import Clip
 from engine_plugin.core.errors import Error, SpeakerError
+from engine_plugin.core.events import EventBus
+from engine_plugin.workers.parent.process import ChildProcess
 
 Gains = tuple[float, float]
+Point = tuple[float, float, float]
 
 
 class AudioOutput:
-    def __init__(self, link: SoundLink, post: Callable[..., None], report: Callable[[Error], None]) -> None:
-        self.link, self._post, self._report = link, post, report
-        link.receivers["speaker"] = self._receive
+    """The `on_` methods are the sound process's packets, and run on its reading thread."""
+
+    def __init__(self, process: ChildProcess, events: EventBus) -> None:
+        self.process, self._post, self._report = process, events.callbacks.post, events.report
+        self.ear: Point = (0.0, 0.0, 0.0)
+        self.right: Point = (1.0, 0.0, 0.0)
+        """Where the player is, and which way is to their right."""
         self._wanted: str | None = None
         self.device: str | None = None
         self._numbers = itertools.count()
@@ -30,36 +35,44 @@ class AudioOutput:
         self.wake()
 
     def wake(self) -> None:
-        self.link.send("speaker", "open", self._wanted)
+        self.process.start()
+        self.process.send("playback.open", self._wanted)
 
     def play(self, channel: int, clip: Clip, gains: Gains) -> None:
         """Queue it behind the channel's others. Its `start` is set when it begins."""
         self._waiting[number := next(self._numbers)] = channel, clip
-        self.link.send("speaker", "play", self._wanted, channel, number, clip.audio, gains)
+        self.process.start()
+        self.process.send("playback.play", self._wanted, channel, number, clip.audio, gains)
 
     def set_gains(self, channel: int, gains: Gains) -> None:
-        self.link.tell("speaker", "set_gains", channel, gains)
+        self.process.send("playback.set_gains", channel, gains)
 
     def hush(self, channel: int) -> None:
-        self.link.tell("speaker", "hush", channel)
+        self.process.send("playback.hush", channel)
         for number, (own, _) in self._waiting.copy().items():
             if own == channel:
                 self._waiting.pop(number, None)
 
     def analyse(self, recording: Audio | AudioFile, text: str, receive: Callable[[Clip | Error], None]) -> None:
         self._analyses[number := next(self._numbers)] = receive
-        self.link.send("speaker", "analyse", number, recording, text)
+        self.process.start()
+        self.process.send("playback.analyse", number, recording, text)
 
-    def _receive(self, event: str, *arguments: Any) -> None:
-        if event == "opened":
-            self.device, self._complaint = arguments[0], ""
-        elif event == "started":
-            if waiting := self._waiting.pop(arguments[0], None):
-                waiting[1].start = arguments[1]
-        elif event == "analysed":
-            self._post(self._analyses.pop(arguments[0]), arguments[1])
-        else:
-            self._fail(arguments[0], ended=event == "ended")
+    def on_opened(self, name: str | None) -> None:
+        self.device, self._complaint = name, ""
+
+    def on_started(self, number: int, at: float) -> None:
+        if waiting := self._waiting.pop(number, None):
+            waiting[1].start = at
+
+    def on_analysed(self, number: int, clip: Clip | Error) -> None:
+        self._post(self._analyses.pop(number), clip)
+
+    def on_failed(self, message: str) -> None:
+        self._fail(message, ended=False)
+
+    def on_exit(self, message: str) -> None:
+        self._fail(message, ended=True)
 
     def _fail(self, message: str, *, ended: bool) -> None:
         """What could not be played goes on in silence, so that subtitles and faces carry the line."""

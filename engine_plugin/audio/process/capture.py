@@ -1,8 +1,4 @@
-"""Writes what the microphone hears into the shared ring. Runs in the sound process.
-
-Events: ("opened", name), ("failed", request, message), ("devices", names), ("lapsed", request), and while watching
-("speech", the ring's position at its start) and ("quiet",).
-"""
+"""Writes what the microphone hears into the shared ring, and tells the game's `AudioInput` what happens."""
 
 import array
 import math
@@ -50,9 +46,6 @@ class Capture:
     def busy(self) -> bool:
         return self._name is not None
 
-    def list(self) -> None:
-        self._send("devices", [*devices.find(playback=False).identities])
-
     def open(self, request: int, wanted: str | None) -> None:
         self._request, self._lapses_at = request, math.inf
         running = self._device and self._device.running and wanted == self._wanted
@@ -97,7 +90,7 @@ class Capture:
     def check(self) -> None:
         if self._name and time.perf_counter() > self._lapses_at:
             self.close()
-            self._send("lapsed", self._request)
+            self._send("input.on_lapsed", self._request)
         if not self._name or (time.perf_counter() < self._deadline and (not self._device or self._device.running)):
             return
         if self._device:
@@ -127,7 +120,7 @@ class Capture:
             )
             return
         self._name = name
-        self._send("opened", name)
+        self._send("input.on_opened", name)
 
     def _stop(self) -> None:
         device, self._device = self._device, None
@@ -135,7 +128,7 @@ class Capture:
         self._ring.level = 0.0
 
     def _fail(self, message: str) -> None:
-        self._send("failed", self._request, message)
+        self._send("input.on_failed", self._request, message)
 
     def _receive(self) -> Generator[None, "array.array[float]", None]:
         first = True
@@ -163,6 +156,6 @@ class Capture:
             was_speaking = activity.speaking
             activity.add(0.0 if deaf else chance, echo=self._echo.state)
             if activity.speaking and not was_speaking:
-                self._send("speech", self._ring.written - activity.frames * FRAME)
+                self._send("input.on_speech", self._ring.written - activity.frames * FRAME)
             elif was_speaking and not activity.speaking:
-                self._send("quiet")
+                self._send("input.on_quiet")

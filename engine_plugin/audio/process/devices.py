@@ -38,7 +38,7 @@ def find(*, playback: bool) -> AudioDevices:
     ffi = miniaudio.ffi
     infos, count = ffi.new("ma_device_info**"), ffi.new("ma_uint32*")
     places = (infos, count, ffi.NULL, ffi.NULL) if playback else (ffi.NULL, ffi.NULL, infos, count)
-    miniaudio.lib.ma_context_get_devices(context._context, *places)
+    miniaudio.lib.ma_context_get_devices(context._context, *places)  # noqa: SLF001
     identities: dict[str, Any] = {}
     default = None
     for info in (infos[0][index] for index in range(count[0])):

@@ -1,8 +1,4 @@
-"""Plays the characters' voices. Runs in the sound process.
-
-Events: ("opened", name or None), ("failed", message), ("devices", names), ("started", number, time heard)
-and ("analysed", number, a Clip or an Error).
-"""
+"""Plays the characters' voices, and tells the game's `AudioOutput` what happens."""
 
 import threading
 from collections.abc import Callable, Generator
@@ -41,9 +37,6 @@ class Playback:
     def busy(self) -> bool:
         return self._device is not None
 
-    def list(self) -> None:
-        self._send("devices", [*devices.find(playback=True).identities])
-
     def open(self, wanted: str | None) -> None:
         self._used = perf_counter()
         if self._device and self._device.running and wanted == self._wanted:
@@ -70,7 +63,7 @@ class Playback:
                 f"The speakers could not be opened ({error.args[0]}). Plug some in, or close what is using them."
             )
         else:
-            self._send("opened", name)
+            self._send("output.on_opened", name)
 
     def play(self, wanted: str | None, channel: int, number: int, audio: Audio, gains: tuple[float, float]) -> None:
         self.open(wanted)
@@ -81,9 +74,9 @@ class Playback:
         def work() -> None:
             priority.wait_for_turn()
             try:
-                self._send("analysed", number, lipsync.analyse(decode.whole(recording), text))
+                self._send("output.on_analysed", number, lipsync.analyse(decode.whole(recording), text))
             except InputError as error:
-                self._send("analysed", number, error)
+                self._send("output.on_analysed", number, error)
 
         threading.Thread(target=work, daemon=True).start()
 
@@ -96,7 +89,7 @@ class Playback:
             self._used = perf_counter()
         elif perf_counter() - self._used > _REST_AFTER_S:
             self._stop()
-            self._send("opened", None)
+            self._send("output.on_opened", None)
 
     def _stop(self) -> None:
         device, self._device = self._device, None
@@ -105,7 +98,7 @@ class Playback:
     def _fail(self, message: str) -> None:
         self._stop()
         self._mixer.clear()
-        self._send("failed", f"{message} {_SILENT}")
+        self._send("output.on_failed", f"{message} {_SILENT}")
 
     def _supply(self) -> Generator[Samples | None, int, None]:
         frames = yield None
@@ -115,5 +108,5 @@ class Playback:
             self._deadline = now + _LOST_AFTER_S
             self._echo.played(block.reference)
             for number, offset_s in block.started:
-                self._send("started", number, now + _LATENCY_S + offset_s)
+                self._send("output.on_started", number, now + _LATENCY_S + offset_s)
             frames = yield block.stereo

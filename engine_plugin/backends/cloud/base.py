@@ -10,7 +10,7 @@ from engine_plugin.backends.base import Pause, Steps, Task
 from engine_plugin.backends.cloud.client import HttpClient
 from engine_plugin.backends.cloud.loader import CloudLoader
 from engine_plugin.core.errors import UnsupportedError
-from engine_plugin.core.places import EXTENSIONS
+from engine_plugin.core.places import EXTENSIONS, address
 from engine_plugin.core.results import Result, State, Values
 
 _NEWS = object()
@@ -62,7 +62,7 @@ class CloudBackend:
                 fields[name] = value
             elif value != getattr(usual, name) and not self._recipe.lenient:
                 raise UnsupportedError(
-                    f"The OpenAI protocol has no {name}, so {self.endpoint._address} cannot be asked for it. "
+                    f"The OpenAI protocol has no {name}, so {address(self.endpoint)} cannot be asked for it. "
                     f"Leave it out, or if this server takes it, use Endpoint(..., accepts=[{name!r}])."
                 )
         return {name: value for name, value in fields.items() if value is not None}

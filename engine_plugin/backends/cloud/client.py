@@ -7,7 +7,7 @@ import ssl
 import time
 from collections.abc import Awaitable, Callable
 from typing import Any, TypeVar
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 
@@ -15,7 +15,7 @@ from engine_plugin.backends.cloud import faults
 from engine_plugin.backends.cloud.faults import RequestFailure
 from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.errors import CloudError, unreadable
-from engine_plugin.core.places import Endpoint
+from engine_plugin.core.places import Endpoint, address, is_loopback
 
 _Answer = TypeVar("_Answer")
 
@@ -31,7 +31,7 @@ class HttpClient:
         self._retries = _RETRIES if endpoint.retries is None else endpoint.retries
         self._not_before = 0.0
         """A Retry-After holds for every job, not only for the one that got it."""
-        values = [*endpoint.headers.values(), *(value for _, value in parse_qsl(endpoint._parts.query))]
+        values = [*endpoint.headers.values(), *(value for _, value in parse_qsl(urlsplit(endpoint.url or "").query))]
         self._secrets = [endpoint.api_key or "", *(value for value in values if len(value) >= _SHORTEST_KEY)]
         headers = httpx.Headers({"User-Agent": "engine-plugin", "Accept-Encoding": "identity"})
         if endpoint.api_key:
@@ -44,7 +44,8 @@ class HttpClient:
                 timeout=None,
                 follow_redirects=False,
                 limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE_S),
-                trust_env=endpoint._parts.scheme == "https" and not endpoint._loopback,  # A proxy could read http.
+                trust_env=urlsplit(endpoint.url or "").scheme == "https"
+                and not is_loopback(urlsplit(endpoint.url or "").hostname),  # A proxy could read http.
             )
         except (ImportError, ValueError, httpx.InvalidURL):  # Their messages quote the proxy's password.
             raise CloudError("The proxy in HTTPS_PROXY or ALL_PROXY cannot be used. Give an http:// proxy.") from None
@@ -80,7 +81,7 @@ class HttpClient:
     async def _try(
         self, route: str, read: Callable[[HttpReply], Awaitable[_Answer]], content: dict[str, Any]
     ) -> _Answer:
-        parts, response = self._endpoint._parts, None
+        parts, response = urlsplit(self._endpoint.url or ""), None
         try:
             request = self._http.build_request("POST", parts._replace(path=parts.path + route).geturl(), **content)
             async with asyncio.timeout(self._timeout_s):
@@ -107,7 +108,7 @@ class HttpClient:
     def _error(self, fault: RequestFailure, tries: int) -> CloudError:
         quote = faults.quoted(fault.quote, self._secrets)
         error = CloudError(
-            f"The endpoint {self._endpoint._address} {fault.what}"
+            f"The endpoint {address(self._endpoint)} {fault.what}"
             + (f" ({quote})" if quote else "")
             + (f" on the last of {tries} tries" if tries > 1 else "")
             + (f", and wants a wait of {fault.retry_after_s:.0f} s" if fault.retry_after_s else "")

@@ -17,7 +17,7 @@ from engine_plugin.backends.llama.prompt import ChatTemplate, FittedPrompt, comm
 from engine_plugin.backends.llama.slicer import Slicer
 from engine_plugin.backends.llama.writing import TokenGenerator
 from engine_plugin.core.errors import InputError, ModelError, UnsupportedError
-from engine_plugin.core.options import GptOptions, GptSettings
+from engine_plugin.core.options import GptOptions, GptSettings, lora_adapters
 from engine_plugin.core.tools import Tool, callable_tools, has_calls
 from engine_plugin.system.openmp import OpenMpTeam
 
@@ -101,7 +101,7 @@ class LlamaBackend:
 
     @functools.cached_property
     def _fingerprint(self) -> bytes:
-        return session_file.fingerprint({self._model.path: 1.0, **self._settings._adapters}, self._context.kv_type)
+        return session_file.fingerprint({self._model.path: 1.0, **lora_adapters(self._settings)}, self._context.kv_type)
 
     def _calling(self, task: Task) -> ToolCallDecoder | None:
         """None if the model has no reason to write a call, or is kept from it by the job's own grammar."""

@@ -15,7 +15,7 @@ from engine_plugin.backends.llama.prompt import common_prefix
 from engine_plugin.backends.llama.session_file import Snapshot
 from engine_plugin.backends.llama.slicer import Slicer
 from engine_plugin.core.errors import GpuError, ModelError, WorkerError
-from engine_plugin.core.options import GptSettings
+from engine_plugin.core.options import GptSettings, given_settings, lora_adapters
 
 
 class KvStorage(NamedTuple):
@@ -61,9 +61,9 @@ class LlamaContext:
         if not handle and model.device != "cpu":
             raise GpuError(f"llama.cpp could not start on {model.device} ({'; '.join(errors)}). Lower vram_mb.")
         if not handle or not memory:
-            fix = "Try another, or other GptSettings" if settings._given() else "Try another"
+            fix = "Try another, or other GptSettings" if given_settings(settings) else "Try another"
             raise ModelError(f"{model.path} cannot be run as a chat model ({'; '.join(errors)}). {fix}.")
-        if scales := settings._adapters:
+        if scales := lora_adapters(settings):
             adapters = (lib.llama_adapter_lora_p_ctypes * len(scales))(*map(model.adapter, scales))
             lib.llama_set_adapters_lora(handle, adapters, len(scales), (ctypes.c_float * len(scales))(*scales.values()))
         self._model, self._slicer, self._handle, self._memory = model, slicer, handle, memory

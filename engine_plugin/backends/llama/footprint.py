@@ -9,7 +9,7 @@ from engine_plugin.backends.llama import ggml
 from engine_plugin.backends.llama.context import DEFAULT_KV_TYPE, KV_TYPES, MAX_BATCH, context_tokens
 from engine_plugin.backends.llama.model import check_file
 from engine_plugin.core.errors import ModelError
-from engine_plugin.core.options import GptSettings
+from engine_plugin.core.options import GptSettings, lora_adapters
 from engine_plugin.gpu.placement import VramNeeds
 
 _UINT32, _INT32, _STRING, _ARRAY = 4, 5, 8, 9
@@ -68,7 +68,7 @@ def _needs(header: int, settings: GptSettings) -> VramNeeds:
     # The largest values that a batch holds at once: logits, attention scores and the feed-forward layer's.
     per_token = vocabulary + (heads + 1) * tokens + 3 * setting("feed_forward_length") + 4 * width
     sizes = [layers[layer] + cache(layer) for layer in range(setting("block_count"))]
-    adapters = sum(path.stat().st_size for path in settings._adapters if path.is_file())
+    adapters = sum(path.stat().st_size for path in lora_adapters(settings) if path.is_file())
     scratch = MAX_BATCH * per_token * _FLOAT_BYTES + adapters
     return VramNeeds(tuple(size / _MB for size in (*sizes, output)), scratch / _MB)
 

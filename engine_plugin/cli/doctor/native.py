@@ -5,16 +5,14 @@ import importlib.util
 import re
 import shutil
 import sys
-import threading
-import time
 from collections.abc import Callable
 from typing import Any
 
+from engine_plugin.backends.survey import survey
 from engine_plugin.cli.doctor.finding import Finding
 from engine_plugin.core.errors import Error, GpuError
 from engine_plugin.core.features import FEATURES
-from engine_plugin.inference.devices import survey
-from engine_plugin.workers.parent.process import Child
+from engine_plugin.workers.parent.call import ChildCall
 
 _WITHIN_S = 60
 _DRIVER = "Install or update the graphics driver. On Debian: sudo apt-get install libgl1 libegl1 libgl1-mesa-dri"
@@ -23,20 +21,12 @@ _SOFTWARE = re.compile("llvmpipe|softpipe|swiftshader|software|basic render|gdi 
 
 
 def check(name: str) -> Finding:
-    child = Child(f"{__package__}.child", [], {})
-    child.send(name)
-    deadline = time.monotonic() + _WITHIN_S
-    timer = threading.Timer(_WITHIN_S, child.kill)
-    timer.daemon = True
-    timer.start()
-    answers: list[Finding] = [finding for (finding,) in child.packets()]
-    hung = time.monotonic() >= deadline
-    timer.cancel()
-    ending = child.reap()
-    if answers:
-        return answers[0]
-    how = f"did not answer in {_WITHIN_S} s." if hung else " ".join(ending.split())
-    return Finding(name, "problem", f"The check {how}", CHECKS[name][1])
+    function, fix = CHECKS[name]
+    try:
+        finding: Finding = ChildCall("The check", f"{__name__}:{function.__name__}").result(_WITHIN_S)
+    except Error as error:
+        return Finding(name, "problem", " ".join(str(error).split()), fix)
+    return finding
 
 
 def judge_llama(build: str, cards: list[str], has_nvidia: bool) -> Finding:

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable
 
+from engine_plugin.audio.ring import RingBuffer
 from engine_plugin.cli.doctor.finding import Finding
 from engine_plugin.core.errors import Error, SpeakerError
-from engine_plugin.engine import Engine
+from engine_plugin.engine import Engine, runtime_of
 
 _OPEN_WITHIN_S = 15.0
 _METER_DB = 60
@@ -55,7 +56,7 @@ def _listen(ai: Engine, wanted: str | None, seconds: float, errors: dict[str, Er
         levels.append(microphone.level)
         return "microphone" in errors
 
-    ring = ai._audio.input.ring
+    ring = RingBuffer(runtime_of(ai).sound.buffer)
     microphone.open(wanted)
     _run(ai, _OPEN_WITHIN_S, lambda: ring.written or "microphone" in errors)
     _run(ai, seconds, measure)

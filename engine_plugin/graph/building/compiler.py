@@ -1,15 +1,16 @@
 """From nodes to the steps that the executor runs."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from engine_plugin.core.values import Body, Node, reach
 from engine_plugin.graph.building import fusion
 from engine_plugin.graph.execution import invoking, joints, loops, pieces, steps
-from engine_plugin.graph.execution.calling import Await, CallInstance, CallRemote, Program, Site
+from engine_plugin.graph.execution.calling import CallInstance, CallRemote, Program, Site
 from engine_plugin.graph.execution.executor import Block, Step
 from engine_plugin.graph.placing.sites import Sites
 from engine_plugin.graph.placing.worker import WorkerSite
-from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.inference.instance import Instance, runner_of
 
 _LOOPS = {"map": loops.Map, "fold": loops.Fold, "while": loops.While}
 _FOLLOWERS = (steps.Item, steps.Pack, steps.Branch, steps.Join, pieces.Sentences, pieces.Watch)
@@ -93,13 +94,12 @@ class Compiler:
                 return [ending, pieces.Sentences(name, needs[0], needs[1:], bodies[0], node.detail)]
             case "watch":
                 return [pieces.Watch(name, needs[0], node.detail)]
-            case "await":
-                return [Await(name, needs)]
             case "call":
                 instance, checked, options = node.detail
                 if fusion.site_of(node, default) == fusion.HOME:
-                    return [CallInstance(name, needs, Port(instance), checked, options)]
-                return [invoking.invoke(needs, instance._definition, id(instance), options)]
+                    return [CallInstance(name, needs, instance, checked, options)]
+                stage: Any = runner_of(instance)
+                return [invoking.invoke(needs, stage.definition, id(instance), options)]
         return [_LOOPS[node.kind](name, needs, bodies, node.detail)]
 
 

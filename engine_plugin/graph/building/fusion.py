@@ -12,6 +12,7 @@ import numpy as np
 
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.values import Body, Node, reach
+from engine_plugin.inference.instance import runner_of
 
 GAME, THREAD, WORKER = "game", "thread", "worker"
 HOME = "home"
@@ -49,7 +50,7 @@ def site_of(node: Node, default: str | None) -> str | None:
     if node.kind == "apply":
         return node.where or default or (None if _is_portable(node.detail[0]) else THREAD)
     if node.kind == "call":
-        return getattr(node.detail.instance, "_fused_at", None) or HOME
+        return runner_of(node.detail.instance).fused_at or HOME
     if node.kind in ("map", "fold", "while"):
         return common_site([inner for body in node.bodies for inner in nodes_of(body)], default)
     return HOME

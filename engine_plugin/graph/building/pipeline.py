@@ -17,7 +17,7 @@ from engine_plugin.graph.building import signature
 from engine_plugin.graph.building.fusion import check_where
 from engine_plugin.graph.execution import joints
 from engine_plugin.graph.execution.invoking import as_outputs, decoded, refuse_generator
-from engine_plugin.inference.instance import Instance, Port
+from engine_plugin.inference.instance import Instance, runner_of
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ def step(
     if options is not None:
         if not isinstance(stage.stage, Instance):
             raise InputError(f"The function {stage.name} takes no options. Give its arguments by name.")
-        Port(stage.stage).options(options)
+        runner_of(stage.stage).check_options(options)
     if on_result is not None:
         checks.callback("on_result", on_result)
     for given in inputs:
@@ -223,7 +223,7 @@ def _run(stage: StageSpec, given: dict[str, Any]) -> Node:
         return lift(applied(function, (given,), name=stage.name, where=stage.where, form=form))
     if stage.trusted:
         inputs, target = {name: lift(value) for name, value in given.items()}, calls.Target(stage.stage, False)
-        return calls.call_node(target, Port(stage.stage).feature, inputs, stage.options)
+        return calls.call_node(target, runner_of(stage.stage).feature, inputs, stage.options)
     return lift(stage.stage(options=stage.options, **given))
 
 

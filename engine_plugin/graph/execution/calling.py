@@ -3,15 +3,14 @@
 import itertools
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
 from time import perf_counter
 from typing import Any, Protocol
 
-from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.results import Cancellable, Result, State, Values
 from engine_plugin.core.slots import bind
-from engine_plugin.graph.execution.executor import Activation, Block, Cancellable, Run, RunContext, Step
-from engine_plugin.inference.instance import Port
-from engine_plugin.inference.job import Job
+from engine_plugin.graph.execution.executor import Activation, Block, Run, RunContext, Step
+from engine_plugin.inference.instance import Instance, runner_of
+from engine_plugin.inference.job_table import JobRequest
 
 Deliver = Callable[[Result], None]
 
@@ -38,56 +37,43 @@ class Program:
         return self.site.start(self, arguments, context, deliver)
 
 
-class Relay(Job):
-    """A job that a run has started. Its results go straight to that run, and wait for no frame."""
-
-    def __init__(self, link: Any, context: RunContext, deliver: Deliver) -> None:
-        super().__init__(link, context.callbacks, None)
-        self.context, self._hand_on = context, deliver
-
-    def _arrive(self, result: Result) -> None:
-        if result.state.terminal:
-            self._last = result
-        self._hand_on(result)
-
-
 class StreamedInput:
     """Stands for an input that is streamed, and keeps what is sent until the stage that takes it has started."""
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._early: list[tuple[Any, ...]] = []
-        self._job: Job | None = None
+        self._job: JobRequest | None = None
 
     def send(self, *message: Any) -> None:
         with self._lock:
             if self._job:
-                self._job._link.send(self._job, *message)
+                self._job.send(*message)
             else:
                 self._early.append(message)
 
-    def attach(self, job: Job) -> None:
+    def attach(self, job: JobRequest) -> None:
         with self._lock:
             self._job = job
             while self._early:
-                job._link.send(job, *self._early.pop(0))
+                job.send(*self._early.pop(0))
 
 
 class CallInstance(Step):
     """A job on an instance. Its needs are the inputs and the options."""
 
-    def __init__(self, name: str, needs: Sequence[int], port: Port, checked: bool, options: object) -> None:
+    def __init__(self, name: str, needs: Sequence[int], instance: Instance, checked: bool, options: object) -> None:
         super().__init__(name, needs)
-        self._port, self._checked, self._options = port, checked, options
+        self._instance, self._checked, self._options = instance, checked, options
 
     def start(self, run: Run, frame: Activation) -> None:
-        port, runner, began = self._port, self._port.runner, perf_counter()
+        runner, context, began = runner_of(self._instance), run.context, perf_counter()
         inputs: Values = dict(frame.values[self.needs[0]])
-        options = port.options(run.context.options.get(id(port.instance), self._options or frame.values[self.needs[1]]))
-        streamed = port.feature.streamed
+        given = context.options.get(id(self._instance), self._options or frame.values[self.needs[1]])
+        streamed = runner.feature.streamed
         chunks = inputs.pop(streamed) if streamed and isinstance(inputs.get(streamed), StreamedInput) else None
         if self._checked and not chunks:
-            inputs = bind(port.feature.inputs, inputs)
+            inputs = bind(runner.feature.inputs, inputs)
 
         def receive(result: Result) -> None:
             if not result.state.terminal:
@@ -101,8 +87,9 @@ class CallInstance(Step):
             else:
                 run.fail(result.error)
 
-        job = Relay(runner, run.context, lambda result: run.post(self, receive, result))
-        runner.submit(job, inputs, options, run.context.priority, bool(chunks))
+        job = JobRequest(inputs, runner.check_options(given), context.priority, bool(chunks), run_context=context)
+        job.on_result = lambda result: run.post(self, receive, result)  # Straight to the run, and not by a frame.
+        runner.submit(job)
         run.adopt(job)
         if chunks:
             chunks.attach(job)
@@ -131,11 +118,3 @@ class CallRemote(Step):
 
         child = self._program.start([frame.values[need] for need in self.needs], run.context, receive)
         run.adopt(child)
-
-
-class Await(Step):
-    """Takes a Future, and has its result for a value."""
-
-    def start(self, run: Run, frame: Activation) -> None:
-        signal: Future[Any] = frame.values[self.needs[0]]
-        signal.add_done_callback(lambda _: run.post(self, self.finish, run, frame, signal.result()))

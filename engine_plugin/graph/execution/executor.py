@@ -10,10 +10,10 @@ from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from time import perf_counter
-from typing import Any, Protocol
+from typing import Any
 
 from engine_plugin.core.errors import Error
-from engine_plugin.core.results import Result, State
+from engine_plugin.core.results import Cancellable, Result, State
 from engine_plugin.core.slots import detach
 from engine_plugin.graph.execution.settling import UNSETTLED, settled
 
@@ -27,10 +27,6 @@ _STEPS_BETWEEN_LOOKS = 255
 
 class StageError(Error):
     """A user's function or stage raised, or a loop broke its rules. In the game's process, `__cause__` is why."""
-
-
-class Cancellable(Protocol):
-    def cancel(self) -> None: ...
 
 
 @dataclass(frozen=True)

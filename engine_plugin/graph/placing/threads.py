@@ -39,12 +39,11 @@ class _Local:
         pass
 
     def advance(self, run: Run, seconds: float, first_s: float) -> float | None:
-        run.trace = self._trace if self._runtime.on_nodes else None
+        run.trace = self._trace if self._runtime.events.is_heard("nodes") else None
         return run.advance(seconds, first_s)
 
     def _trace(self, span: Span) -> None:
-        if record := self._runtime.on_nodes:
-            record(self.name, [span])
+        self._runtime.events.publish("nodes", self.name, [span])
 
 
 class GameSite(_Local):
@@ -123,9 +122,9 @@ class ThreadSite(_Local):
 
     name = THREAD
 
-    def __init__(self, runtime: Runtime, stage_cache: StageCache, cells: "memoryview[float]") -> None:
+    def __init__(self, runtime: Runtime, stage_cache: StageCache) -> None:
         super().__init__(runtime, stage_cache)
-        self._cells = cells
+        self._cells = runtime.frame_clock.cells
         self._changed = threading.Condition()
         self._woken: dict[Run, None] = {}
         self._held: deque[Run] = deque()
@@ -216,7 +215,7 @@ class ThreadSite(_Local):
             used = min(time.thread_time() - used, perf_counter() - start)  # A function that sleeps costs nothing.
             gate.charge(SLICE_KINDS.index("node"), start, start + used)
             if trace := gate.take_trace():
-                self._runtime.trace("graph thread", trace)
+                self._runtime.events.publish("slices", "graph thread", trace)
 
     @property
     def frames_running(self) -> bool:

@@ -5,235 +5,204 @@ another's result could deadlock.
 """
 
 import dataclasses
+import functools
 import queue
 import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from engine_plugin.core import limits
-from engine_plugin.core.errors import ClosedError, CloudError, Error, InputError, UnsupportedError, WorkerError
+from engine_plugin.core.errors import CloudError, Error, InputError, UnsupportedError, WorkerError
 from engine_plugin.core.events import Event
+from engine_plugin.core.features import FEATURES
 from engine_plugin.core.log import logger
 from engine_plugin.core.places import Hybrid
-from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.results import Result, State
 from engine_plugin.inference.hybrid.policy import FailoverPolicy, Move
-from engine_plugin.inference.hybrid.post import Post
-from engine_plugin.inference.hybrid.resume import JobProgress, Packet, progress
-from engine_plugin.inference.job import Job
+from engine_plugin.inference.hybrid.resume import JobProgress, progress
+from engine_plugin.inference.job_table import JobRequest
+from engine_plugin.inference.runner import Runner
 from engine_plugin.inference.runtime import Runtime
-from engine_plugin.inference.site import Location
-from engine_plugin.inference.vram import Placement
+from engine_plugin.inference.worker_runner import WorkerRunner
 from engine_plugin.system import priority
+from engine_plugin.workers.messages import WorkerSpec
+from engine_plugin.workers.pipe import Packet
 
 _LOADING_POLL_S = 0.05
 
 
-class _Leg(Job):
+@dataclass(eq=False)
+class _Attempt:
     """A job's stay in one place."""
 
-    def __init__(self, trip: "_Trip", index: int, post: Post, arrive: Callable[["_Leg", Result, float], None]) -> None:
-        self.trip, self.index, self.worker, self._on_arrival = trip, index, post.open(), arrive
-        super().__init__(self.worker, trip.job._callbacks, None)
-        self._id = trip.job._id  # The engine counts it as one job, wherever it goes.
-        self.trial = False
-        self.since = time.monotonic() if self.worker.ready and not trip.streaming else None
-        """When the wait for a result began. None if that says nothing about the place."""
-        self.latency_s: float | None = None
-
-    def _arrive(self, result: Result) -> None:
-        self._on_arrival(self, result, time.monotonic())
+    index: int
+    request: JobRequest
+    since: float | None
+    """When the wait for a result began. None if that says nothing about the place."""
+    trial: bool
+    latency_s: float | None = None
 
 
 @dataclass(eq=False)
-class _Trip:
-    job: Job
+class _RoutedJob:
+    request: JobRequest
     progress: JobProgress
-    priority: int
-    streaming: bool
     warm_up: bool
-    leg: _Leg | None = None
+    attempt: _Attempt | None = None
     tried: set[int] = field(default_factory=set)
     error: Error | None = None
 
 
-class HybridRunner:
-    def __init__(self, runtime: Runtime, sites: Sequence[Location], hybrid: Hybrid) -> None:
-        self.ready = self.closed = False
-        self.error: Error | None = None
-        self.model = sites[0].model
-        self.placement: Placement | None = None
-        self.on_restart: Callable[[], None] | None = None
-        self._runtime, self._feature, self._standby = runtime, sites[0].feature, hybrid.standby
-        self._policy = FailoverPolicy(len(sites), hybrid.latency_ms and hybrid.latency_ms / 1000, hybrid.return_after_s)
-        self._posts = [Post(site, runtime, lambda: self._later(self._restarted)) for site in sites]
-        self._inbox: queue.SimpleQueue[tuple[Callable[..., None], tuple[Any, ...]]] = queue.SimpleQueue()
-        self._trips: dict[int, _Trip] = {}
-        self._lock = threading.RLock()
-        """For `_trips` and what the game reads. No worker is called while it is held."""
+class HybridRunner(Runner):
+    def __init__(self, runtime: Runtime, specs: Sequence[WorkerSpec], hybrid: Hybrid) -> None:
+        super().__init__(runtime, FEATURES[specs[0].feature], specs[0].model)
+        self._specs, self._standby = specs, hybrid.standby
+        self._policy = FailoverPolicy(len(specs), hybrid.latency_ms and hybrid.latency_ms / 1000, hybrid.return_after_s)
+        self._workers: dict[int, WorkerRunner] = {}
+        self._shortages: dict[int, str] = {}
+        self._inbox: queue.SimpleQueue[Callable[[], None]] = queue.SimpleQueue()
         self._why = ""
         self._loading, self._settled = True, False
         """Whether a worker was loading at the last review, and whether there has been one at which none was."""
-        for post in self._posts if hybrid.standby else self._posts[:1]:
-            post.open()
-        self._thread = threading.Thread(target=self._run, name=f"engine-plugin hybrid {self._feature}", daemon=True)
+        for index in range(len(specs) if hybrid.standby else 1):
+            self._open(index)
+        self.metered = self._workers[0].metered
+        self._thread = threading.Thread(target=self._run, name=f"engine-plugin hybrid {self.model}", daemon=True)
         self._thread.start()
 
     @property
-    def site(self) -> Location:
-        return self._posts[self._policy.current].site
+    def ready(self) -> bool:
+        return self._settled and super().ready
 
-    def submit(self, job: Job, inputs: Values, options: object, priority: int, streaming: bool) -> None:
-        warm_up = getattr(options, "max_tokens", None) == 0
-        trip = _Trip(job, progress(self._feature, inputs, options), priority, streaming, warm_up)
-        with self._lock:
-            if self.closed:
-                raise ClosedError(f"This {self._feature} instance is closed. Make another with create().")
-            limits.QUEUED_JOBS.check(f"The {self._feature} instance", len(self._trips) + 1)
-            self._trips[job._id], self.error = trip, None
-            self._runtime.unfinished.add(job._id)
-            self._later(self._begin, trip)
+    def send(self, request: JobRequest, kind: str, *arguments: object) -> None:
+        if job := request.notes:
+            self._later(self._send, job, (kind, *arguments))
 
-    def send(self, job: Job, kind: str, *arguments: object) -> None:
-        self._later(self._send, job._id, (kind, *arguments))
-
-    def cancel(self, job: Job) -> None:
-        self._later(self._cancel, job._id)
-
-    def move(self, device: str) -> None:
-        raise InputError("A hybrid instance is moved through its Instance, which gives it a new runner.")
+    def cancel(self, request: JobRequest) -> None:
+        if job := request.notes:
+            self._later(self._cancel, job)
+        super().cancel(request)
 
     def close(self) -> None:
-        self._close(Result(State.CANCELLED))
-
-    def join(self, timeout_s: float) -> None:
-        deadline = time.monotonic() + timeout_s
-        self._thread.join(timeout_s)
-        for worker in [worker for post in self._posts for worker in post.retired]:
-            worker.join(max(0.0, deadline - time.monotonic()))
-
-    def _close(self, ending: Result) -> None:
         """Jobs end at once, as the engine runs its last callbacks next. The thread then ends the workers."""
-        with self._lock:
-            self.closed, self.ready, self.placement = True, False, None
-            for trip in list(self._trips.values()):
-                self._tell(trip, ending)
+        super().close()
         self._later(lambda: None)
 
+    def join(self, timeout_s: float) -> None:
+        self._thread.join(timeout_s)
+
+    def _start(self, request: JobRequest) -> None:
+        warm_up = getattr(request.options, "max_tokens", None) == 0
+        request.notes = _RoutedJob(request, progress(self.feature.name, request.inputs, request.options), warm_up)
+        self.error = None
+        self._later(self._begin, request.notes)
+
     def _later(self, function: Callable[..., None], *arguments: object) -> None:
-        self._inbox.put((function, arguments))
+        self._inbox.put(functools.partial(function, *arguments))
 
     def _run(self) -> None:
         priority.wait_for_turn()
         try:
             while not self.closed:
-                self._step()
+                try:
+                    task = self._inbox.get(timeout=_LOADING_POLL_S if self._loading else None)
+                except queue.Empty:
+                    task = None
+                for step in filter(None, (task, self._review)):
+                    if not self.closed:
+                        step()
         except Exception as cause:  # If this thread just ended, every job would wait for ever.
-            self.error = WorkerError(f"The hybrid {self._feature} instance failed: {cause!r}. Make another.")
-            self._runtime.on_failure(self.error)
-            self._close(Result(State.FAILED, error=self.error))
-        for post in self._posts:
-            post.shut()
+            self.error = WorkerError(f"The hybrid {self.feature.name} instance failed: {cause!r}. Make another.")
+            self.runtime.events.report_later(self.error)
+            for request in self.jobs:
+                request.deliver(Result(State.FAILED, error=self.error))
+            self.close()
+        for worker in self._workers.values():
+            worker.close()
+        for worker in self._workers.values():
+            worker.join(1)
 
-    def _step(self) -> None:
-        try:
-            function, arguments = self._inbox.get(timeout=_LOADING_POLL_S if self._loading else None)
-        except queue.Empty:
-            pass
+    def _open(self, index: int) -> WorkerRunner:
+        if index not in self._workers:
+            self._workers[index], self._shortages[index] = WorkerRunner(self.runtime, self._specs[index], self), ""
+        return self._workers[index]
+
+    def _begin(self, job: _RoutedJob) -> None:
+        now, policy, specs = time.monotonic(), self._policy, self._specs
+        due = [index for index in policy.due(now) if not (specs[index].needs_card and self.runtime.vram.off_cards)]
+        loaded = [index for index in due if self._open(index).ready]
+        if job.warm_up:  # A place that is about to be tried needs the prompt more than the current one does.
+            self._attempt(job, next((index for index in loaded if not specs[index].endpoint), policy.current))
         else:
-            if not self.closed:
-                function(*arguments)
-        if not self.closed:
-            self._review()
+            index = policy.route(now, loaded if job.request.priority >= 0 else ())
+            self._attempt(job, index, trial=index != policy.current)
 
-    def _begin(self, trip: _Trip) -> None:
-        now, policy = time.monotonic(), self._policy
-        due = [
-            index for index in policy.due(now) if not (self._posts[index].site.needs_card and self._runtime.off_cards)
-        ]
-        for index in due:
-            self._posts[index].open()
-        loaded = [index for index in due if self._posts[index].loaded]
-        if trip.warm_up:  # A place that is about to be tried needs the prompt more than the current one does.
-            self._travel(trip, next((index for index in loaded if not self._posts[index].site.recipe), policy.current))
-        else:
-            index = policy.route(now, loaded if trip.priority >= 0 else ())
-            self._travel(trip, index).trial = index != policy.current
+    def _attempt(self, job: _RoutedJob, index: int, *, trial: bool = False) -> None:
+        worker, (inputs, options, packets), streaming = self._open(index), job.progress.start(), job.request.streaming
 
-    def _travel(self, trip: _Trip, index: int) -> _Leg:
-        trip.leg = leg = _Leg(trip, index, self._posts[index], lambda *news: self._later(self._arrived, *news))
-        inputs, options, packets = trip.progress.start()
+        def receive(result: Result) -> None:
+            self._later(self._arrived, job, attempt, result, time.monotonic())
+
+        request = JobRequest(inputs, options, job.request.priority, streaming, receive, counted=False)
+        since = time.monotonic() if worker.ready and not streaming else None
+        job.attempt = attempt = _Attempt(index, request, since, trial)
         try:
-            leg.worker.submit(leg, inputs, options, trip.priority, trip.streaming)
+            worker.submit(request)
         except Error as error:
-            leg._arrive(Result(State.FAILED, error=error))
+            receive(Result(State.FAILED, error=error))
         for packet in packets:
-            leg.worker.send(leg, *packet)
-        return leg
+            request.send(*packet)
 
-    def _send(self, job_id: int, packet: Packet) -> None:
-        if (trip := self._trips.get(job_id)) and (leg := trip.leg):
-            trip.progress.sent(packet)
-            leg.worker.send(leg, *packet)
-            if packet[0] == "stop" and leg.worker.ready:
-                leg.since = time.monotonic()
+    def _send(self, job: _RoutedJob, packet: Packet) -> None:
+        if attempt := job.attempt:
+            job.progress.sent(packet)
+            attempt.request.send(*packet)
+            if packet[0] == "stop" and attempt.request.runner.ready:
+                attempt.since = time.monotonic()
 
-    def _cancel(self, job_id: int) -> None:
-        if (trip := self._trips.get(job_id)) and (leg := trip.leg):
-            leg.cancel()
-            self._tell(trip, Result(State.CANCELLED))
-            if leg.latency_s is not None:  # A character often stops reading once its line is whole.
-                self._judge(leg)
+    def _cancel(self, job: _RoutedJob) -> None:
+        if attempt := job.attempt:
+            job.attempt = None
+            attempt.request.cancel()
+            if attempt.latency_s is not None:  # A character often stops reading once its line is whole.
+                self._judge(job, attempt)
 
-    def _arrived(self, leg: _Leg, result: Result, at: float) -> None:
-        trip = leg.trip
-        if leg is not trip.leg:
+    def _arrived(self, job: _RoutedJob, attempt: _Attempt, result: Result, at: float) -> None:
+        if attempt is not job.attempt:
             return
+        if result.state.terminal:
+            job.attempt = None
         if result.state is State.FAILED or result.state is State.CANCELLED:
-            self._hand_on(leg, result.error)
+            self._hand_on(job, attempt.index, result.error)
             return
-        if leg.since is not None and leg.latency_s is None and result.state is not State.PARTIAL:
-            leg.latency_s = max(0.0, at - leg.since)
-        passed = trip.progress.passed(result)
+        if attempt.since is not None and attempt.latency_s is None and result.state is not State.PARTIAL:
+            attempt.latency_s = max(0.0, at - attempt.since)
+        passed = job.progress.passed(result)
         if result.state is State.DONE:
-            self._judge(leg)
+            self._judge(job, attempt)
         for one in passed:
-            self._tell(trip, one)
+            job.request.deliver(one)
 
-    def _judge(self, leg: _Leg) -> None:
-        trip = leg.trip
-        if trip.progress.timed and not trip.warm_up:
-            latency_s = leg.latency_s if trip.priority >= 0 else None  # Background work stands aside on purpose.
-            self._moved(self._policy.answered(leg.index, time.monotonic(), latency_s, trial=leg.trial))
+    def _judge(self, job: _RoutedJob, attempt: _Attempt) -> None:
+        if job.progress.timed and not job.warm_up:
+            latency_s = attempt.latency_s if job.request.priority >= 0 else None  # Background work stands aside.
+            self._moved(self._policy.answered(attempt.index, time.monotonic(), latency_s, trial=attempt.trial))
 
-    def _hand_on(self, leg: _Leg, error: Error | None) -> None:
+    def _hand_on(self, job: _RoutedJob, index: int, error: Error | None) -> None:
         """With no error, the worker was replaced or shut under the job, which may then run there again."""
-        trip = leg.trip
         if isinstance(error, InputError) and not isinstance(error, UnsupportedError):
-            self._tell(trip, Result(State.FAILED, error=error))
+            job.request.deliver(Result(State.FAILED, error=error))
             return
         if error:
-            trip.tried.add(leg.index)
-            trip.error = trip.error or error
+            job.tried.add(index)
+            job.error = job.error or error
             if not isinstance(error, UnsupportedError):
-                self._fail(leg.index, error)
+                self._fail(index, error)
         self._review()
-        if self.closed:
-            return
-        if (index := self._policy.fallback(time.monotonic(), trip.tried)) is None:
-            self._tell(trip, Result(State.FAILED, error=trip.error))
-        else:
-            self._travel(trip, index)
-
-    def _tell(self, trip: _Trip, result: Result) -> None:
-        with self._lock:
-            if trip.job._id in self._trips:
-                if result.state.terminal:
-                    del self._trips[trip.job._id]
-                    self._runtime.unfinished.discard(trip.job._id)
-                    trip.leg = None
-                trip.job._arrive(result)
+        if (other := self._policy.fallback(time.monotonic(), job.tried)) is None:
+            job.request.deliver(Result(State.FAILED, error=job.error))
+        elif not self.closed:
+            self._attempt(job, other)
 
     def _fail(self, index: int, error: Error) -> None:
         wait_s = error.retry_after_s if isinstance(error, CloudError) else None
@@ -241,48 +210,54 @@ class HybridRunner:
 
     def _review(self) -> None:
         """Follow what the workers have done by themselves: loaded, failed to, or left their card."""
-        self._loading = any(post.worker and not post.loaded for post in self._posts)
-        for index, post in enumerate(self._posts):
-            if post.worker and (error := post.worker.error):
+        self._loading = not all(worker.ready for worker in self._workers.values())
+        for index, worker in sorted(self._workers.items()):
+            if error := worker.error:
                 self._fail(index, error)
-                post.shut()
+                self._workers.pop(index).close()
                 if index == self._policy.current:
                     self.error = error
-                    self._runtime.on_failure(error)
-            elif post is not self._posts[-1] and (shortage := post.new_shortage()):
+                    self.runtime.events.report_later(error)
+            elif index < len(self._specs) - 1 and (shortage := self._new_shortage(index, worker)):
                 self._moved(self._policy.failed(index, time.monotonic(), shortage))
-                if index != self._policy.current and not self._last_resort(index):
-                    post.shut()
-            elif not self._standby and index > self._policy.current and post.worker and not post.worker.jobs:
-                post.shut()
+                if index != self._policy.current and not self._is_last_resort(index):
+                    self._workers.pop(index).close()
+            elif not self._standby and index > self._policy.current and not self.runtime.jobs.has_any(worker):
+                self._workers.pop(index).close()
         self._publish()
 
-    def _last_resort(self, index: int) -> bool:
-        return any(trip.tried and trip.leg and trip.leg.index == index for trip in list(self._trips.values()))
+    def _new_shortage(self, index: int, worker: WorkerRunner) -> str:
+        """Why the model is not all on the card that was named for it. Each reason is given once."""
+        before, placed = self._shortages[index], worker.placement
+        if worker.spec.needs_card and self.runtime.vram.off_cards:
+            self._shortages[index] = "the game has asked for its video memory back"
+        elif worker.spec.needs_card and placed:
+            self._shortages[index] = placed.reason if placed.layers < placed.total_layers else ""
+        return self._shortages[index] if self._shortages[index] != before else ""
+
+    def _is_last_resort(self, index: int) -> bool:
+        jobs = filter(None, (request.notes for request in self.jobs))
+        return any(job.tried and job.attempt and job.attempt.index == index for job in jobs)
 
     def _publish(self) -> None:
-        worker = self._posts[self._policy.current].worker
+        worker = self._workers.get(self._policy.current)
         placed = worker.placement if worker else None
-        self._settled |= not self._loading
-        with self._lock:
+        with self.lock:
             if not self.closed:
-                self.model = worker.model if worker else self.site.model
+                self.model = worker.model if worker else self._specs[self._policy.current].model
                 self.placement = dataclasses.replace(placed, reason=self._why) if placed and self._why else placed
-                self.ready = self._settled and bool(placed)
-
-    def _restarted(self) -> None:
-        if self.on_restart:
-            self.on_restart()
+                self._settled |= not self._loading
 
     def _moved(self, move: Move | None, error: Error | None = None) -> None:
         if move:
-            source, target = self._posts[move.source].site, self._posts[move.target].site
+            source, target, worker = self._specs[move.source], self._specs[move.target], self._open(move.target)
             self._why = f"it moved from {source} to {target}: {move.reason.rstrip('.')}"
-            text = f"The {self._feature} model{self._why.removeprefix('it')}."
+            text = f"The {self.feature.name} model{self._why.removeprefix('it')}."
             logger.info("%s", text)
-            self._posts[move.target].open()
-            self._loading |= not self._posts[move.target].loaded
+            self._loading |= not worker.ready
+            self.metered = worker.metered
             self._publish()
-            event = Event("placement", text, feature=self._feature, name=target.device, error=error)
-            self._runtime.callbacks.post(self._runtime.handlers.emit, event)
-            self._restarted()
+            self.runtime.events.post(
+                Event("placement", text, feature=self.feature.name, name=target.device, error=error)
+            )
+            self.runtime.events.publish("cache_lost", self)

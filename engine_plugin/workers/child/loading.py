@@ -6,44 +6,44 @@ import queue
 import time
 
 from engine_plugin.backends.base import Backend, BackendSetup
+from engine_plugin.backends.survey import survey
 from engine_plugin.core.errors import GpuError, ModelError
 from engine_plugin.core.features import FEATURES
-from engine_plugin.core.options import GptSettings
+from engine_plugin.core.options import GptSettings, given_settings
 from engine_plugin.frame import policy
 from engine_plugin.frame.gate import FrameGate
 from engine_plugin.gpu import placement
 from engine_plugin.gpu.placement import GpuSurvey, PlacementPlan
-from engine_plugin.inference.devices import survey
 from engine_plugin.models.choose import choose
 from engine_plugin.system.cores import CoreAffinity
-from engine_plugin.system.machine import Machine
+from engine_plugin.system.machine import this_machine
 from engine_plugin.workers.child.monitor import LoadMonitor
-from engine_plugin.workers.messages import WorkerSpec
-from engine_plugin.workers.parent.process import Parent
+from engine_plugin.workers.messages import WorkerResources, WorkerSpec
+from engine_plugin.workers.pipe import ParentPipe
 
 _PROGRESS_EVERY_S = 0.1
 
 
 class ModelLoader:
-    def __init__(self, parent: Parent, spec: WorkerSpec, machine: Machine) -> None:
+    def __init__(self, parent: ParentPipe, spec: WorkerSpec, resources: WorkerResources) -> None:
         self.plans: queue.SimpleQueue[PlacementPlan] = queue.SimpleQueue()
-        """The game's answer to "place"."""
-        self._parent, self._spec, self._machine = parent, spec, machine
+        """The game's answer to "on_place"."""
+        self._parent, self._spec, self._resources, self._machine = parent, spec, resources, this_machine()
         self._said = ("", 0.0)
 
-    def load(self, gate: FrameGate, watchdog: LoadMonitor) -> Backend:
+    def load(self, gate: FrameGate, monitor: LoadMonitor) -> Backend:
         spec = self._spec
         spare, most = policy.threads_for(self._machine.cores)
         threads = spec.threads or max(1, spare), spec.threads or most
         steering = CoreAffinity()
-        if spec.recipe:
-            backend = spec.recipe.load(gate, threads[0])
+        if spec.loader:
+            backend = spec.loader.load(gate, threads[0])
             ready: tuple[object, ...] = spec.model, "it was asked for", "", {}
         else:
             backend, ready = self._load_model(gate, threads, steering)
         if threads[0] <= spare:
-            watchdog.steer_with(steering)
-        self._parent.send("ready", *ready)
+            monitor.steer_with(steering)
+        self._parent.send("on_ready", *ready)
         return backend
 
     def _load_model(
@@ -52,7 +52,15 @@ class ModelLoader:
         spec = self._spec
         found = self._cards()
         card_mb = self._card_mb(found) if spec.feature == "gpt" else 0  # Whisper's passes may run on the CPU too.
-        choice = choose(spec.repository, spec.feature, spec.model, self._machine, spec.vram_mb, self._progress, card_mb)
+        choice = choose(
+            self._resources.repository,
+            spec.feature,
+            spec.model,
+            self._machine,
+            self._resources.vram_mb,
+            self._progress,
+            card_mb,
+        )
         self._progress(f"Loading {choice.name}", None)
         try:
             module = importlib.import_module(FEATURES[spec.feature].backend)
@@ -60,7 +68,7 @@ class ModelLoader:
             raise ModelError(f"The {spec.feature} runtime cannot start: {error}. Reinstall engine-plugin.") from None
         plan, settings = PlacementPlan(), _merged(choice.settings, spec.settings)
         if found.cards:
-            self._parent.send("place", choice.name, module.needs(choice.path, settings), found.cards)
+            self._parent.send("on_place", choice.name, module.needs(choice.path, settings), found.cards)
             plan = self.plans.get()
         setup = BackendSetup(choice.path, gate, *threads, steering, plan, settings)
         return module.load(setup), (choice.name, choice.reason, found.missing, setup.measured_mb)
@@ -75,9 +83,10 @@ class ModelLoader:
         return found
 
     def _card_mb(self, found: GpuSurvey) -> float:
-        limit = math.inf if self._spec.vram_mb is None else self._spec.vram_mb
+        limit = math.inf if self._resources.vram_mb is None else self._resources.vram_mb
         rooms = (
-            min(limit, placement.room_mb(card, self._spec.screen)) - placement.runtime_mb(card) for card in found.cards
+            min(limit, placement.room_mb(card, self._resources.display)) - placement.runtime_mb(card)
+            for card in found.cards
         )
         return max(rooms, default=0)
 
@@ -85,9 +94,9 @@ class ModelLoader:
         now = time.perf_counter()
         if text != self._said[0] or fraction == 1 or now - self._said[1] > _PROGRESS_EVERY_S:
             self._said = text, now
-            self._parent.send("progress", text, fraction)
+            self._parent.send("on_progress", text, fraction)
 
 
 def _merged(*layers: GptSettings | None) -> GptSettings:
     """A later layer wins, setting by setting."""
-    return GptSettings(**{name: value for layer in layers if layer for name, value in layer._given().items()})
+    return GptSettings(**{name: value for layer in layers if layer for name, value in given_settings(layer).items()})

@@ -2,7 +2,6 @@
 
 import threading
 import time
-from collections.abc import Callable
 
 from engine_plugin.frame import window
 from engine_plugin.frame.gate import FrameGate
@@ -11,39 +10,36 @@ from engine_plugin.system import priority
 from engine_plugin.system.cores import CoreAffinity
 from engine_plugin.system.machine import idle_seconds
 from engine_plugin.workers.messages import WorkerLoad
-from engine_plugin.workers.parent.process import Parent
+from engine_plugin.workers.pipe import ParentPipe
 
 _INTERVAL_S = 0.25
 _LOOKS = 8  # At the game's core, in each interval. A step can last seconds.
 _CROWDED = 0.25  # The share of the time it wanted, below which a worker is crowded out.
 _ROAM_S = 3.0
-_ALIVE_EVERY_S = 0.7
 
 
 class LoadMonitor(threading.Thread):
-    def __init__(self, gate: FrameGate, parent: Parent, progress: Callable[[], object]) -> None:
+    def __init__(self, gate: FrameGate, parent: ParentPipe) -> None:
         super().__init__(daemon=True)
-        self._gate, self._parent, self._progress = gate, parent, progress
-        self._vouched_for: object = None
-        self._vouched_at = 0.0
+        self._gate, self._parent = gate, parent
         self._resting_until: threading.Event | None = None
         self._rests = 0
         self._jobless = False
         self._roused = threading.Event()
-        self._pulse = WorkerLoad()
+        self._load = WorkerLoad()
         self._lock = threading.Lock()
-        self._steering: CoreAffinity | None = None
+        self._affinity: CoreAffinity | None = None
         self._roam_until = 0.0
 
-    def steer_with(self, steering: CoreAffinity) -> None:
-        self._steering = steering
+    def steer_with(self, affinity: CoreAffinity) -> None:
+        self._affinity = affinity
         self.steer()
 
     def steer(self) -> None:
         """Follow the game's thread, if it has moved to another core."""
-        if self._steering:
+        if self._affinity:
             steered = self._gate.frames_running and time.perf_counter() > self._roam_until
-            self._steering.avoid(window.game_core(self._gate.cells) if steered else None)
+            self._affinity.avoid(window.game_core(self._gate.cells) if steered else None)
 
     def rouse(self) -> None:
         """Work may have come. Call it after setting the main thread's `wake`."""
@@ -57,18 +53,18 @@ class LoadMonitor(threading.Thread):
         wake.wait()
         self._resting_until = None
 
-    def flush(self) -> None:
-        """Send the slices recorded so far, so that a profile which ends with a job holds them all."""
+    def send_slices(self) -> None:
+        """Those recorded so far, while a profile is being made."""
         with self._lock:
             if trace := self._gate.take_trace():
-                self._parent.send("pulse", self._pulse._replace(trace=trace))
+                self._parent.send("on_slices", trace)
 
     def run(self) -> None:
         priority.stay_responsive()
         floor = Floor()
         before = self._sample()
         while True:
-            if self._resting and self._jobless and self._pulse == WorkerLoad():
+            if self._resting and self._jobless and self._load == WorkerLoad():
                 # Nothing to report, and each look at the machine could take half a millisecond from a frame.
                 self._roused.wait()
                 before = self._sample()
@@ -99,15 +95,10 @@ class LoadMonitor(threading.Thread):
                 limited_by = "game"
             elif held > 0.25:
                 limited_by = "budget" if self._gate.budget_s else "game"
-            self._report(WorkerLoad(round(used / seconds, 2), floor.give_up, limited_by))
-            self._vouch()
-
-    def _vouch(self) -> None:
-        """Tell the game's sentry that the main thread is not stuck."""
-        now, progress = time.perf_counter(), self._progress()
-        if now - self._vouched_at > _ALIVE_EVERY_S and (progress is None or progress != self._vouched_for):
-            self._vouched_for, self._vouched_at = progress, now
-            self._parent.send("alive")
+            self.send_slices()
+            if (load := WorkerLoad(round(used / seconds, 2), floor.give_up, limited_by)) != self._load:
+                self._load = load
+                self._parent.send("on_load", load)
 
     @property
     def _resting(self) -> bool:
@@ -117,10 +108,3 @@ class LoadMonitor(threading.Thread):
 
     def _sample(self) -> tuple[float, float, float, float]:
         return time.perf_counter(), time.process_time(), idle_seconds(), self._gate.waited_s
-
-    def _report(self, pulse: WorkerLoad) -> None:
-        with self._lock:
-            trace = self._gate.take_trace()
-            if trace or pulse != self._pulse:
-                self._pulse = pulse
-                self._parent.send("pulse", pulse._replace(trace=trace))

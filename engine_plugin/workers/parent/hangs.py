@@ -17,7 +17,7 @@ STILL_S = 15.0
 STEP_CPU_S = 300.0
 
 _STIRRING_CPU_S = 0.2  # More than a worker's own housekeeping uses in STILL_S.
-_SILENT_AFTER = 2  # Looks. A healthy worker is heard from about once a look.
+_SILENT_AFTER = 2  # Looks. A healthy worker answers each look's ping.
 
 
 class Silence:
@@ -39,14 +39,16 @@ class Silence:
 
 
 class HangDetector:
-    """Watches one process while `has_work()`, and otherwise sleeps until `rouse`."""
+    """Pings one process while `has_work()`, and otherwise sleeps until `rouse`."""
 
-    def __init__(self, pid: int, has_work: Callable[[], bool], kill: Callable[[], None]) -> None:
+    def __init__(
+        self, pid: int, has_work: Callable[[], bool], ping: Callable[[], None], kill: Callable[[], None]
+    ) -> None:
         self.verdict: str | None = None
-        self._pid, self._has_work, self._kill = pid, has_work, kill
+        self._pid, self._has_work, self._ping, self._kill = pid, has_work, ping, kill
         self._silent_looks = 0
         self._roused, self._stopped = threading.Event(), threading.Event()
-        threading.Thread(target=self._watch, name="engine-plugin sentry", daemon=True).start()
+        threading.Thread(target=self._watch, name="engine-plugin hang detector", daemon=True).start()
 
     def heard(self) -> None:
         self._silent_looks = 0
@@ -67,6 +69,7 @@ class HangDetector:
                 self._roused.wait()
                 continue
             self._silent_looks += 1
+            self._ping()
             if self._silent_looks < _SILENT_AFTER:
                 silence = None
             elif now := activity(self._pid):

@@ -1,30 +1,26 @@
-"""A child process and the private channel to it: both ends.
-
-Messages are pickled tuples over the child's own pipes, which no other program can open. The child runs
-one of our modules, so the game's `__main__` is never imported again and needs no guard.
-"""
+"""The life cycle of every child process: start, ping, restart and end."""
 
 import contextlib
-import ctypes
 import os
-import pickle
 import queue
 import signal
 import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from typing import IO, Any
+from collections.abc import Mapping, Sequence
+from typing import IO, Any, Protocol
 
-from engine_plugin.core.errors import WorkerError
-from engine_plugin.system import frozen, priority
+from engine_plugin.core.errors import ENGINE_CLOSED, ClosedError, WorkerError
+from engine_plugin.core.log import logger
+from engine_plugin.system import priority
 from engine_plugin.system.memory import MemoryKey
+from engine_plugin.system.process import spawn
+from engine_plugin.workers import pipe
+from engine_plugin.workers.parent.hangs import HangDetector
 
-Packet = tuple[Any, ...]
+Outbox = queue.SimpleQueue[pipe.Packet | None]
 
-_PR_SET_PDEATHSIG = 1
 _LOG_TAIL_BYTES = 1500
 _ENVIRONMENT = {
     "OPENBLAS_NUM_THREADS": "1",
@@ -34,116 +30,145 @@ _ENVIRONMENT = {
 }
 
 
-class Child:
-    """The parent's end. Give it a thread of its own, which it makes polite and which must outlive it.
+class ProcessOwner(Protocol):
+    """It also has a method for each packet that the child sends. All are called on the child's reading thread."""
 
-    Linux kills the child when that thread ends.
+    @property
+    def busy(self) -> bool:
+        """Whether the child has work, so that doing nothing would be a hang."""
+
+    def on_exit(self, ending: str, started: bool) -> None:
+        """Called once for each start, with the lock held. It may start the child again.
+
+        `ending` follows "It", as in "It exited with code 1."
+        """
+
+
+class ChildProcess:
+    """Runs `service`, a function named as "module:name", in a process of its own. No method but `join` blocks.
+
+    The function gets a `ParentPipe`, the keys of `memory`, and the arguments of `start`. The child runs one of our
+    modules, so the game's `__main__` is never imported again and needs no guard.
     """
 
-    def __init__(self, module: str, memory: Sequence[MemoryKey], environment: Mapping[str, str]) -> None:
-        is_frozen = getattr(sys, "frozen", False)
-        command = frozen.child_command(module) if is_frozen else [sys.executable, "-P", "-m", module]
-        priority.wait_for_turn()
-        flags: dict[str, Any]
-        if sys.platform == "win32":
-            flags = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
-        else:
-            # Its own group keeps Ctrl-C for the game. Its own session would also give it its own
-            # scheduler group on Linux, where low priority no longer yields to the game.
-            flags = {"process_group": 0, "pass_fds": [key.descriptor for key in memory]}
-        self._log = tempfile.TemporaryFile()  # noqa: SIM115
-        try:
-            self._process = subprocess.Popen(
-                command,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=self._log,
-                env={**os.environ, **_ENVIRONMENT, **environment, "PYTHONPATH": _import_path()},
-                **flags,
-            )
-        except OSError as error:
-            self._log.close()
-            raise WorkerError(f"A worker could not be started with {sys.executable}: {error}.") from None
-        self.pid = self._process.pid
-        self._outbox: queue.SimpleQueue[Packet | None] = queue.SimpleQueue()
-        threading.Thread(target=self._write, name="engine-plugin writer", daemon=True).start()
+    def __init__(
+        self, service: str, owner: ProcessOwner, memory: Sequence[MemoryKey] = (), environment: Mapping[str, str] = {}
+    ) -> None:
+        self.lock = threading.RLock()
+        """The owner may hold it to keep its own state in step with the process."""
+        self._service, self._owner, self._memory = service, owner, memory
+        self._environment = {**_ENVIRONMENT, **environment}
+        self._outbox: Outbox | None = None
+        self._popen: subprocess.Popen[bytes] | None = None
+        self._thread: threading.Thread | None = None
+        self._hangs: HangDetector | None = None
+        self._sent = self._confirmed = 0
+        self._killed = self._closed = False
+
+    @property
+    def pid(self) -> int | None:
+        popen = self._popen
+        return popen.pid if popen else None
+
+    def start(self, *arguments: Any) -> None:
+        """Does nothing if it is running. What is sent while it starts waits for it."""
+        with self.lock:
+            if self._closed:
+                raise ClosedError(ENGINE_CLOSED)
+            if not self._outbox:
+                self._outbox, self._killed = Outbox(), False
+                self.send(*self._memory, *arguments)
+                name = f"engine-plugin {self._service}"
+                self._thread = threading.Thread(target=self._run, args=[self._outbox], name=name, daemon=True)
+                self._thread.start()
 
     def send(self, *packet: Any) -> None:
-        """Never blocks: a child at low priority may leave its pipe full for a long time."""
-        self._outbox.put(packet)
-
-    def packets(self) -> Iterator[Packet]:
-        """Blocks for each packet, and ends when the child does."""
-        assert self._process.stdout
-        return _packets(self._process.stdout)
+        """Dropped if no child is running. It only queues: a child at low priority may leave its pipe full for long."""
+        with self.lock:
+            if self._outbox:
+                self._sent += 1
+                self._outbox.put(packet)
+                if self._hangs:
+                    self._hangs.rouse()
 
     def kill(self) -> None:
-        self._process.kill()
+        """A child holds nothing that needs saving, and could take seconds to stop by itself."""
+        with self.lock:
+            self._killed = True
+            if self._popen:
+                self._popen.kill()
 
-    def reap(self) -> str:
-        """Free everything, and say how the child ended, with the last of what it printed."""
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            self._process.wait(1)  # Its pipe can close a moment before its exit code is there.
-        self.kill()
-        code = self._process.wait()
-        self._outbox.put(None)
-        assert self._process.stdout
-        self._process.stdout.close()
-        with self._log as log:
-            log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
-            tail = log.read().decode(errors="replace").strip()
-        how = f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
-        return f"{how}. Its last output:\n{tail}" if tail else f"{how}."
+    def close(self) -> None:
+        """Kill it for good."""
+        with self.lock:
+            self._closed = True
+            self.kill()
 
-    def _write(self) -> None:
-        assert self._process.stdin
-        with contextlib.suppress(OSError), self._process.stdin as pipe:  # The reading side reports a death.
-            while (packet := self._outbox.get()) is not None:
-                pickle.dump(packet, pipe, pickle.HIGHEST_PROTOCOL)
-                pipe.flush()
+    def join(self, timeout_s: float) -> None:
+        if self._thread:
+            self._thread.join(timeout_s)
 
+    def _run(self, outbox: Outbox) -> None:
+        priority.wait_for_turn()
+        try:
+            with tempfile.TemporaryFile() as log:
+                popen = spawn(self._service, self._memory, self._environment, log)
+                logger.debug("Started %s as process %d.", self._service, popen.pid)
+                fault = self._converse(popen, outbox)
+                ending, started = fault + _reap(popen, log), True
+        except (OSError, WorkerError) as error:
+            ending, started = f"could not be started with {sys.executable}: {str(error).rstrip('.')}.", False
+        outbox.put(None)
+        logger.debug("%s %s", self._service, ending)
+        with self.lock:
+            self._outbox = None
+            self._owner.on_exit(ending, started)
 
-class Parent:
-    """The child's end. Make it first, before any library can print into the channel."""
-
-    def __init__(self) -> None:
-        self._input = os.fdopen(os.dup(0), "rb")
-        self._output = os.fdopen(os.dup(1), "wb")
-        self._lock = threading.Lock()
-        os.dup2(2, 1)
-        # On Windows, a library that looks at stdin as it loads would wait behind our blocked read.
-        os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-        if sys.platform != "win32":
-            import resource
-
-            resource.setrlimit(resource.RLIMIT_CORE, (0, 0))  # A core dump would put the player's voice on the disk.
-        if sys.platform == "linux":
-            # The end of the pipe is the usual sign, but a process that the game forked can hold it open.
-            ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-
-    def send(self, *packet: Any) -> None:
-        data = pickle.dumps(packet, pickle.HIGHEST_PROTOCOL)
-        with self._lock:
-            try:
-                self._output.write(data)
-                self._output.flush()
-            except OSError:
-                os._exit(0)
-
-    def packets(self) -> Iterator[Packet]:
-        """Blocks for each packet. When the game is gone, this process ends, whatever it was doing."""
-        yield from _packets(self._input)
-        os._exit(0)
-
-
-def _packets(pipe: IO[bytes]) -> Iterator[Packet]:
-    with contextlib.suppress(EOFError, OSError, pickle.UnpicklingError):
-        while True:
-            yield pickle.load(pipe)
+    def _converse(self, popen: "subprocess.Popen[bytes]", outbox: Outbox) -> str:
+        """Until the child ends. If we had to kill it, returns why."""
+        assert popen.stdin and popen.stdout
+        threading.Thread(target=_write, args=(popen.stdin, outbox), name="engine-plugin writer", daemon=True).start()
+        hangs = HangDetector(
+            popen.pid,
+            has_work=lambda: self._owner.busy or self._confirmed < self._sent,
+            ping=lambda: outbox.put(("ping", self._sent)),
+            kill=popen.kill,
+        )
+        with self.lock:
+            self._popen, self._hangs = popen, hangs
+            if self._killed:
+                popen.kill()
+        try:
+            for packet in pipe.read(popen.stdout):
+                if packet[0] == "pong":
+                    self._confirmed = packet[1]
+                    hangs.heard()
+                else:
+                    pipe.dispatch(self._owner, packet)
+        except Exception as error:  # If this thread just ended, the owner would wait for ever.
+            popen.kill()
+            return f"sent something that the game could not read ({error!r}), and "
+        finally:
+            hangs.stop()
+            self._popen = self._hangs = None
+        return f"hung: it {hangs.verdict}, and " if hangs.verdict else ""
 
 
-def _import_path() -> str:
-    """The game's import path. Its own folder, whose files could shadow a library's, counts only if we are in it."""
-    ours = Path(__file__).parents[2]
-    entries = [Path(entry).absolute() for entry in sys.path]
-    return os.pathsep.join(map(str, entries if entries[:1] == [ours] else [*entries[1:], ours]))
+def _write(stdin: IO[bytes], outbox: Outbox) -> None:
+    with contextlib.suppress(OSError), stdin:  # The reading side reports a death.
+        while (packet := outbox.get()) is not None:
+            pipe.write(stdin, packet)
+
+
+def _reap(popen: "subprocess.Popen[bytes]", log: IO[bytes]) -> str:
+    """Say how the child ended, with the last of what it printed."""
+    with contextlib.suppress(subprocess.TimeoutExpired):
+        popen.wait(1)  # Its pipe can close a moment before its exit code is there.
+    popen.kill()
+    code = popen.wait()
+    assert popen.stdout
+    popen.stdout.close()
+    log.seek(max(0, log.seek(0, os.SEEK_END) - _LOG_TAIL_BYTES))
+    tail = log.read().decode(errors="replace").strip()
+    how = f"was ended by signal {-code} ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
+    return f"{how}. Its last output:\n{tail}" if tail else f"{how}."

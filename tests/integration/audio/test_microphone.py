@@ -151,7 +151,7 @@ def test_a_killed_capture_process_is_reported_and_replaced(room, own, brom, spea
     room.plug()
     open_microphone(own)
     turn = brom.listen()
-    psutil.Process(own._audio.link.child.pid).kill()
+    psutil.Process(own._audio.process.pid).kill()
     assert isinstance(finish(own, turn).error, ep.MicrophoneError)
     assert words(say(own, brom, speak(LINE)).heard) == words(LINE)
 

@@ -87,11 +87,11 @@ def test_a_reply_cut_inside_a_character_leaves_it_out(gpt, limit):
     ],
 )
 def test_an_invalid_grammar_is_named_and_the_model_runs_on(gpt, grammar, cause):
-    pid = gpt.evaluate(text="Hi", options=greedy(1)) and gpt._runner.pid
+    pid = gpt.evaluate(text="Hi", options=greedy(1)) and gpt._runner.process.pid
     with pytest.raises(ep.InputError, match=f"(?s)grammar.*{cause}"):
         gpt.evaluate(text="Hi", options=greedy(4, grammar=grammar))
     assert gpt.evaluate(text="Hi", options=greedy(4, grammar='root ::= "yes"'))["text"] == "yes"
-    assert gpt._runner.pid == pid
+    assert gpt._runner.process.pid == pid
 
 
 def test_a_prompt_too_long_for_the_context_is_refused(gpt):
@@ -196,7 +196,7 @@ def test_a_paced_reply_is_never_early_and_other_jobs_run_between_its_tokens(ai, 
     slow = gpt.submit(results.append, text=STORY, options=greedy(4, tokens_per_s=0.1), priority=1)
     pump(ai, lambda: slow.state)
     assert written(gpt, "Hi", max_tokens=1)["text"]
-    assert slow._last is None
+    assert slow._request.last is None
     slow.cancel()
 
 

@@ -199,7 +199,7 @@ def test_a_step_waits_for_the_frames_fence_and_the_stream_has_the_lowest_priorit
     time.sleep(0.05)
     assert (steps, list(driver.streams.values())) == ([], [(1, 0)])
     faked.end_frame()
-    eventually(lambda: job._last)
+    eventually(lambda: job._request.last)
     assert (steps, faked._pacer.method) == ([0, 1], "fence")
 
 
@@ -211,7 +211,7 @@ def test_a_job_that_follows_another_runs_in_the_frame_that_submits_it(faked):
         faked.end_frame()
         paced.append(faked._pacer._frames)
         if len(paced) > 1:
-            eventually(lambda job=job: job._last)
+            eventually(lambda job=job: job._request.last)
     assert paced == [0, 1, 2, 3]
 
 

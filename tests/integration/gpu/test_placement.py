@@ -24,7 +24,7 @@ from engine_plugin.frame import window
 from engine_plugin.frame.gate import FrameGate
 from engine_plugin.gpu import placement
 from engine_plugin.gpu.placement import DeviceShare, DisplayGpu, GpuDevice, GpuSurvey, PlacementPlan, VramNeeds
-from engine_plugin.inference import cpu_fallback
+from engine_plugin.inference.assignment import DeviceAssignment
 from engine_plugin.inference.vram import VramPlanner
 from engine_plugin.models.choose import ranked
 from engine_plugin.models.repository import Repository
@@ -117,8 +117,8 @@ def test_a_card_counts_as_the_games_unless_it_is_known_not_to_be(screen, shared)
 
 def test_models_that_load_at_once_share_the_budget_and_the_free_memory():
     for placer, found in (
-        (VramPlanner(2500), GpuDevice("cuda", 0, "Large", 20_000, 24_000)),
-        (VramPlanner(None), GAMING),
+        (VramPlanner(2500, print), GpuDevice("cuda", 0, "Large", 20_000, 24_000)),
+        (VramPlanner(None, print), GAMING),
     ):
         assert placer.reserve("first", "gpt a", MODEL, (found,), "cuda").layers == 20
         assert placer.reserve("second", "gpt b", MODEL, (found,), "cuda").layers == 0
@@ -174,7 +174,7 @@ def test_llama_cpps_log_gives_the_measured_memory_of_each_card(monkeypatch):
     ):
         model._log(2, b"load: %10s %s buffer size = %8.2f MiB\n" % (buffer.encode(), kind.encode(), mb), None)
     assert model.buffers_mb == {("cuda:1", "weights"): 900, ("vulkan:0", "cache"): 64, ("metal:0", "scratch"): 20}
-    placer = VramPlanner(None)
+    placer = VramPlanner(None, print)
     assert placer.settle(1, "gpt a", PlacementPlan((DeviceShare(SPARE, 1, 1000, False),)), model.buffers_mb) == 1250
     assert [(one.what, one.measured) for one in placer.ledger.entries] == [("weights", True), ("runtime", False)]
 
@@ -296,10 +296,14 @@ def test_a_load_that_fails_on_the_card_falls_back_with_its_reason_and_loses_no_j
 def test_auto_leaves_the_cards_at_once_if_loading_fails_and_for_its_last_try_if_they_are_suspect(
     on_card, loaded, error, surveyed, quiet
 ):
-    death = cpu_fallback.WorkerExit(
-        "aborted", planned((GAMING,)) if on_card else PlacementPlan(), loaded, error, surveyed
-    )
-    assert [getattr(cpu_fallback.decide(death, tries_left), "quiet", None) for tries_left in (2, 1)] == quiet
+    outcomes = []
+    for last_try in (False, True):
+        device = DeviceAssignment(VramPlanner(None, print), "gpt", "auto")
+        device.begin()
+        device.plan, device.surveyed = planned((GAMING,)) if on_card else PlacementPlan(), surveyed
+        silently = device.fall_back("aborted", loaded=loaded, load_error=error, last_try=last_try)
+        outcomes.append(silently if device.wanted == "cpu" else None)
+    assert outcomes == quiet
 
 
 def test_a_named_card_with_no_room_is_an_error(stand_in, tiny):
@@ -323,7 +327,7 @@ def test_a_character_talks_on_while_its_model_leaves_the_card_and_comes_back(sta
         job = ai._npc_manager._services.gpt.submit(lambda _: None, text="Go on.", options=greedy(2000))
         pump(ai, lambda: job.state)
         ai.device = {"gpt": "cpu"}
-        assert eventually(lambda: job._last).state is ep.State.CANCELLED
+        assert eventually(lambda: job._request.last).state is ep.State.CANCELLED
         assert eventually(lambda: ai._npc_manager._services.gpt.placement).reason == "device='cpu' was asked for"
 
 

@@ -264,7 +264,7 @@ def test_a_long_loop_takes_no_more_memory_than_a_short_one_even_if_nothing_colle
         results = []
         tracemalloc.start()
         job = graph.submit(results.append, passes=passes)
-        eventually(lambda job=job: job._last)
+        eventually(lambda job=job: job._request.last)
         peaks.append(tracemalloc.get_traced_memory()[1])
         tracemalloc.stop()
         pump(ai, lambda results=results: ended(results))

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from typing import TypedDict
 
 import numpy as np
-import onnx
 import psutil
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+from samples import save
 from support import eventually, gone, pump, python
 
 import engine_plugin as ep
@@ -38,15 +38,6 @@ class Counter:
 @pytest.fixture(scope="module", autouse=True)
 def keeps_the_worker(shared):
     return shared.stage(Counter)
-
-
-def save(path, nodes, inputs, outputs, weights=()):
-    def infos(tensors):
-        return [helper.make_tensor_value_info(name, *rest) for name, rest in tensors.items()]
-
-    graph = helper.make_graph(nodes, "test", infos(inputs), infos(outputs), weights)
-    onnx.save(helper.make_model(graph, ir_version=9, opset_imports=[helper.make_opsetid("", 17)]), path)
-    return path
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +75,7 @@ def test_a_class_keeps_its_state_until_it_is_unloaded_and_loads_again_on_demand(
 
 def test_a_lazy_stage_starts_nothing_survives_a_crash_and_takes_its_worker_along_when_closed(ai):
     stage = ai.stage(lambda die: os._exit(3) if die else os.getpid(), where="worker:own", lazy=True)
-    assert stage.ready and not stage._runner.workers[0].supervisor
+    assert stage.ready and not stage._runner.workers[0].runner
     with pytest.raises(ep.WorkerError, match="exited with code 3"):
         stage.evaluate(die=True)
     worker = psutil.Process(stage.evaluate(die=False)["output"])
@@ -282,7 +273,7 @@ def test_a_buffer_changes_only_inside_a_frame_and_one_too_small_fails_the_job(ai
     grown = g.fold(lambda row, x: g.apply(np.append, row, x), [1, 2, 3], np.zeros(0), partial=lambda row: {"row": row})
     buffer, seen = np.zeros(2), []
     job = ai.graph(row=grown).submit(lambda result: seen.append((result, buffer.tolist())), into={"row": buffer})
-    eventually(lambda: job._last)
+    eventually(lambda: job._request.last)
     assert not buffer.any()
     pump(ai, lambda: job.done)
     assert [(one.state.value, row) for one, row in seen] == [

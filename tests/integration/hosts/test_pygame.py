@@ -113,7 +113,7 @@ def test_events_reach_the_queue_in_order_and_none_is_posted_after_the_window_has
     *pieces, done = pygame.event.get(kind)
     assert "".join(piece.text for piece in pieces) == done.text == "A sword costs 40 gold."
     assert (done.kind, done.npc, done.turn) == ("done", brom, turn)
-    ai._runtime.handlers.emit(ep.Event("placement", "It has moved."))
+    ai._events.emit(ep.Event("placement", "It has moved."))
     assert [(event.kind, event.npc) for event in pygame.event.get(kind)] == [("placement", None)]
     brom.tell("Wait!")
     pygame.display.quit()

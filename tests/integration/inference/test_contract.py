@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 from endpoints import KEY, FaultServer, our_server, wait_for
 from onnx import TensorProto, helper, numpy_helper
+from samples import save
 from support import ASR, GPT, PATIENCE_S, STORY, VOICE, eventually, greedy, pump, pump_for, words
-from test_stages import save
 
 import engine_plugin as ep
 from engine_plugin import graph as g

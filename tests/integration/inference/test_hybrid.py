@@ -33,9 +33,9 @@ def test_killing_the_endpoint_moves_a_character_to_the_local_model_with_its_hist
         ai.device = [ep.Endpoint(real.url, "smol", KEY, timeout_s=PATIENCE_S, accepts=["grammar"]), "cpu"]
         moves, errors, brom = record(ai, "placement"), record(ai, "error"), ai.npc("Brom", "A gruff blacksmith.")
         gpt, sent = ai._npc_manager._services.gpt, []
-        local = gpt._runner._posts[1].worker
+        local = gpt._runner._workers[1]
         submit = local.submit
-        monkeypatch.setattr(local, "submit", lambda job, *rest: sent.append(rest[0]) or submit(job, *rest))
+        monkeypatch.setattr(local, "submit", lambda job: sent.append(job.inputs) or submit(job))
         wait_for(real)
         assert ai.wait_ready(PATIENCE_S)
 

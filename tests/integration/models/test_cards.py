@@ -90,7 +90,7 @@ def test_a_query_says_what_fits_where_and_in_which_language(tmp_path):
         assert {one.locations for one in ai.models("tts")} == {("cpu",)}
         with pytest.raises(ep.ModelError, match="Did you mean 'Café'"):
             ai.models(model="Cafe")
-        assert not ai._runtime.supervisors
+        assert not ai._runtime.workers
 
 
 @pytest.mark.parametrize(
@@ -152,7 +152,7 @@ def test_any_value_in_a_card_is_refused_or_stays_in_its_folder(tmp_path_factory,
         paths = [
             card.weights,
             folder / card.name,
-            *card.settings._adapters,
+            *card.settings.lora or (),
             *map(folder.joinpath, card.sources[0].files if card.sources else ()),
         ]
         assert all(path.resolve().is_relative_to(folder) for path in paths)

@@ -111,9 +111,7 @@ def test_ready_waits_for_facts_that_were_added_later(ai, brom, monkeypatch):
     ai.wait_ready()
     supervisor, sent = ai._npc_manager._services.embed._runner, []
     submit = supervisor.submit
-    monkeypatch.setattr(
-        supervisor, "submit", lambda job, inputs, *rest: sent.append(inputs) or submit(job, inputs, *rest)
-    )
+    monkeypatch.setattr(supervisor, "submit", lambda job: sent.append(job.inputs) or submit(job))
     for index in range(50):
         brom.facts.add(f"Barrel {index} holds nails.")
     assert not ai.ready
@@ -220,7 +218,9 @@ def test_a_crowd_costs_no_work_until_the_player_comes_near(ai, prompts):
 def test_the_language_reaches_both_the_recogniser_and_the_prompt(ai, prompts, speak, monkeypatch):
     greta = ai.npc("Greta", "Eine Bäckerin.", language="de")
     supervisor, heard_as = ai._npc_manager._services.asr._runner, []
-    monkeypatch.setattr(supervisor, "submit", lambda job, inputs, options, *_: heard_as.append(options.language))
+    monkeypatch.setattr(
+        supervisor, "submit", lambda job, submit=supervisor.submit: heard_as.append(job.options.language) or submit(job)
+    )
     greta.hear(speak("Hello.")).cancel()
     assert heard_as == ["de"]
     assert "auf Deutsch" in told(ai, greta, "Hallo.", prompts)

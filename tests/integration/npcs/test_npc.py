@@ -98,6 +98,6 @@ def test_a_text_only_engine_loads_no_speech_model():
     with ep.Engine(asr=None, gpt=GPT) as ai:
         npc = ai.npc("Бром 铁匠", "A blacksmith.")
         assert finish(ai, npc.tell("Hello.")).error is None
-        assert [one.spec.feature for one in ai._runtime.supervisors] == ["gpt", "embed"]
+        assert [one.spec.feature for one in ai._runtime.workers] == ["gpt", "embed"]
         with pytest.raises(ep.InputError, match="asr=None"):
             npc.listen()

@@ -9,32 +9,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from samples import stored
 from support import ASR, GPT, command, finish, pump_for, spin
 
 import engine_plugin as ep
 from engine_plugin.profiler import analysis, recorder, recording
 
 MARKUP = '<img src=x onerror="document.title=1"></svg><script>alert(1)</script>'
-
-
-def stored(work_ms, **changes):
-    """A recording in format 1, as a release wrote it."""
-    count = len(work_ms)
-    frames = {name: [0] * count for name in ("callback_ms", "preempted_ms", "jobs")}
-    frames |= {"begin_ms": [50 * n for n in range(count)], "work_ms": work_ms, "gl_ms": [None] * count}
-    frames |= {"wait_ms": [max(0, 20 - work) for work in work_ms], "target_ms": [20] * count}
-    return {
-        "format": 1,
-        "settings": {"fps": 50, "mode": "balance", "budget_ms": None},
-        "dropped_frames": 0,
-        "frames": frames,
-        "slices": {"begin_ms": [], "length_ms": [], "worker": [], "kind": []},
-        "collections": {"begin_ms": [], "length_ms": []},
-        "memory": {"at_ms": [0], "game_mb": [50], "workers_mb": [0]},
-        "nodes": {"begin_ms": [], "length_ms": [], "site": [], "name": []},
-        "turns": [],
-        **changes,
-    }
 
 
 def save(path, data):
@@ -101,7 +82,7 @@ def test_a_missed_frame_is_blamed_on_what_ran_in_it(tmp_path):
         for action in (
             lambda: spin(0.15),
             lambda: (SlowToFree() and None) or gc.collect(),
-            lambda: ai._runtime.on_progress("gpt", "", 0),
+            lambda: ai._events.post(ep.Event("progress")),
             *[int] * 5,
         ):
             ai.begin_frame()

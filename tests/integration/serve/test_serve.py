@@ -251,7 +251,7 @@ def test_the_queue_is_bounded_and_clients_that_leave_cancel_their_jobs(address, 
         assert b" 200 " in streaming.recv(100)
         with begin(address, ENDLESS):
             eventually(lambda: shared.stats.jobs == QUEUE)
-            jobs = list(shared._runtime.runners[0].jobs.values())
+            jobs = list(shared._runtime.runners[0].jobs)
             with pytest.raises(openai.RateLimitError) as refusal:
                 ask(client)
             assert refusal.value.response.headers["Retry-After"] == "1"
@@ -263,7 +263,7 @@ def test_the_queue_is_bounded_and_clients_that_leave_cancel_their_jobs(address, 
 
 def test_a_worker_that_dies_in_mid_stream_is_an_error_and_the_next_request_works(client, models):
     stream = ask(client, stream=True, max_tokens=None, extra_body=ENDLESS)
-    os.kill(models.find("gpt", GPT)._runner.pid, signal.SIGKILL)
+    os.kill(models.find("gpt", GPT)._runner.process.pid, signal.SIGKILL)
     with pytest.raises(openai.APIError, match="is restarting"):
         list(stream)
     assert "Paris" in ask(client).choices[0].message.content

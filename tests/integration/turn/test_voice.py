@@ -48,7 +48,7 @@ def hear(ai, audio):
 
 
 def test_speech_comes_with_its_words_and_mouth_shapes_in_time(ai, brom):
-    tts, results = brom.voice._tts, []
+    tts, results = brom._context.channel.tts, []
     job = tts.submit(results.append, text=LINE, options=ep.TtsOptions(variation=0))
     pump(ai, lambda: job.done)
     assert [len(result.outputs["words"]) for result in results] == [7, 7, 14]
@@ -203,4 +203,4 @@ def test_without_speakers_or_the_voice_the_text_still_arrives(ai, brom, tmp_path
     turn = finish(ai, brom.say("Good morning. Come in."))
     assert (turn.reply, turn.error) == ("Good morning. Come in.", None)
     assert "missing.onnx does not exist" in errors[-1].text
-    brom.voice._tts.close()
+    brom._context.channel.tts.close()

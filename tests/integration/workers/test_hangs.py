@@ -10,10 +10,11 @@ from support import eventually, finish, gone, pump, pump_for, record, spin, work
 
 import engine_plugin as ep
 from engine_plugin.backends.base import Task
-from engine_plugin.core.features import EMBED
 from engine_plugin.frame import window
+from engine_plugin.inference.worker_runner import WorkerRunner
 from engine_plugin.system.activity import ProcessActivity, activity
 from engine_plugin.workers.child.scheduler import Scheduler
+from engine_plugin.workers.messages import WorkerSpec
 from engine_plugin.workers.parent import hangs
 
 
@@ -69,7 +70,7 @@ def test_a_frozen_worker_is_replaced_and_its_waiting_job_is_done(hasty, own):
 def test_a_frozen_sound_process_is_replaced_and_one_with_an_open_device_or_no_work_is_not(hasty, room, own):
     npc, errors = own.npc("Brom", "A blacksmith."), record(own, "error")
     line = ep.Audio(np.sin(np.arange(4000) / 5) / 4, 16_000)
-    first = psutil.Process(eventually(lambda: own._audio.link.child).pid)
+    first = psutil.Process(eventually(lambda: own._audio.process.pid))
     own.speaker.devices()
     pump_for(own, 2.5)
     finish(own, npc.play(line, "Hm."))
@@ -95,7 +96,7 @@ class Sleeper:
 
 
 def test_a_games_own_stage_may_block_until_its_job_is_cancelled(hasty, own):
-    stage = own._runtime.instance(EMBED, own._runtime.start_worker("embed", "sleeper", recipe=Sleeper()))
+    stage = ep.Instance(WorkerRunner(own._runtime, WorkerSpec("embed", "sleeper", loader=Sleeper())))
     stuck = stage.submit(lambda _: None, texts=["sleep"])
     pump(own, lambda: stuck.state)
     first = worker(stage)

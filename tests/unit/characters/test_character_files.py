@@ -1,37 +1,10 @@
 import pytest
+from samples import FILE, LORE
 from support import GPT, command
 
 import engine_plugin as ep
 from engine_plugin.characters.character import read_character
 from engine_plugin.characters.facts import passages
-
-FILE = """format = 1
-name = "Zoë"
-persona = "A cheerful baker."
-knows = [
-    "A loaf costs 3 coins.",
-]
-lore = ["лор.md"]
-
-[[secrets]]
-text = "The key is under the oven."
-when = "trusted"
-
-[[secrets]]
-text = "The miller cheats."
-when = "drunk"
-
-[actions]
-bake = ["bake me a cake"]
-"""
-LORE = """# The town
-
-The river is called the Senn. It floods in
-spring. Mr. Holt keeps the bridge.
-
-- Market is on Monday
-- **Wolves** are rare
-"""
 
 
 @pytest.fixture

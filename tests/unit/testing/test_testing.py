@@ -217,6 +217,6 @@ def test_a_games_own_stages_follow_the_clock_wherever_they_were_to_run():
             assert ai.wait_ready(0)
             assert ai.pipeline(slang, stage, where=where).evaluate(text="A blade")["text"] == "A sword"
             assert ai.finish(brom.tell("How much is a blade?")).reply == "A sword costs 40 gold."
-            assert (ai._runtime.supervisors, threading.active_count() <= threads) == ([], True)
+            assert (ai._runtime.workers, threading.active_count() <= threads) == ([], True)
             times.add(ai.time_s)
     assert max(times) < 1
