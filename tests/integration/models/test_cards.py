@@ -152,7 +152,7 @@ def test_any_value_in_a_card_is_refused_or_stays_in_its_folder(tmp_path_factory,
         paths = [
             card.weights,
             folder / card.name,
-            *card.settings.lora or (),
+            *(card.settings.lora or ()),
             *map(folder.joinpath, card.sources[0].files if card.sources else ()),
         ]
         assert all(path.resolve().is_relative_to(folder) for path in paths)
