@@ -1,17 +1,22 @@
 """A recording's samples, with a clear message for each way in which a file can be wrong. Never runs in the game."""
 
 import io
+import re
 from collections.abc import Iterator
 
 import numpy as np
 import soundfile
 
-from engine_plugin.audio.signal import headers
 from engine_plugin.core import limits
 from engine_plugin.core.audio import MAX_CHANNELS, Audio, AudioFile, check_rate
 from engine_plugin.core.errors import InputError
 
 _UNKNOWN_FRAMES = 1 << 62
+_UNKNOWN_BYTES = 0x7FFF_0000  # A program that writes WAV into a pipe cannot go back, and gives a length from here up.
+_SLACK_BYTES = 256  # Some programs count the header as data.
+_LOGGED_LENGTH = re.compile(r"^ *(?:RIFF|Riff size|data) : (\d+)(?: \(should be (\d+)\))?$", re.MULTILINE)
+_MP3_LENGTH_MARK = re.compile(rb"\0{7}(Xing|Info)\0{3}")  # Without it, a decoder only guesses the length.
+_OGG_HEADER_BYTES = 27
 _CUT_OFF = "It is cut off: it ends before its header says that it does. Copy or record it again."
 
 
@@ -57,13 +62,13 @@ def check_not_empty(length: int) -> None:
 
 
 def _decode(data: bytes) -> Iterator[Audio]:
-    if headers.cut_off(data):
-        raise InputError(_CUT_OFF)
-    with _File(io.BytesIO(headers.with_length(data))) as file:
+    with _open(data) as file:
+        if _ends_early(file, data):
+            raise InputError(_CUT_OFF)
         rate, length = check_rate(file.samplerate), 0
         if file.channels > MAX_CHANNELS:
             raise InputError(f"It has {file.channels} channels. Mix it down to {MAX_CHANNELS} or fewer.")
-        known = file.frames < _UNKNOWN_FRAMES and (file.format != "MP3" or headers.mp3_knows_its_length(data))
+        known = file.frames < _UNKNOWN_FRAMES and (file.format != "MP3" or _MP3_LENGTH_MARK.search(data))
         promised = file.frames if known else 0
         while len(block := file.read(rate, dtype="float32")):
             length += len(block)
@@ -72,3 +77,23 @@ def _decode(data: bytes) -> Iterator[Audio]:
     if length < promised - rate // 10:  # Encoders differ in how they count their padding.
         raise InputError(_CUT_OFF)
     check_not_empty(length)
+
+
+def _open(data: bytes) -> _File:
+    """A recorder that was stopped early leaves a WAV file whose header says that it is empty."""
+    file = _File(io.BytesIO(data))
+    if file.frames or not data.startswith(b"RIFF") or "\nEnd\n" in file.extra_info:  # Nothing but tags follows.
+        return file
+    file.close()
+    return _File(io.BytesIO(b"RIFF\x08\0\0\0" + data[8:]))  # Given this length, libsndfile works out the real one.
+
+
+def _ends_early(file: _File, data: bytes) -> bool:
+    """libsndfile reads a WAV or Ogg file that is cut off as if it were whole, and only logs the fault."""
+    if file.format == "OGG":  # Long tags fill the log before it gets that far.
+        table = data.rfind(b"OggS") + _OGG_HEADER_BYTES
+        segments = sum(data[table - 1 : table])
+        return table + segments + sum(data[table : table + segments]) > len(data)
+    # The samples' length is logged last, unless tags have filled the log. Then the whole file's has to do.
+    stated, real = [("", ""), *_LOGGED_LENGTH.findall(file.extra_info)][-1]
+    return bool(real) and int(real) + _SLACK_BYTES < int(stated) < _UNKNOWN_BYTES
