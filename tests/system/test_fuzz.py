@@ -127,7 +127,7 @@ def chat(file):
 
 def json_schema(file):
     if (shape := ep.GptOptions(json_schema=parsed(file)).json_schema) is not None:
-        assert schema.to_grammar(shape).startswith("root ::= ")
+        assert schema.to_grammar(shape).startswith("start: ")
 
 
 def profile(file):

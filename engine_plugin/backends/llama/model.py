@@ -85,8 +85,19 @@ class LlamaModel:
 
     @functools.cached_property
     def markers(self) -> list[int]:
-        """The tokens that end a reply, though a grammar takes them for text."""
-        return [t for t in range(self.size) if self.ends_reply(t) and not lib.llama_vocab_is_eog(self.vocab, t)]
+        return list(filter(self.is_marker, range(self.size)))
+
+    @functools.cached_property
+    def grammar_tokenizer(self) -> Any:
+        """The vocabulary as llguidance needs it. It is built for the first schema or tool call."""
+        from llguidance.llamacpp import lltokenizer_from_vocab
+
+        ends = [token for token in range(self.size) if lib.llama_vocab_is_eog(self.vocab, token)]
+        return lltokenizer_from_vocab(self.vocab, eos_token=ends, slices=[])  # Slices only help masks, which are rare.
+
+    def is_marker(self, token: int) -> bool:
+        """Whether it ends a reply, though GBNF takes it for text."""
+        return self.ends_reply(token) and not lib.llama_vocab_is_eog(self.vocab, token)
 
     def special_texts(self) -> list[str]:
         """The spellings that the tokenizer would turn into control tokens."""

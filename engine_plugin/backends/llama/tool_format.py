@@ -15,6 +15,9 @@ from engine_plugin.core.tools import TAGGED, CallFormat, Tool
 Render = Callable[[list[Message], Sequence[Tool]], str]
 """Renders messages and tools, with no start of a reply after them."""
 
+NAME_KEY = '{"name":'
+"""How the JSON of every call begins."""
+
 _NAME, _WORDS, _ARGUMENTS = "sample_tool", "Sample words.", {"sample_key": "sample value"}
 _PARAMETERS = {"type": "object", "properties": {"sample_key": {"type": "string", "description": "Any."}}}
 _TOOL: Tool = {"type": "function", "function": {"name": _NAME, "description": "Any.", "parameters": _PARAMETERS}}
@@ -110,7 +113,7 @@ def _call_format(talking: str, one_call: str, two_calls: str) -> CallFormat | No
 
 def _next_call(text: str, position: int) -> tuple[int, int, str] | None:
     """Where the next sample call begins and ends, and the key of its arguments."""
-    begin = text.find('{"name":', position)
+    begin = text.find(NAME_KEY, position)
     found = tools.object_at(text, begin) if begin >= 0 else None
     if not found or found[0]["name"] != _NAME:
         return None

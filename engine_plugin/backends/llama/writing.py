@@ -1,7 +1,6 @@
 """One job's work on the KV cache: feed the prompt in batches, then write the reply token by token."""
 
 import codecs
-import contextlib
 import threading
 from collections.abc import Generator
 from time import perf_counter
@@ -33,25 +32,25 @@ class TokenGenerator:
         stops = StopSequences(options.stop)
         pace = RateLimiter(options.tokens_per_s) if options.tokens_per_s else None
         text, ended, most = "", False, min(len(prompt) + options.max_tokens, self._context.size)
-        with contextlib.closing(Sampler(self._model, options)) as sampler:
+        sampler = Sampler(self._model, options)
+        if calling:
+            calling.start(sampler)
+        while len(tokens) < most and not stops.hit and not ended:
+            _, logits = self.feed(tokens, predict=True)
+            if logits is None:
+                yield Pause.STEP
+                continue
+            token = sampler.pick(logits, calling.review if calling else None)
+            if ended := vocabulary.ends_reply(token):
+                break
+            tokens.append(token)
+            if pace:
+                yield from self._rest(pace.due(perf_counter()) - perf_counter())
+            piece = characters.decode(vocabulary.piece(token))
             if calling:
-                calling.start(sampler)
-            while len(tokens) < most and not stops.hit and not ended:
-                _, logits = self.feed(tokens, predict=True)
-                if logits is None:
-                    yield Pause.STEP
-                    continue
-                token = sampler.pick(logits, calling.review if calling else None)
-                if ended := vocabulary.ends_reply(token):
-                    break
-                tokens.append(token)
-                if pace:
-                    yield from self._rest(pace.due(perf_counter()) - perf_counter())
-                piece = characters.decode(vocabulary.piece(token))
-                if calling:
-                    piece, ended = calling.feed(piece), calling.ended
-                text += (piece := stops.feed(piece))
-                yield Result(State.PENDING, {"text": piece}) if piece else Pause.STEP
+                piece, ended = calling.feed(piece), calling.ended
+            text += (piece := stops.feed(piece))
+            yield Result(State.PENDING, {"text": piece}) if piece else Pause.STEP
         # What was held back when the tokens ran out may be the start of a call.
         if held := stops.feed(calling.flush() if calling and ended else "") + stops.flush():
             yield Result(State.PENDING, {"text": held})
