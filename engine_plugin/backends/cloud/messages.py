@@ -2,9 +2,10 @@
 
 import itertools
 
+from engine_plugin.backends.history import trim
 from engine_plugin.core.results import Values
 from engine_plugin.core.slots import Message
-from engine_plugin.core.tools import follows_results, open_exchange
+from engine_plugin.core.tools import follows_results
 
 _BYTES_PER_TOKEN = 4  # The endpoint's tokenizer is unknown.
 _PREAMBLE = 24  # Characters, as in "Well, traveller, ", that a model may put before the opening.
@@ -17,9 +18,11 @@ def conversation(inputs: Values, history_tokens: int | None, *, continues: bool)
     """
     history, text, dropped = inputs.get("history", []), inputs["text"], 0
     if history_tokens:
-        history, text, dropped = _fit(history, text, history_tokens * _BYTES_PER_TOKEN)
+        history, text, dropped = trim(
+            history, text, history_tokens * _BYTES_PER_TOKEN, _size, lambda line: _size([], line)
+        )
     system = [{"role": "system", "content": inputs["system"]}] if inputs.get("system") else []
-    earlier = [_for_protocol(message) for message in (*inputs.get("examples", []), *history[dropped:])]
+    earlier = [_for_protocol(message) for message in (*inputs.get("examples", []), *history)]
     if (opening := inputs.get("assistant")) and not continues:
         request = f"Begin your reply with exactly these words, and go on from there: {opening}"
         text = request if follows_results(earlier, text) else f"{text}\n\n{request}"
@@ -33,33 +36,10 @@ def _for_protocol(message: Message) -> Message:
     return {**message, "content": message["content"] or None} if message.get("tool_calls") else message
 
 
-def _fit(history: list[Message], text: str, room: int) -> tuple[list[Message], str, int]:
-    """As for a local model, a third of the room is freed at once, which spares the server's prompt cache.
-
-    Whole exchanges go, so a call goes with its result. One whose results are still to be answered is only cut.
-    """
-    limit, last = room * 2 // 3, open_exchange(history, text)
-    text = _shorten(text, limit)
-    if sum(map(_size, exchange := history[last:])) > room:
-        share = room // sum(1 for message in exchange if message["content"] or message["role"] == "tool")
-        history = [*history[:last], *({**one, "content": _shorten(one["content"], share)} for one in exchange)]
-    after = [*itertools.accumulate(map(_size, reversed(history)), initial=len(text.encode()))][::-1]
-    if after[0] <= room:
-        return history, text, 0
-    starts = (index for index in range(last) if history[index]["role"] == "user" and after[index] <= limit)
-    return history, text, next(starts, last)
-
-
-def _size(message: Message) -> int:
-    calls = (call["function"]["name"] + call["function"]["arguments"] for call in message.get("tool_calls", ()))
-    return len("".join([message["content"], *calls]).encode())
-
-
-def _shorten(text: str, size: int) -> str:
-    data = text.encode()
-    if len(data) <= size:
-        return text
-    return (data[: size // 2] + " … ".encode() + data[len(data) - (size + 1) // 2 :]).decode(errors="ignore")
+def _size(history: list[Message], text: str) -> int:
+    calls = (call["function"] for message in history for call in message.get("tool_calls", ()))
+    texts = [text, *(message["content"] for message in history), *(one["name"] + one["arguments"] for one in calls)]
+    return len("".join(texts).encode())
 
 
 class PrefillStripper:

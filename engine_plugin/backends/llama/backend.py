@@ -4,26 +4,34 @@ import contextlib
 import functools
 from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from engine_plugin.backends.base import BackendSetup, Pause, Steps, Task
+from engine_plugin.backends.history import trim
 from engine_plugin.backends.llama import footprint, gpus, session_file
 from engine_plugin.backends.llama.calling import ToolCallDecoder
 from engine_plugin.backends.llama.context import LlamaContext
 from engine_plugin.backends.llama.gpu_slicer import GpuSlicer
 from engine_plugin.backends.llama.judge.running import Judge
 from engine_plugin.backends.llama.model import LlamaModel, buffers_mb
-from engine_plugin.backends.llama.prompt import ChatTemplate, FittedPrompt, common_prefix, fit
+from engine_plugin.backends.llama.prompt import ChatTemplate, common_prefix
 from engine_plugin.backends.llama.slicer import Slicer
 from engine_plugin.backends.llama.writing import TokenGenerator
 from engine_plugin.core.errors import InputError, ModelError, UnsupportedError
 from engine_plugin.core.options import GptOptions, GptSettings, lora_adapters
+from engine_plugin.core.slots import Message
 from engine_plugin.core.tools import Tool, callable_tools, has_calls
 from engine_plugin.system.openmp import OpenMpTeam
 
 _REPLY_RESERVE = 256  # Tokens of the context that a conversation leaves for the reply.
 _MIN_ROOM = 32
 _SESSIONS_TRACKED = 1024
+
+
+class FittedPrompt(NamedTuple):
+    tokens: list[int]
+    dropped: int
+    """How many of the oldest messages were left out."""
 
 
 class LlamaBackend:
@@ -125,11 +133,11 @@ class LlamaBackend:
         examples = task.inputs.get("examples", [])
         tools: list[Tool] = [] if options.tool_choice == "none" else task.inputs.get("tools", [])
         opening = self._template.plain(task.inputs.get("assistant", ""))
-        size = self._context.size - len(opening)
+        size, dropped = self._context.size - len(opening), 0
         if options.history_tokens is None:
-            fitted = FittedPrompt(self._template.tokens(system, examples + history, text, tools), 0)
+            tokens = self._template.tokens(system, examples + history, text, tools)
         else:
-            fixed = len(self._template.tokens(system, examples, "", tools))
+            fixed = len(tokens := self._template.tokens(system, examples, "", tools))
             room = min(options.history_tokens, size - fixed - min(_REPLY_RESERVE, size // 4))
             if room < _MIN_ROOM:
                 parts = "persona, examples and tools" if tools else "persona and examples"
@@ -137,17 +145,21 @@ class LlamaBackend:
                     f"The {parts} (the system text) take {fixed} of the context's {size} tokens, "
                     "which leaves no room to talk. Shorten them."
                 )
-            fitted = fit(self._template, system, examples + history, text, room, len(examples), tools)
-        if len(fitted.tokens) >= size - 1:
+
+            def measure(kept: list[Message], line: str) -> int:
+                tokens[:] = self._template.tokens(system, examples + kept, line, tools)  # The last are the prompt.
+                return len(tokens) - fixed
+
+            dropped = trim(history, text, room, measure, lambda line: len(self._template.plain(line))).dropped
+        if len(tokens) >= size - 1:
             other = "" if options.history_tokens else ", or set GptOptions(history_tokens=...)"
             raise InputError(
-                f"The prompt takes {len(fitted.tokens)} tokens and the context holds {size}. "
+                f"The prompt takes {len(tokens)} tokens and the context holds {size}. "
                 f"Shorten it, or raise GptSettings(context_tokens=...){other}."
             )
-        if self._model.wants_bos and fitted.tokens[:1] != [self._model.bos]:
-            fitted.tokens.insert(0, self._model.bos)
-        fitted.tokens.extend(opening)
-        return fitted
+        if self._model.wants_bos and tokens[:1] != [self._model.bos]:
+            tokens.insert(0, self._model.bos)
+        return FittedPrompt(tokens + opening, dropped)
 
     def _prepare(self, task: Task, writer: TokenGenerator, tokens: list[int]) -> Generator[Pause, None, None]:
         """Cache the part of the prompt that will still hold when more words are added to its text."""

@@ -1,12 +1,10 @@
-"""From a conversation to tokens, with the model's own chat template, inside the context's size."""
+"""From a conversation to tokens, with the model's own chat template."""
 
-import bisect
 import functools
 import json
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import NoReturn
 
 import jinja2
@@ -15,12 +13,10 @@ from jinja2.sandbox import ImmutableSandboxedEnvironment
 from engine_plugin.backends.llama import tool_format
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.slots import Message
-from engine_plugin.core.tools import Tool, follows_results, has_calls, map_texts, open_exchange, tool_prompt
+from engine_plugin.core.tools import Tool, follows_results, has_calls, map_texts, tool_prompt
 
 _BREAK = "\ufdd0"  # A Unicode noncharacter: reserved for a program's own use, so no real text holds it.
 _ESCAPED_BREAK = r"\ufdd0"  # As it comes out of a template that prints a dictionary.
-_MAX_CHARACTERS_PER_TOKEN = 16
-_SHORTEST_CUT = 32  # Characters.
 
 
 class ChatTemplate:
@@ -98,58 +94,6 @@ class ChatTemplate:
 
 def _refuse(message: str) -> NoReturn:
     raise jinja2.TemplateError(message)
-
-
-@dataclass(frozen=True)
-class FittedPrompt:
-    tokens: list[int]
-    dropped: int
-    """How many of the oldest messages were left out."""
-
-
-def fit(
-    template: ChatTemplate,
-    system: str,
-    history: Sequence[Message],
-    text: str,
-    room: int,
-    keep: int,
-    tools: Sequence[Tool] = (),
-) -> FittedPrompt:
-    """The prompt, with at most `room` tokens of conversation after the first `keep` messages.
-
-    When old exchanges must go, enough go to free a third of the room. Dropping just one would change the
-    start of the prompt on every turn, and each change costs work in the KV cache.
-
-    An exchange runs from one of the user's lines to the next, so a call and its result go together. One whose
-    results are still to be answered is never dropped. Its texts are cut, but its calls may overflow the room.
-    """
-    fixed = len(template.tokens(system, history[:keep], "", tools))
-    limit = room * 2 // 3
-    text = _shorten(text, limit * _MAX_CHARACTERS_PER_TOKEN)
-    while (count := len(template.plain(text))) > limit:
-        text = _shorten(text, len(text) * limit // count - 1)
-
-    def starting_at(start: int) -> list[int]:
-        return template.tokens(system, [*history[:keep], *history[start:]], text, tools)
-
-    if len(tokens := starting_at(keep)) - fixed <= room:
-        return FittedPrompt(tokens, 0)
-    last = max(keep, open_exchange(history, text))
-    starts = [index for index in range(keep, last) if history[index]["role"] == "user"]
-    first = bisect.bisect_left(starts, True, key=lambda start: len(starting_at(start)) - fixed <= limit)
-    start = [*starts, last][first]
-    earlier, exchange = history[:last], history[last:]
-    length = min(room * _MAX_CHARACTERS_PER_TOKEN, max((len(one["content"]) for one in exchange), default=0))
-    while len(tokens := starting_at(start)) - fixed > room and length > _SHORTEST_CUT:
-        length = length * 2 // 3
-        history = [*earlier, *({**one, "content": _shorten(one["content"], length)} for one in exchange)]
-    return FittedPrompt(tokens, start - keep)
-
-
-def _shorten(text: str, length: int) -> str:
-    half = max(0, length - 3) // 2
-    return text if len(text) <= length else f"{text[:half]} … {text[len(text) - half :]}"
 
 
 def common_prefix(first: Sequence[int], second: Sequence[int]) -> int:
