@@ -1,35 +1,20 @@
-"""Runs jobs as coroutines on a thread of their own, so that a cancel closes a connection wherever it is waiting."""
+"""Runs requests as coroutines on a thread of their own, so that a cancel closes a connection wherever it waits."""
 
 import asyncio
 import threading
 from collections import deque
-from collections.abc import Callable, Generator
-from typing import Any
+from collections.abc import Coroutine, Generator
+from concurrent.futures import Future
+from typing import Any, TypeVar
 
 from engine_plugin.backends.base import Pause, Steps, Task
 from engine_plugin.backends.cloud.client import HttpClient
 from engine_plugin.backends.cloud.loader import CloudLoader
 from engine_plugin.core.errors import UnsupportedError
 from engine_plugin.core.places import EXTENSIONS, address
-from engine_plugin.core.results import Result, State, Values
+from engine_plugin.core.results import Result, Values
 
-_NEWS = object()
-"""Put among a task's chunks, which is what makes its worker run it again."""
-
-
-class CloudTask:
-    """A task as its coroutine sees it."""
-
-    def __init__(self, task: Task) -> None:
-        self.inputs, self.options, self.streaming = task.inputs, task.options, task.streaming
-        self.chunks: asyncio.Queue[Any] = asyncio.Queue()
-        """A stream's input, then None."""
-        self.results: deque[Result] = deque()
-        self.rouse: Callable[[], None] = lambda: _rouse(task)
-
-    def emit(self, state: State, outputs: Values) -> None:
-        self.results.append(Result(state, outputs))
-        self.rouse()
+_Answer = TypeVar("_Answer")
 
 
 class CloudBackend:
@@ -41,17 +26,41 @@ class CloudBackend:
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
 
-    async def answer(self, call: CloudTask) -> Values:
+    def answer(self, task: Task) -> Steps:
         raise NotImplementedError
 
     def run(self, task: Task) -> Steps:
         try:
             if not task.streaming:  # A stream mostly waits for its speaker, and would keep others waiting too.
                 yield from self._wait_for_turn(task)
-            return (yield from self._relay(task))
+            return (yield from self.answer(task))
         finally:
             self._running.discard(task)
             self._rouse_next()
+
+    def start(self, task: Task, request: Coroutine[Any, Any, _Answer]) -> Future[_Answer]:
+        """The task runs again when the request ends."""
+        future = asyncio.run_coroutine_threadsafe(request, self._loop)
+        future.add_done_callback(lambda _: rouse(task))
+        return future
+
+    def wait_for(
+        self, task: Task, request: Coroutine[Any, Any, _Answer], early: deque[Result] | None = None
+    ) -> Generator[Result | Pause, None, _Answer]:
+        """Make a request, and meanwhile pass on the results that it puts in `early`."""
+        future = self.start(task, request)
+        try:
+            while True:
+                task.chunks.clear()
+                done = future.done()  # Read before the results, so that none is left behind it.
+                if early:
+                    yield early.popleft()
+                elif done:
+                    return future.result()
+                else:
+                    yield Pause.INPUT
+        finally:
+            future.cancel()
 
     def extensions(self, options: object) -> Values:
         """The options beyond the protocol that this endpoint takes. Raises for one that was set and it does not."""
@@ -85,31 +94,10 @@ class CloudBackend:
 
     def _rouse_next(self) -> None:
         if self._queue and len(self._running) < self.endpoint.connections:
-            _rouse(max(self._queue, key=lambda task: task.priority))
-
-    def _relay(self, task: Task) -> Steps:
-        call = CloudTask(task)
-        future = asyncio.run_coroutine_threadsafe(self.answer(call), self._loop)
-        future.add_done_callback(lambda _: call.rouse())
-        try:
-            while True:
-                ended = task.ended  # Each flag is read before its queue, so that nothing is left behind it.
-                while task.chunks:
-                    if (chunk := task.chunks.popleft()) is not _NEWS:
-                        self._loop.call_soon_threadsafe(call.chunks.put_nowait, chunk)
-                if ended:
-                    self._loop.call_soon_threadsafe(call.chunks.put_nowait, None)
-                done = future.done()
-                if call.results:
-                    yield call.results.popleft()
-                elif done:
-                    return future.result()
-                else:
-                    yield Pause.INPUT
-        finally:
-            future.cancel()
+            rouse(max(self._queue, key=lambda task: task.priority))
 
 
-def _rouse(task: Task) -> None:
-    task.chunks.append(_NEWS)
+def rouse(task: Task) -> None:
+    """Make the worker run a task that is waiting, which it does for one that has a chunk."""
+    task.chunks.append(None)
     task.wake()

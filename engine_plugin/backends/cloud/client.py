@@ -1,7 +1,6 @@
 """Requests to one endpoint, with time-outs, retries, and errors that hold no secret."""
 
 import asyncio
-import itertools
 import random
 import ssl
 import time
@@ -31,7 +30,8 @@ class HttpClient:
         self._retries = _RETRIES if endpoint.retries is None else endpoint.retries
         self._not_before = 0.0
         """A Retry-After holds for every job, not only for the one that got it."""
-        values = [*endpoint.headers.values(), *(value for _, value in parse_qsl(urlsplit(endpoint.url or "").query))]
+        self._url = url = urlsplit(endpoint.url or "")
+        values = [*endpoint.headers.values(), *(value for _, value in parse_qsl(url.query))]
         self._secrets = [endpoint.api_key or "", *(value for value in values if len(value) >= _SHORTEST_KEY)]
         headers = httpx.Headers({"User-Agent": "engine-plugin", "Accept-Encoding": "identity"})
         if endpoint.api_key:
@@ -44,8 +44,7 @@ class HttpClient:
                 timeout=None,
                 follow_redirects=False,
                 limits=httpx.Limits(keepalive_expiry=_KEEP_ALIVE_S),
-                trust_env=urlsplit(endpoint.url or "").scheme == "https"
-                and not is_loopback(urlsplit(endpoint.url or "").hostname),  # A proxy could read http.
+                trust_env=url.scheme == "https" and not is_loopback(url.hostname),  # A proxy could read http.
             )
         except (ImportError, ValueError, httpx.InvalidURL):  # Their messages quote the proxy's password.
             raise CloudError("The proxy in HTTPS_PROXY or ALL_PROXY cannot be used. Give an http:// proxy.") from None
@@ -58,9 +57,13 @@ class HttpClient:
         **content: Any,
     ) -> _Answer:
         """Send `content`, and give the reply to `read`. It is sent again after a passing fault if `repeatable()`."""
-        for tries in itertools.count(1):
+        tries = 0
+        while True:
+            tries += 1
             try:
-                await self._wait_for_leave()
+                if (left_s := self._not_before - time.monotonic()) > self._timeout_s:
+                    raise RequestFailure("has asked not to be called", passing=False, retry_after_s=left_s)
+                await asyncio.sleep(left_s)
                 return await self._try(route, read, content)
             except RequestFailure as fault:
                 if fault.retry_after_s:
@@ -69,21 +72,13 @@ class HttpClient:
                 if wait_s is None or not repeatable():
                     raise self._error(fault, tries) from None
             await asyncio.sleep(wait_s)
-        raise AssertionError
-
-    async def _wait_for_leave(self) -> None:
-        if (left_s := self._not_before - time.monotonic()) > self._timeout_s:
-            fault = RequestFailure("has asked not to be called", passing=False)
-            fault.retry_after_s = left_s
-            raise fault
-        await asyncio.sleep(left_s)
 
     async def _try(
         self, route: str, read: Callable[[HttpReply], Awaitable[_Answer]], content: dict[str, Any]
     ) -> _Answer:
-        parts, response = urlsplit(self._endpoint.url or ""), None
+        url, response = self._url._replace(path=self._url.path + route).geturl(), None
         try:
-            request = self._http.build_request("POST", parts._replace(path=parts.path + route).geturl(), **content)
+            request = self._http.build_request("POST", url, **content)
             async with asyncio.timeout(self._timeout_s):
                 response = await self._http.send(request, stream=True)
             reply = HttpReply(response, self._timeout_s, self._endpoint.max_reply_mb)
@@ -91,16 +86,13 @@ class HttpClient:
                 raise faults.refusal(response.status_code, response.headers, await reply.whole(), time.time())
             return await read(reply)
         except TimeoutError:
-            raise RequestFailure(
-                f"sent nothing for {self._timeout_s:g} s", "Check the network, or raise timeout_s."
-            ) from None
+            fix = "Check the network, or raise timeout_s."
+            raise RequestFailure(f"sent nothing for {self._timeout_s:g} s", fix) from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _broken(error, answered=response is not None) from None
         except (LookupError, TypeError, ValueError, AttributeError) as error:
-            fix = "Check that url is an OpenAI-compatible API."
-            raise RequestFailure(
-                "sent a reply of the wrong form", fix, quote=f"{type(error).__name__}: {error}"
-            ) from None
+            quote = f"{type(error).__name__}: {error}"
+            raise RequestFailure("sent a reply of the wrong form", faults.CHECK_API, quote) from None
         finally:
             if response:
                 await response.aclose()
@@ -132,9 +124,7 @@ def _broken(error: Exception, *, answered: bool) -> RequestFailure:
     while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
             fix = "Check the url and this machine's clock. For a private authority, give the endpoint a ca_file."
-            return RequestFailure(
-                "has a certificate that cannot be trusted", fix, quote=cause.verify_message, passing=False
-            )
+            return RequestFailure("has a certificate that cannot be trusted", fix, cause.verify_message, passing=False)
         cause = cause.__cause__ or cause.__context__
     if answered:
         return RequestFailure("broke off its reply", quote=str(error))

@@ -6,10 +6,10 @@ from collections import OrderedDict
 import numpy as np
 import numpy.typing as npt
 
-from engine_plugin.backends.cloud.base import CloudBackend, CloudTask
+from engine_plugin.backends.base import Steps, Task
+from engine_plugin.backends.cloud.base import CloudBackend
 from engine_plugin.backends.cloud.loader import CloudLoader
 from engine_plugin.backends.cloud.reply import HttpReply
-from engine_plugin.core.results import Values
 
 _BATCH = 64
 _CACHED_TEXTS = 40_000
@@ -24,15 +24,16 @@ class CloudEmbedder(CloudBackend):
         self._cache: OrderedDict[str, _Array] = OrderedDict()
         self._width = 0
 
-    async def answer(self, call: CloudTask) -> Values:
-        texts, queries = call.inputs["texts"], call.inputs.get("queries")
+    def answer(self, task: Task) -> Steps:
+        texts, queries = task.inputs["texts"], task.inputs.get("queries")
         wanted = [*texts, *(queries or ())]
         found = {text: self._cache[text] for text in wanted if text in self._cache}
         missing = [text for text in dict.fromkeys(wanted) if text not in found]
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
             body = self.body({}, {"input": [text[:_MAX_CHARACTERS] or " " for text in batch]})
-            rows = await self.client.post("/embeddings", functools.partial(self._read, len(batch)), json=body)
+            post = self.client.post("/embeddings", functools.partial(self._read, len(batch)), json=body)
+            rows = yield from self.wait_for(task, post)
             found.update(zip(batch, rows, strict=True))
             self._cache.update(zip(batch, rows, strict=True))  # Paid for, so kept even if the job is cancelled.
         for text, vector in found.items():

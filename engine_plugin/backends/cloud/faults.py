@@ -5,6 +5,7 @@ import email.utils
 import json
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 
 _FIRST_WAIT_S = 0.25
 _LONGEST_RETRY_AFTER_S = 3600
@@ -19,31 +20,31 @@ _FIXES = {
     413: "Send less at a time.",
     429: "Send fewer requests, or check the account's limits.",
 }
-LATER = "Try again later."
+_LATER = "Try again later."
+CHECK_API = "Check that url is an OpenAI-compatible API."
 
 
+@dataclass(eq=False)
 class RequestFailure(Exception):
     """One failed request. `what` follows "The endpoint"."""
 
-    def __init__(self, what: str, fix: str = LATER, *, quote: str = "", passing: bool = True) -> None:
-        self.what, self.fix, self.quote, self.passing = what, fix, quote, passing
-        self.status: int | None = None
-        self.retry_after_s: float | None = None
+    what: str
+    fix: str = _LATER
+    quote: str = ""
+    passing: bool = True
+    status: int | None = None
+    retry_after_s: float | None = None
 
 
 def refusal(status: int, headers: Mapping[str, str], body: bytes, now: float) -> RequestFailure:
     if 300 <= status < 400:
         fix = "Redirects are not followed, as they could take the key elsewhere. Set url to the final address."
-        fault = RequestFailure(
-            f"redirects ({status})", fix, quote=headers.get("location", "").partition("?")[0], passing=False
-        )
-    else:
-        passing = status in (408, 409, 429) or (status >= 500 and status != 501)
-        fix = _FIXES.get(status, LATER if passing else _FIXES[400])
-        fault = RequestFailure(f"answered {status}", fix, quote=explanation(body), passing=passing)
-        fault.retry_after_s = retry_after_s(headers.get("retry-after", ""), now)
-    fault.status = status
-    return fault
+        target = headers.get("location", "").partition("?")[0]
+        return RequestFailure(f"redirects ({status})", fix, target, passing=False, status=status)
+    passing = status in (408, 409, 429) or (status >= 500 and status != 501)
+    fix = _FIXES.get(status, _LATER if passing else _FIXES[400])
+    wait = retry_after_s(headers.get("retry-after", ""), now)
+    return RequestFailure(f"answered {status}", fix, explanation(body), passing, status, wait)
 
 
 def explanation(body: bytes) -> str:

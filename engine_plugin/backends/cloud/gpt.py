@@ -4,9 +4,11 @@ import asyncio
 import codecs
 import contextlib
 import time
+from collections import deque
 from typing import Any
 
-from engine_plugin.backends.cloud.base import CloudBackend, CloudTask
+from engine_plugin.backends.base import Steps, Task
+from engine_plugin.backends.cloud.base import CloudBackend, rouse
 from engine_plugin.backends.cloud.calls import CallDeltas
 from engine_plugin.backends.cloud.faults import RequestFailure
 from engine_plugin.backends.cloud.messages import PrefillStripper, conversation
@@ -14,7 +16,7 @@ from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.errors import CloudError
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.pace import RateLimiter
-from engine_plugin.core.results import State, Values
+from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import Message
 from engine_plugin.core.stops import StopSequences
 from engine_plugin.core.tools import CHOICES, Tool, ToolCall, callable_tools
@@ -29,20 +31,21 @@ class CloudGpt(CloudBackend):
     _limit = _OLD_LIMIT
     """Most servers know only the old name, and OpenAI's newer models only the new."""
 
-    async def answer(self, call: CloudTask) -> Values:
-        options: GptOptions = call.options
+    def answer(self, task: Task) -> Steps:
+        options: GptOptions = task.options
         continues = "assistant" in self.endpoint.accepts
-        messages, dropped = conversation(call.inputs, options.history_tokens, continues=continues)
-        tools = call.inputs.get("tools", [])
+        messages, dropped = conversation(task.inputs, options.history_tokens, continues=continues)
+        tools = task.inputs.get("tools", [])
         callable_tools(tools, options.tool_choice)  # A choice that cannot be met is the caller's error, not a fault.
         if not options.max_tokens:  # There is no cache of ours to fill, and a request would be paid for.
             return {"text": "", "tokens": 0, "dropped": dropped, "tool_calls": []}
-        writing = _Completion(call, continues=continues)
-        repeated = 0 if continues else len(call.inputs.get("assistant", "").encode()) // _OPENING_BYTES_PER_TOKEN
+        writing = _Completion(task, continues=continues)
+        repeated = 0 if continues else len(task.inputs.get("assistant", "").encode()) // _OPENING_BYTES_PER_TOKEN
         while True:
             body = self._request(messages, tools, options, repeated)
+            post = self.client.post("/chat/completions", writing.read, lambda: not writing.text, json=body)
             try:
-                await self.client.post("/chat/completions", writing.read, lambda: not writing.text, json=body)
+                yield from self.wait_for(task, post, writing.unsent)
             except CloudError as error:
                 if error.status != 400 or _OLD_LIMIT not in body or _NEW_LIMIT not in str(error):
                     raise
@@ -73,11 +76,12 @@ class CloudGpt(CloudBackend):
 
 
 class _Completion:
-    def __init__(self, call: CloudTask, *, continues: bool) -> None:
-        self._call, self._continues = call, continues
-        self._opening: str = call.inputs.get("assistant", "")
-        self._pace = RateLimiter(call.options.tokens_per_s) if call.options.tokens_per_s else None
+    def __init__(self, task: Task, *, continues: bool) -> None:
+        self._task, self._continues = task, continues
+        self._opening: str = task.inputs.get("assistant", "")
+        self._pace = RateLimiter(task.options.tokens_per_s) if task.options.tokens_per_s else None
         self.text = ""
+        self.unsent: deque[Result] = deque()
 
     @property
     def outputs(self) -> Values:
@@ -94,10 +98,8 @@ class _Completion:
 
     async def read(self, reply: HttpReply) -> None:
         """Called again for each try."""
-        self._sequel, self._stops = (
-            PrefillStripper(self._opening, continues=self._continues),
-            StopSequences(self._call.options.stop),
-        )
+        self._sequel = PrefillStripper(self._opening, continues=self._continues)
+        self._stops = StopSequences(self._task.options.stop)
         self._pairs = codecs.getincrementaldecoder("utf-16-le")(errors="ignore")
         self._pieces, self._finish = 0, ""
         self._usage: Values = {}
@@ -138,7 +140,8 @@ class _Completion:
     def _emit(self, piece: str) -> None:
         if piece:
             self.text += piece
-            self._call.emit(State.PENDING, {"text": piece})
+            self.unsent.append(Result(State.PENDING, {"text": piece}))
+            rouse(self._task)
 
     def _empty(self) -> RequestFailure:
         if self._finish == "length":

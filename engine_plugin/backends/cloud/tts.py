@@ -5,31 +5,32 @@ import functools
 import numpy as np
 
 from engine_plugin.audio.signal import clips, decode, lipsync
-from engine_plugin.backends.cloud.base import CloudBackend, CloudTask
+from engine_plugin.backends.base import Steps, Task
+from engine_plugin.backends.cloud.base import CloudBackend
 from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.audio import SPEECH_RATE, Audio, AudioFile
 from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.core.clip import Clip
 from engine_plugin.core.options import TtsOptions
-from engine_plugin.core.results import State, Values
+from engine_plugin.core.results import Result, State
 
 
 class CloudTts(CloudBackend):
-    async def answer(self, call: CloudTask) -> Values:
-        options: TtsOptions = call.options
+    def answer(self, task: Task) -> Steps:
+        options: TtsOptions = task.options
         asked = self.extensions(options) | ({"speed": options.speed} if options.speed != 1 else {})
+        asked |= {"voice": self.endpoint.voice} if self.endpoint.voice else {}
         spoken = []
-        for sentence in SentenceSplitter().sentences(call.inputs["text"], last=True):
+        for sentence in SentenceSplitter().sentences(task.inputs["text"], last=True):
             if any(map(str.isalnum, sentence)):
-                usual = {"response_format": "wav", "voice": "alloy"}
-                voice = {"voice": self.endpoint.voice} if self.endpoint.voice else {}
-                body = self.body(usual, {**asked, **voice, "input": sentence.strip()})
-                clip = await self.client.post("/audio/speech", functools.partial(_read, sentence), json=body)
+                body = self.body({"response_format": "wav", "voice": "alloy"}, {**asked, "input": sentence.strip()})
+                post = self.client.post("/audio/speech", functools.partial(_read, sentence), json=body)
+                clip = yield from self.wait_for(task, post)
             else:  # Servers refuse a text with nothing to say.
                 clip = lipsync.analyse(Audio(np.zeros(SPEECH_RATE // 10), SPEECH_RATE), sentence)
             spoken.append(clip)
             if options.pieces:
-                call.emit(State.PENDING, clips.outputs(clip))
+                yield Result(State.PENDING, clips.outputs(clip))
         return clips.outputs(clips.joined(spoken))
 
 

@@ -1,30 +1,23 @@
-"""An ASR job: find the phrases, and transcribe each as early as it can be."""
+"""An ASR job on a local model, which transcribes each phrase as early as it can."""
 
 import dataclasses
-from collections import Counter, deque
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
 from time import perf_counter
 
-import numpy as np
-
-from engine_plugin.audio.signal.convert import SpeechResampler
 from engine_plugin.audio.signal.detector import VoiceDetector
-from engine_plugin.audio.signal.phrases import FRAME, FRAME_S, STARTS_AT, Phrase, PhraseSegmenter
+from engine_plugin.audio.signal.phrases import FRAME_S, Phrase
 from engine_plugin.backends.base import BackendSetup, Pause, Steps, Task
+from engine_plugin.backends.transcription import Progress, Transcription
 from engine_plugin.backends.whisper import gpus
 from engine_plugin.backends.whisper.recogniser import WINDOW_S, Hypothesis, Recogniser
 from engine_plugin.backends.whisper.router import DeviceRouter
-from engine_plugin.core.audio import Samples
-from engine_plugin.core.clip import HeardWord
 from engine_plugin.core.options import AsrOptions
-from engine_plugin.core.results import Result, State, Values
 from engine_plugin.frame.policy import COMPUTE
 
 _PADDING_S = 3.0
 _PARTIAL_PADDING_S = 1.0
 _PARTIAL_EVERY_S = 0.8
-_COMMIT_AFTER_S = 1.0  # Of silence, in a stream. A file is cut as seldom as can be, which is more accurate.
 
 _Pass = Generator[Pause, None, Hypothesis | None]
 
@@ -33,7 +26,7 @@ class WhisperBackend:
     def __init__(self, setup: BackendSetup) -> None:
         self.gate = setup.gate
         self._router: DeviceRouter | None = None
-        VoiceDetector()
+        VoiceDetector()  # Loads its model now, and not in the first job.
         if shares := setup.plan.shares:
             self._wide = self._narrow = Recogniser(setup.path, 1, card=shares[0].card)
             self._router = DeviceRouter(setup.gate, setup.plan, self._narrow)
@@ -63,98 +56,43 @@ class WhisperBackend:
 
     def run(self, task: Task) -> Steps:
         self.recogniser.check(task.options)
-        return (yield from _Transcription(self, task).run())
+        return (yield from _WhisperTranscription(self, task).run())
 
 
-class _Transcription:
+class _WhisperTranscription(Transcription):
     def __init__(self, whisper: WhisperBackend, task: Task) -> None:
-        self._whisper, self._task = whisper, task
-        self._options: AsrOptions = task.options
-        if not task.streaming:
-            task.chunks, task.ended = deque([task.inputs["audio"]]), True
-        self._phrases = PhraseSegmenter(_COMMIT_AFTER_S if task.streaming else WINDOW_S)
-        self._detector = VoiceDetector()
-        self._blocks = self._read()
-        self._exhausted = False
-        self._committed: list[str] = []
-        self._words: list[HeardWord] = []
-        self._languages: Counter[str] = Counter()
-        """How many tokens were written in each."""
+        super().__init__(task)
+        self._whisper = whisper
         self._at_pause: tuple[int, Hypothesis] | None = None
         """The last pause's guess, and the frame at which its speech ended."""
-        self._shown = ("", False)
         self._next_partial = 0.0
 
-    def run(self) -> Steps:
-        phrases = self._phrases
-        while True:
-            caught_up = self._listen()
-            if phrases.closed:
-                yield from self._commit(phrases.closed.popleft())
-            elif self._exhausted:
-                return self._outputs()
-            elif not caught_up:
-                yield Pause.STEP
-            elif phrases.paused and not self._guess_for(phrases.speech_end):
-                yield from self._on_pause(phrases.current())
-            elif phrases.speaking and self._shown[1]:
-                yield self._show(self._shown[0], paused=False)
-            elif phrases.speaking and self._options.partials and phrases.position >= self._next_partial:
-                yield from self._partial(phrases.current())
-            else:
-                yield Pause.INPUT
-
-    def _outputs(self) -> Values:
-        outputs: Values = {"text": "".join(self._committed), "speech_end_s": self._phrases.speech_end * FRAME_S}
-        if self._languages:
-            outputs["language"] = self._languages.most_common()[0][0]
-        return outputs | ({"words": self._words} if self._options.word_times else {})
-
-    def _read(self) -> Iterator[Samples | None]:
-        """The input as it arrives, with None whenever there is no more for now."""
-        converter, task = SpeechResampler(streaming=self._task.streaming), self._task
-        while not task.ended or task.chunks:
-            if task.chunks:
-                yield from converter.blocks(task.chunks.popleft())
-            else:
-                yield None
-        yield np.pad(converter.flush(), (0, FRAME - 1))
-
-    def _listen(self) -> bool:
-        """Detect speech in the new input, up to the end of a phrase. True if all of it has been seen."""
-        for block in self._blocks:
-            if block is None:
-                return True
-            for frame, chance in self._detector.frames(block):
-                self._phrases.add(frame, chance * STARTS_AT / self._options.speech_threshold)
-            if self._phrases.closed or self._task.cancelled:
-                return False
-        if not self._exhausted:
-            self._phrases.close()
-            self._exhausted = True
-        return True
-
-    def _commit(self, phrase: Phrase) -> Generator[Result | Pause, None, None]:
+    def _transcribe(self, phrase: Phrase) -> Generator[Pause, None, Hypothesis]:
         guess = self._guess_for(phrase.end)
         if not guess and not self._options.full_window:
             guess = yield from self._pass(phrase, _PADDING_S)
         if not guess or (guess.doubtful and not self._options.full_window):
             guess = yield from self._pass(phrase, WINDOW_S)
         assert guess
-        piece = self._spaced(guess.text)
-        words = list(guess.words)
-        if words and not self._committed:
-            words[0] = words[0]._replace(text=words[0].text.lstrip())
-        if piece:
-            self._committed.append(piece)
-            self._words += words
-            self._languages[guess.language] += len(guess.tokens)
-        if piece or self._shown[0]:
-            self._shown = "", not self._phrases.has_speech
-            outputs = {"text": piece, "paused": self._shown[1], "speech_end_s": phrase.end * FRAME_S}
-            yield Result(State.PENDING, outputs | ({"words": words} if self._options.word_times else {}))
+        return guess
 
-    def _on_pause(self, phrase: Phrase) -> Generator[Result | Pause, None, None]:
+    def _work_ahead(self) -> Progress:
+        phrases = self._phrases
+        if phrases.paused and not self._guess_for(phrases.speech_end):
+            yield from self._on_pause(phrases.current())
+        elif phrases.speaking and self._shown_paused:
+            yield self._show(self._shown, paused=False)
+        elif phrases.speaking and self._options.partials and phrases.position >= self._next_partial:
+            yield from self._partial(phrases.current())
+        else:
+            yield Pause.INPUT
+
+    def _catch_up(self) -> None:
+        """Hear what has arrived during a pass, up to the end of a phrase."""
+        while not self._listen() and not self._phrases.closed and not self._task.cancelled:
+            pass
+
+    def _on_pause(self, phrase: Phrase) -> Progress:
         """The player may have finished, so do now what the end of the stream would ask for.
 
         The slow second try at a doubtful phrase waits, as it could not be stopped if the speech went on.
@@ -162,16 +100,16 @@ class _Transcription:
         padding_s = WINDOW_S if self._options.full_window else _PADDING_S
         if guess := (yield from self._pass(phrase, padding_s, unless="resumed")):
             self._at_pause = phrase.end, guess
-            self._listen()
+            self._catch_up()
             still = self._phrases.speech_end == phrase.end
-            yield self._show(self._spaced(guess.text), paused=still and not guess.doubtful)
+            yield self._show(guess.text, paused=still and not guess.doubtful)
 
-    def _partial(self, phrase: Phrase) -> Generator[Result | Pause, None, None]:
+    def _partial(self, phrase: Phrase) -> Progress:
         start = perf_counter()
         if phrase.seconds > _PARTIAL_EVERY_S:
             guess = yield from self._pass(phrase, _PARTIAL_PADDING_S, unless="paused")
             if guess and guess.text:
-                yield self._show(self._spaced(guess.text), paused=False)
+                yield self._show(guess.text, paused=False)
         # Partial passes get a third of the time at most, so that one is seldom running when speech ends.
         wait_s = max(_PARTIAL_EVERY_S, 3 * (perf_counter() - start))
         self._next_partial = phrase.end + wait_s / FRAME_S
@@ -182,7 +120,7 @@ class _Transcription:
             encoding = recogniser.encode(phrase.samples, padding_s)
         yield Pause.STEP
         if unless:
-            self._listen()
+            self._catch_up()
             resumed = self._phrases.speech_end != phrase.end
             if resumed if unless == "resumed" else not self._phrases.speaking:
                 return None
@@ -197,13 +135,6 @@ class _Transcription:
 
     def _guess_for(self, end: int) -> Hypothesis | None:
         return self._at_pause[1] if self._at_pause and self._at_pause[0] == end else None
-
-    def _spaced(self, text: str) -> str:
-        return f" {text}" if text and self._committed else text
-
-    def _show(self, text: str, *, paused: bool) -> Result:
-        self._shown = text, paused
-        return Result(State.PARTIAL, {"text": text, "paused": paused})
 
 
 load, survey, needs = WhisperBackend, gpus.survey, gpus.needs

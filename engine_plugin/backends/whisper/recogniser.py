@@ -19,6 +19,7 @@ from faster_whisper.tokenizer import Tokenizer
 from faster_whisper.transcribe import get_suppressed_tokens, merge_punctuations
 
 from engine_plugin.audio.signal.phrases import FRAME_S, Phrase
+from engine_plugin.backends.transcription import PhraseText
 from engine_plugin.backends.whisper import hints
 from engine_plugin.core import checks
 from engine_plugin.core.audio import SPEECH_RATE, Samples
@@ -41,12 +42,9 @@ Encoding = npt.NDArray[np.float32]
 
 
 @dataclass(frozen=True)
-class Hypothesis:
-    text: str
+class Hypothesis(PhraseText):
     doubtful: bool
-    language: str
     tokens: list[int]
-    words: tuple[HeardWord, ...] = ()
 
 
 class Recogniser:
@@ -117,8 +115,8 @@ class Recogniser:
         # Without the end token here: what Whisper makes of noise is a single word, whose score it would halve.
         silent = result.no_speech_prob > options.no_speech_threshold and best < options.log_prob_threshold
         if silent or not any(map(str.isalnum, text)):
-            return Hypothesis("", True, language, [])
-        return Hypothesis(text, looped or score < _DOUBTFUL_LOG_PROBABILITY, language, tokens)
+            return Hypothesis("", language, (), True, [])
+        return Hypothesis(text, language, (), looped or score < _DOUBTFUL_LOG_PROBABILITY, tokens)
 
     def align(
         self, encoding: Encoding, phrase: Phrase, guess: Hypothesis, options: AsrOptions
