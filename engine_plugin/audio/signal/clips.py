@@ -10,9 +10,9 @@ from engine_plugin.core.clip import Clip, Viseme, Word
 from engine_plugin.core.results import Values
 
 
-def joined(clips: Sequence[Clip]) -> Clip:
-    """At the highest of their rates."""
-    rate = max((clip.audio.rate for clip in clips), default=SPEECH_RATE)
+def joined(clips: Sequence[Clip], rate: int = SPEECH_RATE) -> Clip:
+    """At the highest of their rates, or at `rate` if there are none."""
+    rate = max((clip.audio.rate for clip in clips), default=rate)
     parts, at = [np.zeros(0, np.float32)], 0.0
     words: list[Word] = []
     shapes: list[Viseme] = []
