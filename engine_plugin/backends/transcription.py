@@ -30,7 +30,7 @@ class PhraseText:
     words: tuple[HeardWord, ...]
 
 
-class Transcription(abc.ABC):
+class Transcriber(abc.ABC):
     def __init__(self, task: Task) -> None:
         self._task = task
         self._options: AsrOptions = task.options

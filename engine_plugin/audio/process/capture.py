@@ -9,7 +9,7 @@ from typing import Any
 import miniaudio
 import numpy as np
 
-from engine_plugin.audio.process import devices
+from engine_plugin.audio.process import devices, path_loss
 from engine_plugin.audio.process.activity import SpeechActivity
 from engine_plugin.audio.process.echo import EchoRemover
 from engine_plugin.audio.ring import RingBuffer
@@ -131,14 +131,12 @@ class Capture:
         self._send("input.on_failed", self._request, message)
 
     def _receive(self) -> Generator[None, "array.array[float]", None]:
-        first = True
+        data = yield
+        self._echo.restart()
         while True:
-            samples = np.frombuffer((yield), np.float32)
+            samples = np.frombuffer(data, np.float32)
             self._step_aside()
-            if first:
-                first = False
-                self._echo.restart()
-            power = float(samples.dot(samples)) / max(1, len(samples))
+            power = path_loss.power(samples)
             if not math.isfinite(power):
                 samples, power = np.zeros_like(samples), 0.0
             samples = self._echo.remove(samples)
@@ -149,6 +147,7 @@ class Capture:
             self._ring.level = min(1.0, max(level, self._ring.level * _LEVEL_FALL))
             if watch := self._watch:
                 self._detect(samples, *watch)
+            data = yield
 
     def _detect(self, samples: Samples, detector: Any, activity: SpeechActivity) -> None:
         deaf = time.perf_counter() < self._deaf_until

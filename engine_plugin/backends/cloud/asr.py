@@ -13,7 +13,7 @@ from engine_plugin.backends.base import Pause, Steps, Task
 from engine_plugin.backends.cloud.base import CloudBackend
 from engine_plugin.backends.cloud.loader import CloudLoader
 from engine_plugin.backends.cloud.reply import HttpReply
-from engine_plugin.backends.transcription import PhraseText, Progress, Transcription
+from engine_plugin.backends.transcription import PhraseText, Progress, Transcriber
 from engine_plugin.core.audio import SPEECH_RATE
 from engine_plugin.core.clip import HeardWord
 
@@ -24,14 +24,14 @@ class CloudAsr(CloudBackend):
         VoiceDetector()  # Loads its model now, and not in the first job.
 
     def answer(self, task: Task) -> Steps:
-        transcription = _CloudTranscription(self, task)
+        transcriber = _CloudTranscriber(self, task)
         try:
-            return (yield from transcription.run())
+            return (yield from transcriber.run())
         finally:
-            transcription.drop_request()
+            transcriber.drop_request()
 
 
-class _CloudTranscription(Transcription):
+class _CloudTranscriber(Transcriber):
     def __init__(self, backend: CloudAsr, task: Task) -> None:
         super().__init__(task)
         self._backend, options = backend, self._options

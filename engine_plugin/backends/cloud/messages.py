@@ -18,9 +18,8 @@ def conversation(inputs: Values, history_tokens: int | None, *, continues: bool)
     """
     history, text, dropped = inputs.get("history", []), inputs["text"], 0
     if history_tokens:
-        history, text, dropped = trim(
-            history, text, history_tokens * _BYTES_PER_TOKEN, _size, lambda line: _size([], line)
-        )
+        room = history_tokens * _BYTES_PER_TOKEN
+        history, text, dropped = trim(history, text, room, _size, lambda line: _size([], line))
     system = [{"role": "system", "content": inputs["system"]}] if inputs.get("system") else []
     earlier = [_for_protocol(message) for message in (*inputs.get("examples", []), *history)]
     if (opening := inputs.get("assistant")) and not continues:

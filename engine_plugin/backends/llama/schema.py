@@ -14,21 +14,10 @@ from engine_plugin.core import checks, limits
 from engine_plugin.core.errors import InputError
 
 _OPTIONS = {"whitespace_flexible": False, "item_separator": ", ?", "key_separator": ": ?", "coerce_one_of": True}
-_REFUSED = [
-    "pattern",
-    "patternProperties",
-    "propertyNames",
-    "multipleOf",
-    "uniqueItems",
-    "contains",
-    "not",
-    "if",
-    "minProperties",
-    "maxProperties",
-    "dependentRequired",
-    "dependentSchemas",
-    "dependencies",
-]
+_REFUSED = (
+    *("pattern", "patternProperties", "propertyNames", "multipleOf", "uniqueItems", "contains", "not", "if"),
+    *("minProperties", "maxProperties", "dependentRequired", "dependentSchemas", "dependencies"),
+)
 _COMBINING = "$ref", "anyOf", "oneOf", "allOf"
 _ANY_NUMBER = {"minimum": -(10**15), "maximum": 10**15, "multipleOf": 1e-9}
 _LARGEST = 10**12  # Of a number that has bounds. Its decimals must still fit a float.

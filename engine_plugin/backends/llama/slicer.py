@@ -30,7 +30,7 @@ class Slicer:
     def __init__(self, gate: FrameGate, team: OpenMpTeam) -> None:
         self._gate, self._team = gate, team
         self.context: Any = None
-        self.seconds_per_node: dict[int, float] = {}
+        self._seconds_per_node: dict[int, float] = {}
         """By batch size."""
         self._costs: dict[tuple[int, int], dict[int, float]] = {}
         """By batch size and stride, then by slice, as on the spare cores. Slices differ tenfold, but repeat."""
@@ -46,7 +46,7 @@ class Slicer:
         """Wrap one call to llama.cpp. If the task is cancelled, that call is aborted within a slice."""
         wanted_s = _SLICE_S if self._gate.frames_running else _FREE_RUNNING_SLICE_S
         wanted_s = min(wanted_s, self._gate.budget_s / 8 or wanted_s)
-        nodes = wanted_s / self.seconds_per_node.get(size, wanted_s / 4)
+        nodes = wanted_s / self._seconds_per_node.get(size, wanted_s / 4)
         # Powers of two keep the cut points, and so the learnt costs, stable.
         self._stride = self._left = 1 << max(0, int(nodes).bit_length() - 1)
         self._slices = self._costs.setdefault((size, self._stride), {})
@@ -60,8 +60,7 @@ class Slicer:
             lib.llama_set_abort_callback(self.context, _NEVER_ABORT, ctypes.c_void_p())
             if self._index and not task.cancelled:
                 seen = self._total / (self._index * self._stride)
-                known = self.seconds_per_node.get(size, seen)
-                self.seconds_per_node[size] = known + _SMOOTHING * (min(seen, 2 * known) - known)
+                self._seconds_per_node[size] = _smoothed(self._seconds_per_node.get(size, seen), seen)
 
     def _on_call(self) -> bool:
         left = self._left
@@ -86,8 +85,11 @@ class Slicer:
         now = perf_counter()
         took = (now - self._started) * self._team.speed
         self._gate.charge(self._kind, self._started, now)
-        # A slice that the game preempted says little about the next one, so growth is limited.
-        known = self._slices.get(self._index, took)
-        self._slices[self._index] = known + _SMOOTHING * (min(took, 2 * known) - known)
+        self._slices[self._index] = _smoothed(self._slices.get(self._index, took), took)
         self._index += 1
         self._total += took
+
+
+def _smoothed(known: float, seen: float) -> float:
+    """A slice that the game preempted says little about the next one, so growth is limited."""
+    return known + _SMOOTHING * (min(seen, 2 * known) - known)

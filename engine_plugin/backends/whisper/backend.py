@@ -8,7 +8,7 @@ from time import perf_counter
 from engine_plugin.audio.signal.detector import VoiceDetector
 from engine_plugin.audio.signal.phrases import FRAME_S, Phrase
 from engine_plugin.backends.base import BackendSetup, Pause, Steps, Task
-from engine_plugin.backends.transcription import Progress, Transcription
+from engine_plugin.backends.transcription import Progress, Transcriber
 from engine_plugin.backends.whisper import gpus
 from engine_plugin.backends.whisper.recogniser import WINDOW_S, Hypothesis, Recogniser
 from engine_plugin.backends.whisper.router import DeviceRouter
@@ -56,10 +56,10 @@ class WhisperBackend:
 
     def run(self, task: Task) -> Steps:
         self.recogniser.check(task.options)
-        return (yield from _WhisperTranscription(self, task).run())
+        return (yield from _WhisperTranscriber(self, task).run())
 
 
-class _WhisperTranscription(Transcription):
+class _WhisperTranscriber(Transcriber):
     def __init__(self, whisper: WhisperBackend, task: Task) -> None:
         super().__init__(task)
         self._whisper = whisper
