@@ -48,9 +48,11 @@ _READY_POLL_S = 0.01
 
 
 class Engine:
-    """Runs models beside a game. It returns at once: models load in the background when first needed.
+    """Runs the models beside a game. It returns at once, and models load in the background when first needed.
 
-    Call `begin_frame` at the top of the game's loop, and `end_frame` just before it flips and waits.
+    `asr`, `gpt` and `embed` name the models; with `asr=None` characters take typed text only. `model_dirs` are folders
+    with more models, and `offline` forbids downloads. `vram_mb` caps the video memory that models take, and the size of
+    those that "auto" picks. `language` is the characters' language.
     """
 
     def __init__(
@@ -102,7 +104,7 @@ class Engine:
             self._outside_profile = self.profile(path)
 
     def begin_frame(self) -> None:
-        """Close the inference window, and run the callbacks that are due, in order, for up to 2 ms."""
+        """Call it at the top of the game's loop. It runs the callbacks that are due, in order, for up to 2 ms."""
         self._frame_clock.begin()
         if self._unfinished or self._queued or self._recordings:
             # Only written down. Waking each process to tell it would take 2 ms from this frame.
@@ -117,7 +119,7 @@ class Engine:
             self._callbacks.run()
 
     def end_frame(self) -> None:
-        """Give the rest of the frame to inference."""
+        """Call it after drawing, just before the flip and the wait. The models get the rest of the frame."""
         if self._at_end:
             self._at_end()
         self._frame_clock.end()
@@ -133,7 +135,9 @@ class Engine:
         terms: Iterable[str] = (),
         improvises: bool = False,
     ) -> NPC:
-        """Add a character. All characters share one speech model and one language model."""
+        """Add a character who knows the sentences in `knows`. `terms` are words for speech recognition to expect. With
+        `improvises` it may invent names and numbers.
+        """
         self._runtime.check_open()
         character = Character(
             name=checks.text("name", name, empty=False).strip(),
@@ -167,7 +171,9 @@ class Engine:
         url: str | None = None,
         api_key: str | None = None,
     ) -> Instance:
-        """Load a model of its own, by name, GUID or path. Without `model` it is the engine's own choice."""
+        """Load an "asr", "gpt", "tts" or "embed" model for your own use, by name, GUID or path. Without `model` it is
+        the engine's choice.
+        """
         self._runtime.check_open()
         plain = device == "auto" and all(one is None for one in (threads, settings, url, api_key))
         own = self._graphs.own(feature, model, plain)
@@ -224,12 +230,14 @@ class Engine:
 
     @property
     def ready(self) -> bool:
-        """Whether every model so far has loaded, and the characters being prepared are so."""
+        """True once all models have loaded and all prepared characters are ready to answer."""
         loaded = all(runner.ready or runner.closed for runner in self._runtime.runners)
         return loaded and not self._runtime.closed and self._npc_manager.ready
 
     def wait_ready(self, timeout: float | None = None) -> bool:
-        """Block until `ready`, or return False after `timeout` seconds. Raises if a model cannot be loaded."""
+        """Block until `ready`, or return False after `timeout` seconds. It raises if a model cannot load, and runs no
+        callbacks.
+        """
         deadline = time.monotonic() + (math.inf if timeout is None else checks.number("timeout", timeout, 0))
         while not self.ready:
             self._runtime.check_open()
@@ -248,7 +256,9 @@ class Engine:
     def on(self, event: str, fn: Handler) -> Handler: ...
 
     def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
-        """Call `fn` for each "progress", "error" or "placement". Errors that nothing handles are logged."""
+        """Call `fn` with an `Event` for each "progress", "error" or "placement" (a model has moved). Without `fn` it is
+        a decorator. Errors that nothing handles are logged.
+        """
         return self._runtime.events.on(event, fn, ("progress", "error", "placement"))
 
     def profile(self, path: PathLike) -> Profile:
@@ -269,10 +279,12 @@ class Engine:
 
     @property
     def microphone(self) -> Microphone:
+        """The player's `Microphone`."""
         return self._audio.microphone
 
     @property
     def speaker(self) -> Speaker:
+        """The `Speaker` that plays the voices."""
         return self._audio.speaker
 
     @property
@@ -282,16 +294,17 @@ class Engine:
 
     @property
     def flags(self) -> set[str]:
-        """The names that free the secrets which wait for them."""
+        """A set of names. Adding one frees the secrets and actions whose `when` is that name."""
         return self._npc_manager.flags
 
     @property
     def gpu(self) -> Gpu:
+        """The graphics card, as a `Gpu`."""
         return self._gpu
 
     @property
     def device(self) -> dict[str, DeviceChoice]:
-        """What was asked for the characters' models, by feature. Setting it moves those whose device changes."""
+        """Where the characters' models run, by feature. Setting it moves them."""
         return dict(self._npc_manager.devices)
 
     @device.setter
@@ -301,6 +314,7 @@ class Engine:
 
     @property
     def stats(self) -> Stats:
+        """The `Stats` of the last 256 frames."""
         frames = window.recent_frames(self._frame_clock.cells)
         work = tuple((end - begin) * 1000 for begin, end in frames)
         ordered = sorted(work)
@@ -322,6 +336,7 @@ class Engine:
 
     @property
     def fps(self) -> float:
+        """The frame rate that the game aims for. It can be set at any time."""
         return self._frame_clock.fps
 
     @fps.setter
@@ -330,6 +345,7 @@ class Engine:
 
     @property
     def mode(self) -> str:
+        """ "graphics", "balance" or "compute": how much of the machine the models may take. It can be set."""
         return self._frame_clock.mode
 
     @mode.setter
@@ -338,6 +354,7 @@ class Engine:
 
     @property
     def budget_ms(self) -> float | None:
+        """The most time that the language model may use in each frame, or None. It can be set."""
         return self._frame_clock.budget_ms
 
     @budget_ms.setter
@@ -345,7 +362,9 @@ class Engine:
         self._frame_clock.budget_ms = value
 
     def close(self) -> None:
-        """Cancel everything and stop the workers. On the game's thread, the last callbacks run now."""
+        """Cancel everything and end the workers, as leaving a `with` block does. On the game's thread, the last
+        callbacks run now.
+        """
         if not self._runtime.closed:
             atexit.unregister(self._shutdown)
             self._shutdown()

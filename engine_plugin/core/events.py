@@ -15,20 +15,34 @@ from engine_plugin.core.log import logger
 
 @dataclass(frozen=True, slots=True)
 class Event:
-    """What a handler receives. docs/api.md lists the fields that each kind fills."""
+    """What a handler receives. A character's "done" comes once for each turn, and last."""
 
     kind: str
+    """The name that was given to `on`."""
     text: str = ""
+    """The transcript so far ("heard"), the next piece of the reply ("text", "speech"), the result ("action"), the whole
+    reply ("done"), or else a message.
+    """
     final: bool = True
+    """For "heard": whether the transcript can no longer change."""
     fraction: float | None = None
+    """For "progress": from 0 to 1, or None if it is not known."""
     feature: str | None = None
+    """For "progress" and "placement": which kind of model."""
     error: Error | None = None
+    """For "error": the exception."""
     turn: Any = None
+    """For a character's events: the `Turn`."""
     audio: Audio | None = None
+    """For "speech": the sound that begins now."""
     visemes: tuple[Viseme, ...] = ()
+    """For "speech": its timed mouth shapes."""
     name: str | None = None
+    """The action that has run, or for "placement" the new device."""
     arguments: dict[str, Any] | None = None
+    """For "action": what the function got."""
     refused: bool = False
+    """For "action": whether it turned the player down."""
 
     def __str__(self) -> str:
         return self.text

@@ -17,10 +17,10 @@ from engine_plugin.inference.vram import Placement
 
 
 class Instance:
-    """Made by `Engine.create`. It takes jobs at once, from any thread, and runs them when it has loaded.
+    """A loaded model, made by `Engine.create`. It takes jobs at once and from any thread, and copies their inputs.
 
-    Jobs run by `priority`, highest first, then in the order given. A job below 0 is background work, and
-    also stands aside for other instances' speech recognition.
+    Jobs run by `priority`, highest first, and then in the order given. Below 0 is background work, which also waits
+    while speech is being recognised. Calling the instance adds it to a graph.
     """
 
     def __init__(self, runner: Runner) -> None:
@@ -28,14 +28,17 @@ class Instance:
 
     @property
     def feature(self) -> str:
+        """The kind of model, such as "gpt"."""
         return self._runner.feature.name
 
     @property
     def inputs(self) -> tuple[Slot, ...]:
+        """A `Slot` for each input."""
         return self._runner.feature.inputs
 
     @property
     def outputs(self) -> tuple[Slot, ...]:
+        """A `Slot` for each output."""
         return self._runner.feature.outputs
 
     @property
@@ -45,10 +48,12 @@ class Instance:
 
     @property
     def ready(self) -> bool:
+        """Whether it has loaded."""
         return self._runner.ready
 
     @property
     def closed(self) -> bool:
+        """Whether it or its engine has been closed."""
         return self._runner.closed or self._runner.runtime.closed
 
     @property
@@ -63,9 +68,9 @@ class Instance:
     def evaluate(
         self, /, *given: Mapping[str, Any], options: object = None, into: Mapping[str, Any] | None = None, **inputs: Any
     ) -> Values:
-        """Block until the outputs are there. For scripts and loading screens: no other job's callback runs meanwhile.
+        """Run a job and block for its outputs, with no need of frames.
 
-        Dictionaries in `given` fill the slots that they name. `into` has the caller's buffers, by output.
+        Dictionaries in `given` fill the inputs that they name. `into` has writable buffers for outputs to be copied to.
         """
         buffers = None if into is None else OutputBuffers(self.outputs, into)
         result = run_to_end(self._request(self._bind(given, inputs), options, 0), self._runner.submit)
@@ -83,7 +88,7 @@ class Instance:
         into: Mapping[str, Any] | None = None,
         **inputs: Any,
     ) -> Job:
-        """Start a job. `on_result` runs inside `begin_frame()`, and may return `State.CANCELLED`."""
+        """Start a job. `on_result` gets each `Result` inside `begin_frame()`, and may return `State.CANCELLED`."""
         receive = self._callbacks.guard("on_result", on_result)
         buffers = None if into is None else OutputBuffers(self.outputs, into)
         request = self._request(self._bind(given, inputs), options, priority)
@@ -92,7 +97,7 @@ class Instance:
         return job
 
     def stream(self, on_result: OnResult, /, *, options: object = None, priority: int = 0) -> Stream:
-        """Start a job whose input is pushed in chunks."""
+        """Start a speech recognition job whose sound is pushed in chunks."""
         if not self._runner.feature.streamed:
             raise InputError(f"A {self.feature} instance takes its input whole. Use submit(): its output streams.")
         request = self._request({}, options, priority, streaming=True)

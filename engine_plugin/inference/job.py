@@ -38,6 +38,7 @@ class Job:
 
     @property
     def done(self) -> bool:
+        """Whether the callback has had its last result."""
         return self._state is not None and self._state.terminal
 
     def cancel(self) -> None:

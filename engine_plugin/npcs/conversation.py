@@ -11,6 +11,7 @@ class Conversation:
 
     def __init__(self, speakers: Sequence[TurnQueue], topic: str, lines: int) -> None:
         self.done = False
+        """Whether it has ended."""
         self.lines: list[tuple[str, str]] = []
         """The name and the words of each line so far."""
         self._speakers, self._wanted = speakers, lines
@@ -18,6 +19,7 @@ class Conversation:
         self._next("remark", topic=topic)
 
     def cancel(self) -> None:
+        """End it now."""
         self._turn.cancel()
         self._wanted = 0
 

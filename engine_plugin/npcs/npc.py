@@ -28,7 +28,9 @@ class NPC:
     """Made by `Engine.npc`. Use it on the game's thread. It answers lines in the order they were given."""
 
     def __init__(self, queue: TurnQueue) -> None:
-        self.name, context = queue.name, queue.context
+        self.name = queue.name
+        """As it was given."""
+        context = queue.context
         self._queue, self._context, self._agent = queue, context, context.agent
         self._face, self._stages = Face(context.channel, context.services.now), Stages(context)
         self._listening: TurnRunner | None = None
@@ -54,6 +56,7 @@ class NPC:
 
     @property
     def temperature(self) -> float:
+        """How much its wording varies."""
         return self._context.prompts.options().temperature
 
     @temperature.setter
@@ -62,18 +65,22 @@ class NPC:
 
     @property
     def voice(self) -> Voice:
+        """Its `Voice`."""
         return self._context.voice
 
     @property
     def face(self) -> Face:
+        """Its `Face`, for lip sync."""
         return self._face
 
     @property
     def stages(self) -> Stages:
+        """The `Stages` of its turn, to add to or replace."""
         return self._stages
 
     @property
     def facts(self) -> Facts:
+        """The `Facts` that it knows."""
         return self._agent.facts
 
     @property
@@ -84,6 +91,7 @@ class NPC:
 
     @property
     def listening(self) -> bool:
+        """Whether it is recording the player."""
         return self._is_hands_free or (self._listening is not None and not self._listening.ended)
 
     @property
@@ -162,14 +170,14 @@ class NPC:
         return function
 
     def tell(self, text: str) -> Turn:
-        """The player typed `text`."""
+        """Answer a line that the player typed."""
         line = checks.text("text", text).strip()
         turn = self._begin(lambda runner: runner.answer(line)).turn
         turn.heard = line
         return turn
 
     def hear(self, audio: AudioSource) -> Turn:
-        """The player said this recording."""
+        """Answer a recording: an `Audio`, or the path of a WAV, FLAC, Ogg or MP3 file."""
         copy, runner = copy_audio("audio", audio), self._queue.new()
         hearing = runner.new_hearing()
         hearing.hear(copy)
@@ -191,7 +199,7 @@ class NPC:
         return self._listening.turn
 
     def stop_listening(self) -> Turn:
-        """The talk key came up. Returns the turn of the last line, or an empty one if there was none."""
+        """The talk key came up. Returns the same turn as `listen`, or an empty one if there was none."""
         runner, self._listening = self._listening, None
         if runner:
             runner.release()

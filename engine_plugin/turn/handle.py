@@ -8,16 +8,21 @@ from engine_plugin.turn.why import Why
 
 
 class Turn:
-    """Its fields change only inside `begin_frame()`, just before the event that announces the change."""
+    """One line and its reply. It changes only inside `begin_frame()`, just before the event that says so. In asyncio,
+    `await` gives the whole reply and `async for` its pieces.
+    """
 
     def __init__(self, cancel: Callable[[], None], waiting: list[Callable[[], object]]) -> None:
         self.done = False
+        """Whether it has ended, in any way."""
         self.cancelled = False
+        """Whether it was interrupted."""
         self.heard = ""
-        """What the player said or typed."""
+        """What the player said or typed. It is empty if a recording held no speech."""
         self.reply = ""
         """What the character has answered so far."""
         self.error: Error | None = None
+        """Why it failed, or None. A failed turn leaves nothing in the history, unless an action had run."""
         self.timings: dict[str, float] = {}
         """Milliseconds from the key's release, or from `tell` or `hear`, to each stage that was reached:
         speech_end_ms (so usually negative), transcript_ms, decided_ms, first_word_ms, first_sound_ms and done_ms."""

@@ -31,7 +31,9 @@ class Voice:
     """`npc.voice`. A change of model or speed counts from the next sentence, and the others at once."""
 
     speed = checks.Number(0.25, 4)
+    """From 0.25 to 4."""
     volume = checks.Number(0, 4)
+    """From 0 to 4."""
 
     def __init__(self, services: Services, channel: VoiceChannel, model: str | None, speed: float) -> None:
         self._services, self._channel = services, channel

@@ -10,14 +10,19 @@ class ActionCall:
     """An action or lookup that the model thought the player wanted."""
 
     name: str
+    """The action's name."""
     arguments: dict[str, Any]
+    """By parameter."""
     confidence: float
     """From 0 to 1. An endpoint gives no odds, so its calls have 1."""
     missing: list[str] = field(default_factory=list)
     """The parameters that it needs and that were not said."""
     ran: bool = False
+    """Whether the function was called."""
     result: str = ""
+    """What it returned, or the reason for a refusal."""
     refused: bool = False
+    """Whether it turned the player down."""
     problem: str = ""
     """Why it was neither run nor asked about."""
 
@@ -42,17 +47,20 @@ class Dropped:
 
 @dataclass
 class Why:
+    """The grounds of a turn, as plain data. `str()` makes it readable."""
+
     facts: list[str] = field(default_factory=list)
     """The facts and memories that the model was given."""
     actions: list[str] = field(default_factory=list)
     """The names of those that were offered."""
     calls: list[ActionCall] = field(default_factory=list)
+    """An `ActionCall` for each call that was considered."""
     asked: bool = False
     """The reply asks before acting."""
     prompt: str = ""
-    """What the reply was written from."""
+    """What the reply was written from. It holds the persona and any freed secret, so keep it from players."""
     dropped: list[Dropped] = field(default_factory=list)
-    """What the model wrote and the player did not get."""
+    """The sentences that failed a check, each with its `text` and `reason`."""
 
     def __str__(self) -> str:
         parts: dict[str, list[Any]] = {

@@ -15,6 +15,7 @@ class Speaker:
     """`Engine.speaker`. It opens when a character is about to speak."""
 
     volume = checks.Number(0, 4)
+    """From 0 to 4, for all voices."""
     near = checks.Number(1e-6)
     """Within this distance, in the game's units, a voice is at full volume. At twice as far it is at half."""
 
