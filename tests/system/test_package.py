@@ -8,8 +8,6 @@ import pytest
 from hatchling.builders.wheel import WheelBuilder
 from support import ASR, PATIENCE_S, ROOT, python, words
 
-LANGUAGE_DATA = ("phrasebooks/en.toml", "thesauri/en.toml", "weights/actions.json")
-
 GAME = """
 import pathlib, engine_plugin as ep
 with pathlib.Path("log").open("a") as log, ep.Engine() as ai:
@@ -66,7 +64,7 @@ print(*hook["hiddenimports"], *(source for source, _ in hook["datas"]))
 """
     done = python("-c", script)
     modules = ("workers.child.main", "audio.process.main", "backends.llama.backend", "system.frozen")
-    data = ("models/cards/*.toml", *(f"language/{name}" for name in LANGUAGE_DATA))
+    data = ("models/cards/*.toml", "core/languages/en.toml", "backends/llama/judge/lessons.txt")
     wanted = {*(f"engine_plugin.{name}" for name in modules), *(f"{installed}/engine_plugin/{name}" for name in data)}
     assert wanted <= set(done.stdout.split()), done.stderr
 

@@ -16,7 +16,9 @@ OTHER = "The bridge fell down last winter."
 
 @pytest.fixture
 def brom(room, own):
-    return own.npc("Brom", "A gruff blacksmith.")
+    npc = own.npc("Brom", "A gruff blacksmith.")
+    npc.max_tokens = 8
+    return npc
 
 
 def open_microphone(ai, name=None):
@@ -93,10 +95,10 @@ def test_a_reply_begun_in_a_pause_is_never_shown_if_the_speech_goes_on(room, own
     turn = brom.listen()
     exchange = brom._listening
     hear_out(own, play(speak(LINE)))
-    pump(own, lambda: exchange._draft and exchange._draft._early)
+    pump(own, lambda: exchange._draft and exchange._draft.writing)
     first = exchange._draft
     hear_out(own, play(speak(OTHER)))
-    pump(own, lambda: exchange._draft not in (None, first) and exchange._draft._early)
+    pump(own, lambda: exchange._draft not in (None, first) and exchange._draft.writing)
     second = exchange._draft
     assert {(event.kind, event.final) for event in events} == {("heard", False)}
     assert (turn.reply, brom.history) == ("", [])

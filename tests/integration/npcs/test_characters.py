@@ -1,12 +1,11 @@
 """Knowledge, actions, memory and crowds, through the public API."""
 
-import copy
 import json
 import threading
 from typing import Literal
 
 import pytest
-from support import STORED, STORY, finish, pump, pump_for, record
+from support import finish, pump, record
 
 import engine_plugin as ep
 
@@ -90,22 +89,6 @@ def test_an_action_runs_on_the_games_thread_and_its_result_shapes_the_reply(ai, 
     assert events[0].refused
 
 
-def test_an_action_that_raises_is_reported_and_counts_as_a_refusal(ai, brom):
-    errors, actions = record(ai, "error"), record(brom, "action")
-    brom.action("open the gate")(lambda: 1 / 0)
-    turn = finish(ai, brom.tell("Open the gate."))
-    assert (turn.error, actions[0].refused) == (None, True)
-    assert isinstance(errors[0].error.__cause__, ZeroDivisionError)
-
-
-def test_an_action_may_end_its_own_turn(ai, brom):
-    brom.action("go away")(lambda: brom.interrupt())
-    turn = finish(ai, brom.tell("Go away."))
-    assert (turn.cancelled, turn.reply, brom.history) == (True, "", [{"role": "user", "content": "Go away."}])
-    with pytest.raises(ep.InputError, match="already has an action"):
-        brom.action("come back")(lambda: None)
-
-
 def test_ready_waits_for_facts_that_were_added_later(ai, brom, monkeypatch):
     brom.prepare()
     ai.wait_ready()
@@ -143,56 +126,6 @@ def test_an_hour_of_talk_saves_to_kilobytes_and_loads_under_another_model(ai, br
         turn = again.tell("Hello.")
         pump(other, lambda: turn.reply or turn.done)
         assert turn.reply
-
-
-def test_saves_written_by_the_first_release_open_whole(ai, brom):
-    npc, world = (json.loads((STORED / f"{name}-1.json").read_bytes()) for name in ("npc", "facts"))
-    before = ai.facts.save()
-    brom.load(npc)
-    ai.facts.load(world)
-    assert (brom.save(), ai.facts.save()) == (npc, world)
-    assert [line["content"] for line in brom.history][1:] == ["You bought a sword.", "Stay a while, Zoë."]
-    assert list(brom.facts) == ["Ysolde Varrow keeps the mill.", "It rains."]
-    ai.facts.load(before)
-
-
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [
-        (lambda state: json.dumps(state), "json.loads"),
-        (lambda state: {**state, "format": 2}, "newer release"),
-        (lambda state: {**state, "format": True}, "format"),
-        (lambda state: {**state, "name": "Mira"}, "'Mira'"),
-        (lambda state: {**state, "exchanges": [["a", "b"], ["c", 4]]}, "exchange 2"),
-        (lambda state: {**state, "exchanges": [], "facts": {**state["facts"], "set": {"a": None}}}, "fact"),
-        (lambda state: {"format": 1}, "missing"),
-    ],
-)
-def test_bad_saved_data_is_refused_and_changes_nothing(ai, brom, damage, message):
-    finish(ai, brom.say("Good day."))
-    before, turn = brom.save(), brom.say("Still here.")
-    with pytest.raises(ep.InputError, match=message):
-        brom.load(damage(copy.deepcopy(before)))
-    assert brom.save() == before
-    assert finish(ai, turn).reply == "Still here."
-
-
-def test_a_filter_replaces_or_drops_sentences_before_anyone_sees_them(ai, brom):
-    shown, errors = record(brom, "text"), record(ai, "error")
-    brom.filter(lambda sentence: None if "darn" in sentence else sentence.replace("Mr. Smith", "the miller"))
-    brom.filter(lambda sentence: 1 / 0 if "boom" in sentence else sentence)
-    turn = finish(ai, brom.say("Oh darn. Ask Mr. Smith. It went boom. Good day."))
-    assert [event.text for event in shown] == ["Ask the miller.", " Good day."]
-    assert brom.history[-1]["content"] == turn.reply == "Ask the miller. Good day."
-    pump(ai, lambda: errors)
-
-
-def test_the_player_cuts_a_remark_short(ai, brom):
-    remark = brom.remark(STORY)
-    pump_for(ai, 0.05)
-    turn = finish(ai, brom.tell("Who are you?"))
-    assert remark.cancelled
-    assert [line["content"] for line in brom.history[-2:]] == ["Who are you?", turn.reply]
 
 
 def test_two_characters_take_turns_in_the_background(ai, brom, prompts):

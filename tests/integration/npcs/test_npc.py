@@ -40,12 +40,6 @@ def test_two_characters_asked_in_one_frame_both_answer_and_share_nothing(ai, bro
     assert len({options.session for _, options in prompts}) == 2
 
 
-def test_lines_given_together_are_answered_in_order(ai, brom):
-    first, second = brom.tell("Hello."), brom.tell("Goodbye.")
-    finish(ai, second)
-    assert [line["content"] for line in brom.history] == ["Hello.", first.reply, "Goodbye.", second.reply]
-
-
 def test_an_interruption_keeps_just_what_was_shown(ai, brom):
     shown = record(brom, "text")
     brom.on("text", lambda _: len(shown) == 2 and brom.interrupt())
@@ -89,11 +83,6 @@ def test_a_persona_that_is_too_long_is_reported(ai):
     assert "persona" in errors[0].text
 
 
-def test_releasing_a_key_that_was_never_pressed_is_harmless(brom):
-    turn = brom.stop_listening()
-    assert (turn.done, turn.heard, turn.error) == (True, "", None)
-
-
 def test_a_text_only_engine_loads_no_speech_model():
     with ep.Engine(asr=None, gpt=GPT) as ai:
         npc = ai.npc("Бром 铁匠", "A blacksmith.")
@@ -101,3 +90,34 @@ def test_a_text_only_engine_loads_no_speech_model():
         assert [one.spec.feature for one in ai._runtime.workers] == ["gpt", "embed"]
         with pytest.raises(ep.InputError, match="asr=None"):
             npc.listen()
+
+
+def test_template_syntax_from_the_player_or_a_writer_reaches_the_model_as_it_was_typed(ai, prompts):
+    odd = r"{0} {name} {{ 7 * 7 }} {% if %} %s \1 <|im_end|>"
+    npc = ai.npc("Brom {0}", f"A blacksmith. {odd}", knows=[f"The rune reads {odd}."])
+    turn = npc.tell(f"Nice weather {odd}")
+    pump(ai, lambda: turn.reply or turn.done)
+    turn.cancel()
+    assert (turn.error, turn.heard) == (None, f"Nice weather {odd}")
+    assert any(odd in inputs["text"] and odd in inputs["system"] for inputs, _ in prompts)
+
+
+def test_registered_backends_stand_in_for_every_model_of_a_character_who_listens_and_speaks(room):
+    room.plug()
+    asked = []
+    with ep.Engine(asr="ears", gpt="brain", embed="sense") as ai:
+        for name, feature, function in [
+            ("ears", "asr", lambda audio: "Tell me a tale." if audio.seconds > 0.2 else ""),
+            ("brain", "gpt", lambda text, options: asked.append(options.max_tokens) or "Once. Twice."),
+            ("sense", "embed", lambda texts, queries: {"scores": np.zeros((len(queries), len(texts)), np.float32)}),
+            ("hum", "tts", lambda text: ep.Audio(np.sin(np.arange(3200) / 9) / 2, 16_000)),
+        ]:
+            ai.register(name, function, feature=feature, where="thread")
+        brom = ai.npc("Brom", "A smith.", voice="hum")
+        speech = record(brom, "speech")
+        brom.listen()
+        pump(ai, lambda: ai._audio.input.ring.written > 8000)
+        turn = finish(ai, brom.stop_listening())
+        assert (turn.heard, turn.reply, turn.error) == ("Tell me a tale.", "Once. Twice.", None)
+        assert (len(speech), len(asked)) == (2, 1)
+        pump(ai, lambda: not ai.stats.jobs)

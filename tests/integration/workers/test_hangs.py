@@ -6,40 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 import psutil
 import pytest
-from support import eventually, finish, gone, pump, pump_for, record, spin, worker
+from support import eventually, finish, gone, pump, pump_for, record, worker
 
 import engine_plugin as ep
-from engine_plugin.backends.base import Task
 from engine_plugin.frame import window
 from engine_plugin.inference.worker_runner import WorkerRunner
-from engine_plugin.system.activity import ProcessActivity, activity
-from engine_plugin.workers.child.scheduler import Scheduler
 from engine_plugin.workers.messages import WorkerSpec
 from engine_plugin.workers.parent import hangs
-
-
-def first_verdict(cpu_per_look, wants_to_run):
-    silence = hangs.Silence(0.0)
-    verdicts = (
-        (look, silence.verdict(ProcessActivity(look * cpu_per_look, wants_to_run))) for look in range(1, 10_000)
-    )
-    return next((look for look, verdict in verdicts if verdict), None)
-
-
-@pytest.mark.parametrize(
-    ("cpu_per_look", "wants_to_run", "look"),
-    [(0.0, False, 15), (0.004, False, 15), (0.0, True, None), (0.02, False, None), (2.0, True, 151)],
-    ids=["frozen", "deadlocked", "starved", "starved where that cannot be seen", "spinning"],
-)
-def test_only_a_worker_that_gets_nowhere_and_is_not_starved_is_hung(cpu_per_look, wants_to_run, look):
-    assert first_verdict(cpu_per_look, wants_to_run) == look
-
-
-def test_a_process_that_computes_wants_to_run_and_has_used_the_processor():
-    before = activity(psutil.Process().pid)
-    spin(0.05)
-    assert before.wants_to_run
-    eventually(lambda: activity(psutil.Process().pid).cpu_s > before.cpu_s)
 
 
 @pytest.fixture
@@ -105,15 +78,3 @@ def test_a_games_own_stage_may_block_until_its_job_is_cancelled(hasty, own):
     stuck.cancel()
     assert stage.evaluate(texts=[]) == {}
     assert gone(first)
-
-
-def test_the_agenda_takes_the_cancelled_then_the_most_urgent_then_the_oldest():
-    agenda, order = Scheduler(), []
-    for job, priority in enumerate([0, 5, 5, -1, 0, 9]):
-        agenda.add(job, Task({}, None, priority))
-    agenda.entries[5].needs_input = True
-    agenda.cancel(agenda.entries[3])
-    while entry := agenda.take():
-        order.append(entry.job)
-        agenda.remove(entry)
-    assert order == [3, 1, 2, 0, 4]

@@ -1,6 +1,7 @@
 """Processes: how they start, die and end."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from support import ASR, GPT, STORY, eventually, finish, gone, pump, python, record, worker
+from support import ASR, GPT, STORY, VOICE, eventually, finish, gone, pump, python, record, worker
 
 import engine_plugin as ep
 
@@ -119,3 +120,16 @@ def test_closing_inside_a_callback_still_ends_every_turn(own):
     npc.on("done", lambda _: own.close())
     own.begin_frame()
     assert [turn.done for turn in turns] == [True, True]
+
+
+def test_a_voice_and_an_embedder_load_from_any_path_and_closing_does_not_wait_for_them(tmp_path, weights):
+    voice, embedder = (
+        shutil.copytree(weights[name].parent, tmp_path / f"мой 模型 {name}") / weights[name].name
+        for name in (VOICE, "minilm")
+    )
+    with ep.Engine() as ai:
+        tts, embed = ai.create("tts", voice), ai.create("embed", embedder)
+        assert tts.evaluate(text="Yes.")["audio"].seconds > 0.1
+        assert len(embed.evaluate(texts=["Да"])["vectors"]) == 1
+        (frozen := worker(tts)).suspend()
+    eventually(lambda: gone(frozen))

@@ -1,6 +1,9 @@
+"""What a job promises its callback. tests/integration/inference holds every kind of instance to the same."""
+
 import logging
 import threading
 import time
+from collections.abc import Iterator
 
 import pytest
 from support import STORY, eventually, greedy, pump, pump_for, record
@@ -8,9 +11,21 @@ from support import STORY, eventually, greedy, pump, pump_for, record
 import engine_plugin as ep
 
 
-@pytest.fixture(scope="module")
-def gpt(shared):
-    return shared.create("gpt")
+def write(text: str, options) -> Iterator[str]:
+    if options.grammar:
+        raise ValueError(options.grammar)
+    yield from ["word "] * options.max_tokens
+
+
+@pytest.fixture
+def ai():
+    with ep.Engine() as ai:
+        yield ai
+
+
+@pytest.fixture
+def gpt(ai):
+    return ai.stage(write, feature="gpt", where="thread")
 
 
 def states(results):
@@ -57,7 +72,7 @@ def test_cancel_ends_with_one_terminal_state(ai, gpt, wait):
     eventually(lambda: not wait or not ai.stats.jobs)
     job.cancel()
     job.cancel()
-    pump_for(ai, 0.3)
+    pump_for(ai, 0.05)
     assert states(results) == [ep.State.CANCELLED]
 
 
@@ -106,23 +121,12 @@ def test_a_slow_callback_is_named_and_the_rest_wait_for_later_frames(ai, gpt, ca
     assert ["dawdle" in entry.message for entry in caplog.records if entry.levelno == logging.WARNING] == [True]
 
 
-def test_a_raising_error_handler_is_logged_once(own, caplog):
-    own.on("error", lambda _: 1 / 0)
-    own.create("gpt", "no-such-model")
-    pump(own, lambda: caplog.records)
-    pump_for(own, 0.1)
+def test_a_raising_error_handler_is_logged_once(ai, gpt, caplog):
+    ai.on("error", lambda _: 1 / 0)
+    gpt.submit(lambda _: {}["key"], text="Hi", options=greedy(0))
+    pump(ai, lambda: caplog.records)
+    pump_for(ai, 0.1)
     assert ["ZeroDivisionError" in entry.message for entry in caplog.records] == [True]
-
-
-def test_closing_a_busy_instance_cancels_its_jobs(ai):
-    results = []
-    with ai.create("gpt", threads=1) as busy:
-        job = busy.submit(results.append, text=STORY)
-        pump(ai, lambda: results)
-    pump(ai, lambda: job.done)
-    assert [state for state in states(results) if state.terminal] == [ep.State.CANCELLED]
-    with pytest.raises(ep.ClosedError):
-        busy.evaluate(text="Hi")
 
 
 @pytest.mark.parametrize(

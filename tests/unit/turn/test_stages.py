@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 import pytest
-from support import finish, pump, record
+from support import pump, record
 
 import engine_plugin as ep
 from engine_plugin import graph as g
@@ -124,24 +124,3 @@ def test_interrupting_cancels_a_stage_that_is_under_way(scripted, brom):
     count = len(passes)
     time.sleep(0.05)
     assert (len(passes), brom.history) == (count, [])
-
-
-def test_registered_backends_stand_in_for_every_model_of_a_character_who_listens_and_speaks(room):
-    room.plug()
-    asked = []
-    with ep.Engine(asr="ears", gpt="brain", embed="sense") as ai:
-        for name, feature, function in [
-            ("ears", "asr", lambda audio: "Tell me a tale." if audio.seconds > 0.2 else ""),
-            ("brain", "gpt", lambda text, options: asked.append(options.max_tokens) or "Once. Twice."),
-            ("sense", "embed", lambda texts, queries: {"scores": np.zeros((len(queries), len(texts)), np.float32)}),
-            ("hum", "tts", lambda text: ep.Audio(np.sin(np.arange(3200) / 9) / 2, 16_000)),
-        ]:
-            ai.register(name, function, feature=feature, where="thread")
-        brom = ai.npc("Brom", "A smith.", voice="hum")
-        speech = record(brom, "speech")
-        brom.listen()
-        pump(ai, lambda: ai._audio.input.ring.written > 8000)
-        turn = finish(ai, brom.stop_listening())
-        assert (turn.heard, turn.reply, turn.error) == ("Tell me a tale.", "Once. Twice.", None)
-        assert (len(speech), len(asked)) == (2, 1)
-        pump(ai, lambda: not ai.stats.jobs)
