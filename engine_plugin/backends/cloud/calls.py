@@ -10,7 +10,7 @@ from engine_plugin.core.tools import ToolCall
 
 
 @dataclass
-class _Draft:
+class _PartialCall:
     index: object
     id: str = ""
     name: str = ""
@@ -28,13 +28,13 @@ class CallDeltas:
     """
 
     def __init__(self) -> None:
-        self._drafts: list[_Draft] = []
+        self._drafts: list[_PartialCall] = []
 
     def add(self, delta: dict[str, Any]) -> None:
         function = delta.get("function") or {}
         given = function.get("arguments")
         arguments = given if isinstance(given, str) else "" if given is None else json.dumps(given)
-        piece = _Draft(delta.get("index"), str(delta.get("id") or ""), function.get("name") or "", arguments)
+        piece = _PartialCall(delta.get("index"), str(delta.get("id") or ""), function.get("name") or "", arguments)
         draft = self._continued_by(piece)
         if not draft:
             self._drafts.append(piece)
@@ -58,7 +58,7 @@ class CallDeltas:
             calls[call["id"]] = call
         return list(calls.values())
 
-    def _continued_by(self, piece: _Draft) -> _Draft | None:
+    def _continued_by(self, piece: _PartialCall) -> _PartialCall | None:
         """None if `piece` begins a call."""
         candidates = [draft for draft in self._drafts if piece.index in (None, draft.index)]
         same_id = [draft for draft in candidates if piece.id and draft.id == piece.id]

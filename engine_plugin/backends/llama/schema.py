@@ -83,10 +83,12 @@ def _narrowed(given: Any, depth: int) -> Any:
         schema.setdefault("type", "object" if "properties" in schema else "array")
     if "prefixItems" in schema:
         schema = dict.fromkeys(("minItems", "maxItems"), len(schema["prefixItems"])) | schema
-    if (schema.get("properties") or schema.get("required")) and schema.keys().isdisjoint(_COMBINING):
-        schema |= _only_named(schema)
     if any("imum" in keyword for keyword in schema):
-        return _with_inclusive_bounds(schema)
+        schema = _with_inclusive_bounds(schema)
+    if not schema.keys().isdisjoint(_COMBINING):  # Its parts have been narrowed, and may name more properties.
+        return schema
+    if schema.get("properties") or schema.get("required"):
+        schema |= _only_named(schema)
     return _ANY_NUMBER | schema if {"integer", "number"} & {*checks.texts("type", schema.get("type", ()))} else schema
 
 
