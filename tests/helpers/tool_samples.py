@@ -28,6 +28,10 @@ PRICE = tool("price", "Look up what an item costs.", item={"enum": ITEMS})
 SELL = tool("sell", "Sell items.", item={"enum": ITEMS}, count={"type": "integer", "minimum": 1, "maximum": 5})
 WAVE = {"type": "function", "function": {"name": "wave"}}
 ASKED = exchange("What does the sword cost?", "The sword costs 47 gold.", call("price", item="sword"))
+EXAMPLES = [*ASKED, {"role": "assistant", "content": "The sword costs 47 gold."}]
+"""The smallest model calls a tool of its own accord only if it has seen that done."""
+LINE = "What does the rope cost?"
+ROPE, SWORD = ("price", {"item": "rope"}), ("price", {"item": "sword"})
 
 
 def _template(listing, calls):

@@ -1,5 +1,8 @@
+import io
 import json
+import os
 import shutil
+import threading
 
 import numpy as np
 import pytest
@@ -8,9 +11,9 @@ import soxr
 from support import ASR, VOICE, command, pump, pump_for, words
 
 import engine_plugin as ep
-from engine_plugin.backends.whisper import hints
 
 LINE = "How much is the old sword?"
+RATE = 16_000
 OTHER = "The bridge fell down last winter."
 
 
@@ -48,7 +51,7 @@ def test_speech_is_transcribed(asr, speak, options):
     assert words(asr.evaluate(audio=speak(LINE), options=options)["text"]) == words(LINE)
 
 
-@pytest.mark.parametrize(("rate", "name"), [(44_100, "a.flac"), (48_000, "голос 声.wav"), (22_050, "a.ogg")])
+@pytest.mark.parametrize(("rate", "name"), [(48_000, "голос 声.flac"), (22_050, "a.ogg")])
 def test_other_rates_formats_and_stereo_give_the_same_words(asr, speak, tmp_path, rate, name):
     samples = soxr.resample(*soundfile.read(speak(LINE)), rate)
     soundfile.write(tmp_path / name, np.column_stack([samples, samples]), rate)
@@ -102,14 +105,6 @@ def test_the_input_is_copied_on_submit(ai, asr, speak, tmp_path):
     assert [words(result.outputs["text"]) for result in results if result.state is ep.State.DONE] == [words(LINE)] * 2
 
 
-@pytest.mark.parametrize(("content", "cause"), [(None, "does not exist"), (b"", "is empty"), (b"no", "decoded")])
-def test_a_bad_file_is_named_with_its_fault(asr, tmp_path, content, cause):
-    if content is not None:
-        (tmp_path / "bad.wav").write_bytes(content)
-    with pytest.raises(ep.InputError, match=f"bad.wav.*{cause}"):
-        asr.evaluate(audio=tmp_path / "bad.wav")
-
-
 def test_an_unknown_language_lists_the_known(asr, speak):
     with pytest.raises(ep.InputError, match=r"Unknown language 'english'.*fr"):
         asr.evaluate(audio=speak(LINE), options=ep.AsrOptions(language="english"))
@@ -120,12 +115,6 @@ def test_transcribe_prints_one_line_per_file(speak, tmp_path):
     assert [words(line) for line in done.stdout.splitlines()] == [words(LINE), "", words(OTHER)]
     assert done.returncode == 2
     assert "missing.wav does not exist" in done.stderr
-
-
-def test_only_hotwords_that_were_nearly_said_are_tried():
-    terms = "Brom, password, Kayleth, silver heron."
-    assert hints.nearly_said("What is the past word, Caleb?", terms) == "password, Kayleth."
-    assert hints.nearly_said("A silver heron came from the east.", terms) == hints.nearly_said("", terms) == ""
 
 
 def heard(asr, audio, **options):
@@ -176,3 +165,36 @@ def test_text_past_the_compression_threshold_is_tried_again(ai, asr, speak, tmp_
         heard(asr, speak(LINE))
         heard(asr, speak(LINE), compression_threshold=0.1)
     assert json.loads(profile.path.read_text())["slices"]["kind"].count("encode") == 1 + 2
+
+
+@pytest.fixture(scope="module")
+def clean(speak):
+    return soxr.resample(*soundfile.read(speak(LINE)), RATE)
+
+
+FLAWS = {
+    "dead channel": lambda samples: np.column_stack([0 * samples, samples]),
+    "opposite channels": lambda samples: np.column_stack([-samples, samples]),
+    "quiet after a click": lambda samples: np.concatenate([[1.0] * 40, np.zeros(RATE // 2), samples / 500]),
+    "clipped": lambda samples: np.clip(samples * 8, -1, 1),
+    "quiet and offset": lambda samples: samples / 20 + 0.3,
+    "int16": lambda samples: (samples * 32767).astype(np.int16),
+    "floats at the scale of int16": lambda samples: samples * 32767,
+}
+
+
+@pytest.mark.parametrize("flaw", FLAWS)
+def test_a_flawed_recording_gives_the_same_words(asr, clean, flaw):
+    assert words(asr.evaluate(audio=ep.Audio(FLAWS[flaw](clean), RATE))["text"]) == words(LINE)
+
+
+def test_a_file_is_known_by_its_content_and_may_be_a_pipe(asr, clean, tmp_path):
+    soundfile.write(data := io.BytesIO(), clean, RATE, format="MP3")
+    os.mkfifo(pipe := tmp_path / "REALLY AN MP3.WAV")
+    threading.Thread(target=pipe.write_bytes, args=[data.getvalue()], daemon=True).start()
+    assert words(asr.evaluate(audio=pipe)["text"]) == words(LINE)
+
+
+def test_an_array_with_no_samples_is_named(asr):
+    with pytest.raises(ep.InputError, match="holds no samples"):
+        asr.evaluate(audio=ep.Audio([], RATE))

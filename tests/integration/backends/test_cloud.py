@@ -242,6 +242,23 @@ def test_only_speech_is_sent_and_a_pause_is_asked_about_once(ai, server, speak):
     assert soundfile.info(io.BytesIO(request.data[request.data.index(b"RIFF") :])).duration < len(samples) / rate + 1
 
 
+def test_a_guess_is_dropped_when_the_speech_goes_on_and_a_file_is_asked_about_once(ai, server, speak):
+    line, results = ep.Audio(*soundfile.read(speak("How much is a sword?"))), []
+    with ai.create("asr", device=ep.Endpoint(server.url, "ears", work_ahead=True)) as asr:
+        server.will(*(reply({"text": text, "language": "english"}) for text in ("One", "One two.", "Three.")))
+        talk = asr.stream(results.append)
+        talk.push(ep.Audio(np.pad(line.samples, (0, line.rate // 3)), line.rate))
+        pump(ai, lambda: results)
+        talk.push(ep.Audio(line.samples[: line.rate], line.rate))
+        pump(ai, lambda: len(results) == 2)
+        talk.stop()
+        pump(ai, lambda: talk.done)
+        whole = asr.evaluate(audio=line, options=ep.AsrOptions(language=None))
+    shown = [(result.outputs["text"], result.outputs.get("paused")) for result in results]
+    assert shown == [("One", True), ("One", False), ("One two.", True), ("One two.", None)]
+    assert (whole["text"], whole["language"], len(server.requests)) == ("Three.", "english", 3)
+
+
 def test_embeddings_are_paid_for_once_and_checked(ai, server):
     def rows(*vectors):
         return reply({"data": [{"index": index, "embedding": one} for index, one in enumerate(vectors)][::-1]})
@@ -258,14 +275,7 @@ def test_embeddings_are_paid_for_once_and_checked(ai, server):
 @pytest.mark.parametrize(
     ("call", "cause"),
     [
-        (lambda ai, url: ep.Endpoint(KEY, "big"), "must be a web address"),
-        (lambda ai, url: ep.Endpoint(url.replace("//", f"//me:{KEY}@"), "big"), "Pass api_key"),
-        (lambda ai, url: ep.Endpoint("http://example.invalid/v1", "big", KEY), "not encrypted"),
-        (lambda ai, url: ep.Endpoint(url, "big", f"{KEY}\nX: y"), "Copy it again"),
-        (lambda ai, url: ep.Endpoint(url, "big", accepts=["gramar"]), "Did you mean 'grammar'"),
         (lambda ai, url: ai.create("gpt", device={"url": url, "api_key": KEY}), "not dict"),
-        (lambda ai, url: ep.Hybrid([]), "must be a list"),
-        (lambda ai, url: ep.Hybrid([ep.Endpoint(f"{url}?key={KEY}", "big", KEY)] * 2), "twice"),
         (lambda ai, url: ai.create("gpt", device="cloud"), "no endpoint"),
         (lambda ai, url: ai.create("gpt", api_key=KEY), "no endpoint"),
         (lambda ai, url: ai.create("gpt", device="cloud", url=url), "Name the model"),

@@ -4,9 +4,10 @@ import time
 import gguf
 import numpy as np
 import pytest
-from support import GPT, STORY, greedy, pump, pump_for, spin
+from support import GPT, STORED, STORY, finish, greedy, pump, pump_for, spin
 
 import engine_plugin as ep
+from benchmarks import random_gguf
 from engine_plugin.backends.llama import footprint
 
 FRANCE = "What is the capital of France?"
@@ -118,14 +119,14 @@ def test_cancel_lands_inside_a_batch_and_leaves_the_cache_sound(ai, gpt, tmp_pat
 
 
 def test_an_urgent_job_overtakes_and_the_other_resumes_unharmed(ai, gpt):
-    expected = gpt.evaluate(text=STORY, options=greedy(60, session="slow"))["text"]
+    expected = gpt.evaluate(text=STORY, options=greedy(40, session="slow"))["text"]
     ends = []
 
     def note(result):
         if result.state.terminal:
             ends.append(result.outputs["text"])
 
-    slow = gpt.submit(note, text=STORY, options=greedy(60, session="slow"), priority=-1)
+    slow = gpt.submit(note, text=STORY, options=greedy(40, session="slow"), priority=-1)
     pump(ai, lambda: slow.state)
     gpt.submit(note, text=FRANCE, options=greedy(8, session="urgent"), priority=1)
     pump(ai, lambda: slow.done)
@@ -186,6 +187,13 @@ def test_a_reply_follows_a_json_schema(gpt):
     assert sword.get("sold") in (True, False, None)
 
 
+def test_a_raving_model_still_writes_a_valid_number_and_stops(gpt):
+    schema = {"type": "number", "exclusiveMinimum": 0, "maximum": 0.5}
+    for seed in range(3):
+        reply = written(gpt, "Hi", max_tokens=20, temperature=5, seed=seed, json_schema=schema)
+        assert (0 < json.loads(reply["text"]) <= 0.5, reply["finish_reason"]) == (True, "stop")
+
+
 def test_a_paced_reply_is_never_early_and_other_jobs_run_between_its_tokens(ai, gpt):
     expected, results, start = written(gpt, max_tokens=4)["text"], [], time.perf_counter()
     job = gpt.submit(results.append, text=STORY, options=greedy(4, tokens_per_s=5))
@@ -220,6 +228,16 @@ def test_a_saved_session_spares_the_prompt_and_a_bad_file_is_named(gpt, tmp_path
         written(gpt, max_tokens=0, session="saved", save_session=tmp_path)
     assert list(tmp_path.iterdir()) == [file]
     assert not list(tmp_path.parent.glob(".*partial"))
+
+
+def test_a_session_that_the_first_release_saved_is_still_used(ai, tmp_path):
+    """A session is only valid for one release of llama.cpp, so an upgrade of that needs a new file here."""
+    shape = random_gguf.Shape(layers=1, width=64, heads=2, kv_heads=1, feed_forward=64, vocabulary=512)
+    with ai.create("gpt", random_gguf.write(tmp_path / "random.gguf", shape)) as tiny:
+        fresh = written(tiny, "Hi", session="fresh")
+        stored = written(tiny, "Hi", session="stored", load_session=STORED / "session-1.kv")
+    assert (fresh["cached_tokens"], stored["cached_tokens"]) == (0, fresh["prompt_tokens"] - 1)
+    assert stored["text"] == fresh["text"] != ""
 
 
 def test_a_chat_remembers_what_was_finished_and_survives_a_save(ai, gpt):
@@ -287,3 +305,15 @@ def test_settings_set_the_context_the_cache_and_the_template(ai, gpt, weights, t
     assert small / large == pytest.approx(34 / 64, abs=0.03)
     needs = [sum(footprint.needs(weights[GPT], one).layers_mb) for one in (None, settings)]
     assert needs[0] - needs[1] == pytest.approx((4096 * large - 128 * small) / 2**20, rel=0.02)
+
+
+def test_a_small_model_acts_only_on_an_example_or_after_asking(ai):
+    brom, sold = ai.npc("Brom", "A gruff blacksmith."), []
+
+    @brom.action("sell me that shield")
+    def sell():
+        sold.append(True)
+
+    assert finish(ai, brom.tell("Sell me that shield!")).error is None
+    assert finish(ai, brom.tell("Could you sell me a shield today?")).why.calls[0].confidence < 0.8
+    assert sold == [True]

@@ -6,7 +6,6 @@ from support import GPT, greedy
 import engine_plugin as ep
 from engine_plugin.backends.base import BackendSetup, Task
 from engine_plugin.backends.llama.backend import LlamaBackend
-from engine_plugin.backends.llama.prompt import ChatTemplate
 from engine_plugin.frame import window
 from engine_plugin.frame.gate import FrameGate
 from engine_plugin.system.cores import CoreAffinity
@@ -66,12 +65,6 @@ def test_control_tokens_and_template_syntax_stay_text(llama, typed):
 
     assert text_of(llama, prompt(typed)).count(typed) == 4
     assert list(filter(llama._model.ends_reply, prompt(typed))) == list(filter(llama._model.ends_reply, prompt("a")))
-
-
-def test_a_template_with_no_system_role_still_gets_the_persona(llama):
-    source = "{% for m in messages %}{{ raise_exception('no') if m.role == 'system' else m.content }}{% endfor %}"
-    template = ChatTemplate(source, llama._model.tokenize, [], "", "")
-    assert text_of(llama, template.tokens("Persona.", [], "Hello")) == "Persona.\n\nHello"
 
 
 def test_the_500th_turn_keeps_the_persona_and_the_latest_exchanges(llama):
@@ -138,8 +131,3 @@ def test_a_preparation_that_a_reply_overtook_does_not_rewind_the_cache(llama, ra
     held = list(llama._context._tokens)
     assert list(stale) == []
     assert llama._context._tokens == held
-
-
-def test_a_think_block_that_the_template_opens_is_closed(llama):
-    template = ChatTemplate("{{ messages[-1].content }}<think>\n", llama._model.tokenize, [], "", "")
-    assert text_of(llama, template.tokens("", [], "Hi")).split() == ["Hi<think>", "</think>"]

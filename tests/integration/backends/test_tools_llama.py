@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from support import GPT, greedy
-from tool_samples import ASKED, PRICE, SELL, TEMPLATES, WAVE, call, exchange, named, tool
+from tool_samples import ASKED, PRICE, ROPE, SELL, TEMPLATES, WAVE, call, exchange, named, tool
 
 import engine_plugin as ep
 from engine_plugin.backends.base import BackendSetup, Task
@@ -16,7 +16,7 @@ from engine_plugin.frame import window
 from engine_plugin.frame.gate import FrameGate
 from engine_plugin.system.cores import CoreAffinity
 
-ROPE, WAVED = ("price", {"item": "rope"}), ("wave", {})
+WAVED = ("wave", {})
 ROPE_CALL, WAVE_CALL = TAGGED.write([call("price", item="rope")]), TAGGED.write([call("wave")])
 
 
@@ -54,7 +54,7 @@ def wants(llama, monkeypatch):
             logits[next(script, llama._model.eos)] = 9
             return True, logits
 
-        monkeypatch.setattr("engine_plugin.backends.llama.writing.Writer.feed", feed)
+        monkeypatch.setattr("engine_plugin.backends.llama.writing.TokenGenerator.feed", feed)
         steps, shown = llama.run(task(greedy(max_tokens, **options), text="Hi", tools=tools, history=history)), ""
         while True:
             try:
@@ -171,6 +171,7 @@ def test_calls_are_read_in_the_templates_own_format(use, wants):
     use("listed")
     both = '<repo_name>[{"name": "price", "arguments": {"item": "rope"}}, {"name": "wave", "arguments": {}}]'
     assert wants(f"Well. {both}") == ("Well.", [ROPE, WAVED], "tool_calls")
+    assert wants("No.", tools=[WAVE], tool_choice="required") == ("", [WAVED], "tool_calls")
     use("bare")
     assert wants('{"name": "wave", "parameters": {}}' * 2) == ("", [WAVED], "tool_calls")
 

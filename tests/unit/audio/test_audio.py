@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 import engine_plugin as ep
 from engine_plugin.audio import ring
+from engine_plugin.audio.process.mixer import RATE, Mixer
 from engine_plugin.audio.signal.phrases import FRAME, FRAME_S, PhraseSegmenter
 
 
@@ -58,3 +59,15 @@ def test_an_hour_of_silence_and_clicks_is_not_kept():
         phrases.add(frame, 0.9 if index % 500 == 0 else 0.0)
     assert not phrases.closed
     assert len(phrases._frames) < 50
+
+
+def test_a_channels_sounds_follow_one_another_without_a_gap():
+    mixer = Mixer()
+    for number in (1, 2):
+        mixer.add(0, number, ep.Audio(np.full(1500, 0.5), RATE), (1.0, 0.5))
+    blocks = [mixer.mix(720) for _ in range(5)]
+    stereo = np.concatenate([block.stereo for block in blocks])
+    assert stereo[:3000] == pytest.approx(np.tile([0.5, 0.25], (3000, 1)), abs=1e-4)
+    assert not stereo[3000:].any()
+    assert [block.started for block in blocks] == [[(1, 0)], [], [(2, 60 / RATE)], [], []]
+    assert mixer.silent

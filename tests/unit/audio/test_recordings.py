@@ -1,27 +1,26 @@
 """Audio as people really have it."""
 
 import io
-import os
 import struct
-import threading
 
 import numpy as np
 import pytest
 import soundfile
 import soxr
-from support import words
 
 import engine_plugin as ep
 from engine_plugin.audio.signal.convert import SpeechResampler
 from engine_plugin.core.audio import AudioFile
 
-LINE = "How much is the old sword?"
 RATE = 16_000
 
 
 @pytest.fixture(scope="module")
-def clean(speak):
-    return soxr.resample(*soundfile.read(speak(LINE)), RATE)
+def clean():
+    """Three seconds of a voice-like hum that swells and glides."""
+    time = np.arange(3 * RATE) / RATE
+    phase = 2 * np.pi * (140 * time + 15 * time**2)
+    return 0.3 * np.sin(np.pi * time) ** 2 * sum(np.sin(k * phase) / k for k in range(1, 6))
 
 
 def encoded(samples, rate=RATE, kind="WAV", subtype=None):
@@ -75,31 +74,20 @@ def test_tags_around_the_sound_change_nothing(clean):
     assert likeness(heard(encoded(clean) + b"LIST\4\0\0\0INFO"), clean) > 0.99
 
 
-FLAWS = {
-    "dead channel": lambda samples: np.column_stack([0 * samples, samples]),
-    "opposite channels": lambda samples: np.column_stack([-samples, samples]),
-    "quiet after a click": lambda samples: np.concatenate([[1.0] * 40, np.zeros(RATE // 2), samples / 500]),
-    "clipped": lambda samples: np.clip(samples * 8, -1, 1),
-    "quiet and offset": lambda samples: samples / 20 + 0.3,
-    "int16": lambda samples: (samples * 32767).astype(np.int16),
-    "floats at the scale of int16": lambda samples: samples * 32767,
-}
+@pytest.mark.parametrize("kind", ["WAV", "OGG"])
+def test_long_tags_do_not_hide_a_cut(clean, kind):
+    with soundfile.SoundFile(data := io.BytesIO(), "w", RATE, 1, format=kind) as file:
+        file.title, file.comment = "Ballad " * 130, "la " * 600
+        file.write(clean)
+    assert likeness(heard(data.getvalue()), clean) > 0.97
+    with pytest.raises(ep.InputError, match="cut off"):
+        heard(data.getvalue()[:-1000])
 
 
-@pytest.fixture(scope="module")
-def asr(shared):
-    return shared.create("asr")
-
-
-@pytest.mark.parametrize("flaw", FLAWS)
-def test_a_flawed_recording_gives_the_same_words(asr, clean, flaw):
-    assert words(asr.evaluate(audio=ep.Audio(FLAWS[flaw](clean), RATE))["text"]) == words(LINE)
-
-
-def test_a_file_is_known_by_its_content_and_may_be_a_pipe(asr, clean, tmp_path):
-    os.mkfifo(pipe := tmp_path / "REALLY AN MP3.WAV")
-    threading.Thread(target=pipe.write_bytes, args=[encoded(clean, kind="MP3")], daemon=True).start()
-    assert words(asr.evaluate(audio=pipe)["text"]) == words(LINE)
+def test_a_file_that_does_not_state_its_length_is_read_as_far_as_it_goes(clean):
+    ogg, mp3 = encoded(np.tile(clean, 4), kind="OGG"), encoded(clean, kind="MP3").replace(b"Xing", bytes(4))
+    assert RATE < len(heard(ogg[: ogg.rindex(b"OggS")])) < 4 * len(clean)
+    assert 0 < len(heard(mp3[: len(mp3) // 2])) < len(clean)
 
 
 def test_an_offset_is_taken_out_of_a_stream_whatever_its_chunks(clean):
@@ -111,6 +99,8 @@ def test_an_offset_is_taken_out_of_a_stream_whatever_its_chunks(clean):
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
+        (b"", "is empty"),
+        (b"no", "cannot be decoded"),
         (encoded(np.zeros(0)), "holds no samples"),
         (encoded(np.zeros(0)) + b"LIST\4\0\0\0INFO", "holds no samples"),
         (encoded(np.zeros(800))[:30], "cut off"),
@@ -124,8 +114,3 @@ def test_an_offset_is_taken_out_of_a_stream_whatever_its_chunks(clean):
 def test_a_useless_file_is_named_with_its_fault(data, cause):
     with pytest.raises(ep.InputError, match=rf"take\.wav.*{cause}"):
         heard(data)
-
-
-def test_an_array_with_no_samples_is_named(asr):
-    with pytest.raises(ep.InputError, match="holds no samples"):
-        asr.evaluate(audio=ep.Audio([], RATE))
