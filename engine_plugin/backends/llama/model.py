@@ -4,6 +4,7 @@ import ctypes
 import functools
 import re
 import sys
+import warnings
 from collections import deque
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,8 @@ class LlamaModel:
         from llguidance.llamacpp import lltokenizer_from_vocab
 
         ends = [token for token in range(self.size) if lib.llama_vocab_is_eog(self.vocab, token)]
-        return lltokenizer_from_vocab(self.vocab, eos_token=ends, slices=[])  # Slices only help masks, which are rare.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # It would warn for each token.
+            return lltokenizer_from_vocab(self.vocab, eos_token=ends, slices=[])  # Slices only help the rare masks.
 
     def is_marker(self, token: int) -> bool:
         """Whether it ends a reply, though GBNF takes it for text."""

@@ -209,7 +209,7 @@ def test_a_cloud_card_is_all_that_a_character_needs_and_its_key_shows_nowhere(se
             brom = ai.npc("Brom", "A smith.", knows=["A sword costs 40 gold."])
             assert ai.wait_ready(PATIENCE_S)
             assert not server.requests
-            assert finish(ai, brom.tell("How much is a sword?")).reply == "A sword costs 40 gold."
+            assert finish(ai, brom.tell("How much is a sword?")).reply == "Aye, a sword costs 40 gold."
             refused = finish(ai, brom.tell("Hello."))
         children = [(child.cmdline(), child.environ()) for child in psutil.Process().children()]
         shown = [ai.device, ai.gpu.placements, events, refused.error, brom.save(), children, caplog.text]
