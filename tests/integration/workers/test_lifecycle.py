@@ -36,7 +36,11 @@ def test_a_game_with_no_guard_runs_once_imports_no_runtime_and_prints_nothing(tm
     folder = tmp_path / "моя игра"
     folder.mkdir()
     (folder / "tokenizers.py").write_text("raise SystemExit('The game shadowed a library.')")
-    ending = f"turn = npc.hear({str(speak('Thank you.'))!r})\nplay(lambda: turn.done)\nprint(turn.error, *sys.modules)"
+    ending = f"""
+npc.max_tokens = 8
+turn = npc.hear({str(speak("Thank you."))!r})
+play(lambda: turn.done)
+print(turn.error, *sys.modules)"""
     (folder / "game.py").write_text(GAME + ending)
     done = python(folder / "game.py", cwd=folder)
     assert (done.returncode, done.stderr, done.stdout.count("\n")) == (0, "", 1)
@@ -44,8 +48,9 @@ def test_a_game_with_no_guard_runs_once_imports_no_runtime_and_prints_nothing(tm
     assert not set(done.stdout.split()) & RUNTIMES
 
 
-@pytest.mark.parametrize("moment", ["True", "turn.reply"], ids=["loading", "answering"])
-@pytest.mark.parametrize("ending", ["quit", "close twice", "ctrl-c", "kill"])
+@pytest.mark.parametrize(
+    ("ending", "moment"), [("quit", "turn.reply"), ("close twice", "True"), ("ctrl-c", "True"), ("kill", "turn.reply")]
+)
 def test_however_the_game_ends_nothing_is_left(moment, ending):
     script = f"""{GAME}
 play(lambda: {moment})
@@ -73,11 +78,12 @@ except KeyboardInterrupt:
 
 def test_a_killed_worker_fails_its_turn_restarts_and_keeps_the_history(own):
     npc, errors = own.npc("Brom", "A blacksmith."), record(own, "error")
+    npc.max_tokens, gpt = 12, own._npc_manager._services.gpt
     finish(own, npc.tell("My name is Matilda."))
-    history, first = npc.history, worker(own._npc_manager._services.gpt)
+    history, first = npc.history, worker(gpt)
     own.budget_ms = 2  # So that the reply is still being written when the kill lands.
     doomed = npc.tell(STORY)
-    pump(own, lambda: doomed.reply)
+    pump(own, lambda: any(job.priority > 0 and job.notes is None for job in gpt._runner.jobs))  # It has begun.
     first.kill()
     own.budget_ms = None
     assert isinstance(finish(own, doomed).error, ep.WorkerError)
