@@ -116,6 +116,8 @@ def test_with_no_sound_system_one_event_says_so_and_typing_works(monkeypatch, ow
     monkeypatch.setenv("ALSA_CONFIG_PATH", "/dev/null")
     npc = own.npc("Brom", "A gruff blacksmith.")
     errors = record(npc, "error"), record(own, "error")
+    npc.max_tokens = 8
+    assert own.microphone.devices() == []
     npc.listen()
     turn = finish(own, npc.stop_listening())
     assert isinstance(turn.error, ep.MicrophoneError)

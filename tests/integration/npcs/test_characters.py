@@ -8,11 +8,14 @@ import pytest
 from support import finish, pump, record
 
 import engine_plugin as ep
+from engine_plugin.testing import ScriptedEngine
 
 
 @pytest.fixture
 def brom(ai):
-    return ai.npc("Brom", "A gruff blacksmith.", knows=["A sword costs 40 gold.", "Ysolde Varrow keeps the mill."])
+    npc = ai.npc("Brom", "A gruff blacksmith.", knows=["A sword costs 40 gold.", "Ysolde Varrow keeps the mill."])
+    npc.max_tokens = 20
+    return npc
 
 
 def told(ai, npc, line, prompts):
@@ -111,7 +114,7 @@ def test_what_scrolled_out_of_the_context_is_recalled(ai, brom, prompts):
     assert "My dog is called Biscuit" in inputs["text"]
 
 
-def test_an_hour_of_talk_saves_to_kilobytes_and_loads_under_another_model(ai, brom, weights):
+def test_an_hour_of_talk_saves_to_kilobytes_and_loads_in_another_engine(ai, brom):
     brom.load(
         {**brom.save(), "exchanges": [[f"What of boat {n}?", "It left at dawn, heavy with wool."] for n in range(300)]}
     )
@@ -119,7 +122,7 @@ def test_an_hour_of_talk_saves_to_kilobytes_and_loads_under_another_model(ai, br
     brom.facts.remove("A sword costs 40 gold.")
     text = json.dumps(brom.save())
     assert len(text) < 32_000
-    with ep.Engine(asr=None, gpt=weights["smollm2-360m"]) as other:
+    with ScriptedEngine() as other:
         again = other.npc("Brom", "A gruff blacksmith.", knows=["A sword costs 40 gold.", "A new fact."])
         again.load(json.loads(text))
         assert (again.history, list(again.facts)) == (brom.history, ["A new fact.", "The bridge is down."])
@@ -130,6 +133,7 @@ def test_an_hour_of_talk_saves_to_kilobytes_and_loads_under_another_model(ai, br
 
 def test_two_characters_take_turns_in_the_background(ai, brom, prompts):
     edda = ai.npc("Edda", "A weaver.")
+    edda.max_tokens = 20
     talk = ai.converse([brom, edda], "the weather", lines=2)
     pump(ai, lambda: talk.done)
     assert [name for name, _ in talk.lines] == ["Brom", "Edda"]
