@@ -2,6 +2,7 @@
 
 import functools
 import os
+import pkgutil
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,17 +12,21 @@ from engine_plugin.core.features import FEATURES, Feature
 from engine_plugin.core.results import Values
 from engine_plugin.core.values import lift
 from engine_plugin.graph import stages
-from engine_plugin.graph.building import onnx_file, signature
+from engine_plugin.graph.building import signature
 from engine_plugin.graph.building.fusion import WORKER, check_where
 from engine_plugin.graph.building.pipeline import PipelineBuilder, step
 from engine_plugin.graph.execution.invoking import StageDefinition
 from engine_plugin.graph.instance import Graph
 from engine_plugin.graph.placing.sites import Sites
+from engine_plugin.graph.placing.worker import WorkerSite
 from engine_plugin.graph.stages import Stage
 from engine_plugin.inference.runtime import Runtime
+from engine_plugin.workers.parent.call import ChildCall
 
 ENTRY_POINTS = "engine_plugin.stages"
 PROVIDERS = ("cpu", "cuda", "tensorrt", "directml")
+
+_READ_SLOTS = "engine_plugin.backends.onnx_slots:slots"
 
 
 class GraphFactory:
@@ -60,7 +65,10 @@ class GraphFactory:
         file = files.absolute(path)
         file = file / "model.onnx" if file.is_dir() else file
         providers = [checks.choice("provider", one, PROVIDERS) for one in checks.texts("provider", provider) or [""]]
-        takes, gives = onnx_file.slots(file)
+        if isinstance(self.sites.site(WORKER), WorkerSite):
+            takes, gives = ChildCall(f"The process that reads {file}", _READ_SLOTS, file).result()
+        else:  # A scripted engine starts no process.
+            takes, gives = pkgutil.resolve_name(_READ_SLOTS)(file)
         if outputs is not None:
             named = {slot.name: slot for slot in gives}
             gives = tuple(
@@ -69,7 +77,7 @@ class GraphFactory:
         name = file.parent.name if file.stem == "model" else file.stem
         count = None if threads is None else checks.integer("threads", threads, 1, 256)
         arguments = str(file), providers, count, takes, gives
-        source, most = "engine_plugin.backends.onnx:Network", checks.integer("batch", batch, 1, 64)
+        source, most = "engine_plugin.backends.onnx:OnnxModel", checks.integer("batch", batch, 1, 64)
         definition = StageDefinition(0, name, source, takes, gives, arguments, batch=most)
         return Stage(self.sites, definition, Feature(name, takes, gives, object, ""), where, lazy)
 

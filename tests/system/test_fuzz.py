@@ -19,6 +19,7 @@ from support import ROOT
 
 import engine_plugin as ep
 from engine_plugin.audio.signal import decode
+from engine_plugin.backends import onnx_slots
 from engine_plugin.backends.cloud.faults import RequestFailure
 from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.backends.llama import schema, session_file
@@ -28,7 +29,6 @@ from engine_plugin.characters.facts import Facts
 from engine_plugin.core.audio import AudioFile
 from engine_plugin.core.clauses import MAX_SENTENCE, SentenceSplitter
 from engine_plugin.core.situation import Exchange, Proposal
-from engine_plugin.graph.building import onnx_file
 from engine_plugin.models import manifest, nvigi
 from engine_plugin.models.card import read_card
 from engine_plugin.profiler import analysis, recording, text
@@ -217,7 +217,7 @@ def onnx_model(file):
     weights = helper.make_tensor("w", TensorProto.FLOAT, [1], [2.0])
     graph = helper.make_graph([helper.make_node("Mul", ["x", "w"], ["y"])], "g", [given], [made], [weights])
     file.write_bytes(helper.make_model(graph).SerializeToString())
-    return lambda: onnx_file.slots(file)
+    return lambda: onnx_slots.slots(file)
 
 
 def session(file):

@@ -14,7 +14,7 @@ from support import eventually, gone, pump, python
 
 import engine_plugin as ep
 from engine_plugin import graph as g
-from engine_plugin.graph.building import onnx_file
+from engine_plugin.backends import onnx_slots
 
 
 class Counted(TypedDict):
@@ -215,7 +215,7 @@ def test_the_slots_of_a_real_model_are_those_that_onnx_runtime_sees(weights):
 
     path = weights["minilm"] / "model.onnx" if weights["minilm"].is_dir() else weights["minilm"]
     session = onnxruntime.InferenceSession(path)
-    for slots, tensors in zip(onnx_file.slots(path), (session.get_inputs(), session.get_outputs()), strict=True):
+    for slots, tensors in zip(onnx_slots.slots(path), (session.get_inputs(), session.get_outputs()), strict=True):
         assert [(slot.name, list(slot.shape)) for slot in slots] == [(one.name, one.shape) for one in tensors]
 
 
