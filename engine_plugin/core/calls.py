@@ -1,7 +1,7 @@
 """What calling an instance on graph values adds to the graph."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
@@ -10,14 +10,6 @@ from engine_plugin.core.slots import Slot, copy_input, fits, gather
 from engine_plugin.core.values import UNKNOWN, Form, Node, Value, constant, lift, trace, view
 
 TEXT = Slot("text", str)
-
-
-class Target(NamedTuple):
-    instance: Any
-    checked: bool = True
-    """False for the plugin's own inputs, which need neither checks nor copies."""
-    options: object = None
-    """In place of the node's own: those given to the graph that it was copied from."""
 
 
 def inputs_of(feature: Feature, given: tuple[Any, ...], named: Mapping[str, Any]) -> dict[str, Node]:
@@ -31,7 +23,7 @@ def inputs_of(feature: Feature, given: tuple[Any, ...], named: Mapping[str, Any]
         elif not fits(found := slot_for(name, node.form), slot):
             raise InputError(
                 f"The input {name!r} of {feature.name} takes {slot.type_name}, and is given {found.type_name} "
-                f"from {origin(node)}. Convert it with g.apply."
+                f"from {_origin(node)}. Convert it with g.apply."
             )
         nodes[name] = node
     for slot in feature.inputs:
@@ -41,18 +33,19 @@ def inputs_of(feature: Feature, given: tuple[Any, ...], named: Mapping[str, Any]
 
 
 def call(instance: object, feature: Feature, inputs: dict[str, Node], options: object) -> Any:
+    """A voice gets its text a sentence at a time, so that it can start before the text is whole."""
     if feature.name != "tts":
-        return view(call_node(Target(instance), feature, inputs, options))
+        return view(call_node(instance, feature, inputs, options))
 
     def speak(sentence: Value) -> Node:
-        return call_node(Target(instance), feature, inputs | {"text": lift(sentence)}, options)
+        return call_node(instance, feature, inputs | {"text": lift(sentence)}, options)
 
     return view(sentences(feature.name, speak, inputs["text"], form_of(feature.outputs), spoken=True))
 
 
-def call_node(target: Target, feature: Feature, inputs: dict[str, Node], options: object) -> Node:
+def call_node(instance: object, feature: Feature, inputs: dict[str, Node], options: object) -> Node:
     packed = Node("pack", tuple(inputs.values()), tuple(inputs), {name: node.form for name, node in inputs.items()})
-    return Node("call", (packed, lift(options)), target, form_of(feature.outputs), feature.name)
+    return Node("call", (packed, lift(options)), instance, form_of(feature.outputs), feature.name)
 
 
 def sentences(name: str, body: Callable[[Value], Node], text: Node, form: Form, *, spoken: bool = False) -> Node:
@@ -72,14 +65,12 @@ def slot_for(name: str, form: Form) -> Slot:
     return Slot(name, dict[Any, Any] if isinstance(form, dict) else tuple)
 
 
-def origin(node: Node) -> str:
-    return origin(node.arguments[0]) + node.name if node.kind == "item" else node.name or f"a {node.kind}"
+def _origin(node: Node) -> str:
+    return _origin(node.arguments[0]) + node.name if node.kind == "item" else node.name or f"a {node.kind}"
 
 
 def _spread(given: Any, feature: Feature, named: Mapping[str, Any]) -> Any:
     """A dictionary whose names are not known yet is taken to hold the slots that must be filled."""
-    if not isinstance(given, Value):
-        return given
-    if not fits(slot_for("", lift(given).form), Slot("", dict)):
+    if not isinstance(given, Value) or not fits(slot_for("", lift(given).form), Slot("", dict)):
         return given
     return {slot.name: given[slot.name] for slot in feature.inputs if not slot.optional and slot.name not in named}

@@ -77,7 +77,11 @@ class NoAttribute(InputError, AttributeError):
 
 
 class Value:
-    """Stands for a result that a graph will compute. Indexing it and arithmetic on it add nodes."""
+    """Stands for a result that a graph will compute when it runs.
+
+    Arithmetic, comparisons and indexing give new values. Python's `if`, `for` and `len` need the result itself, and
+    raise an `InputError` that names what to use.
+    """
 
     __slots__ = ("_node",)
 
@@ -149,10 +153,13 @@ class UnknownName(InputError, KeyError):
 
 
 class Record(Mapping[Any, Any]):
-    """Named values that travel as one: a stage's outputs, or a loop's state. It cannot be changed."""
+    """A read-only dictionary of graph values, such as a stage's outputs or a loop's state. `|` merges two.
 
-    def __init__(self, values: Mapping[Any, Any], whole: Node | None = None) -> None:
-        self._values, self._whole = dict(values), whole
+    Given to an instance, it fills the inputs that it has names for.
+    """
+
+    def __init__(self, values: Mapping[Any, Any], node: Node | None = None) -> None:
+        self._values, self._node = dict(values), node
 
     def __getitem__(self, name: Any) -> Any:
         if name not in self._values:
@@ -178,7 +185,7 @@ class Record(Mapping[Any, Any]):
         return f"<graph record {', '.join(map(str, self._values))}>"
 
     def renamed(self, prefix: str, new: str) -> "Record":
-        """Just the values whose names begin with `prefix`, with `new` in its place."""
+        """A record of just the values whose names begin with `prefix`, with that part of each name changed to `new`."""
         names = [name for name in self if isinstance(name, str) and name.startswith(prefix)]
         if not names:
             raise InputError(f"No name begins with {prefix!r}. There are: {', '.join(map(str, self))}.")
@@ -200,7 +207,7 @@ def name_of(function: object) -> str:
 def lift(thing: Any, *, apart: bool = False, depth: int = 0) -> Node:
     """The node for a value, a constant or a nest of them. With `apart`, a constant tuple or dictionary is a nest."""
     limits.NESTING.check("A value in the graph", depth)
-    if node := thing._node if isinstance(thing, Value) else thing._whole if isinstance(thing, Record) else None:
+    if isinstance(thing, Value | Record) and (node := thing._node):  # noqa: SLF001  # Public names are the game's.
         if node.scope and node.scope.closed:
             raise InputError(
                 f"A value ({node.name or node.kind}) that was made in {node.scope.name} is used outside it. "

@@ -78,7 +78,7 @@ class GraphFactory:
         count = None if threads is None else checks.integer("threads", threads, 1, 256)
         arguments = str(file), providers, count, takes, gives
         source, most = "engine_plugin.backends.onnx:OnnxModel", checks.integer("batch", batch, 1, 64)
-        definition = StageDefinition(0, name, source, takes, gives, arguments, batch=most)
+        definition = StageDefinition(name, source, takes, gives, arguments, batch=most)
         return Stage(self.sites, definition, Feature(name, takes, gives, object, ""), where, lazy)
 
     def register(self, name: str, source: Any, settings: Values) -> None:
@@ -92,7 +92,7 @@ class GraphFactory:
     def own(self, feature: object, model: object, plain: bool = True) -> Stage | None:
         """For `Engine.create`: a registered stage in place of the feature, or a registered backend as its model."""
         if isinstance(feature, str) and feature not in FEATURES:
-            if not self._knows(feature):
+            if feature not in self._registered and feature not in self._installed:
                 return None
             _check_plain(feature, plain)
             return self.stage(feature, () if model is None else (model,), {})
@@ -111,9 +111,6 @@ class GraphFactory:
             return True
         known = model == "auto" or os.sep in model or self.sites.runtime.repository.look_up(model)
         return not known and model in self._installed
-
-    def _knows(self, name: str) -> bool:
-        return name in self._registered or name in self._installed
 
     def _find(self, name: str) -> tuple[Any, Values]:
         if name not in self._registered:

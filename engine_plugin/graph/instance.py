@@ -2,7 +2,7 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from engine_plugin.core import calls
@@ -13,13 +13,17 @@ from engine_plugin.core.slots import Slot, fits
 from engine_plugin.core.values import Body, Node, Value, constant, reach, view
 from engine_plugin.graph.building import drawing
 from engine_plugin.graph.building.compiler import Compiler, instances_in
+from engine_plugin.graph.building.fusion import nodes_of
 from engine_plugin.graph.placing.sites import Sites
 from engine_plugin.graph.runner import ProgramRunner
 from engine_plugin.inference.instance import Instance, runner_of
 
 
 class Graph(Instance):
-    """Made by `Engine.graph` and `Engine.pipeline`. Closing it leaves the instances in it open."""
+    """An instance made of functions and other instances, by `ai.graph` or `ai.pipeline`.
+
+    Cancelling a job stops all of its stages. Closing the graph leaves the instances in it open.
+    """
 
     def __init__(self, sites: Sites, name: str, result: Node, outputs: tuple[Slot, ...], where: str | None) -> None:
         nodes = reach(result)
@@ -29,20 +33,21 @@ class Graph(Instance):
         super().__init__(_GraphRunner(sites, Feature(name, inputs, outputs, object, "", streamed), self._body, where))
 
     def mermaid(self) -> str:
-        """A flowchart in Mermaid's language, with where each node runs."""
-        return drawing.mermaid(drawing.sketch(self._body, self._where))
+        """The text of a Mermaid flowchart that shows the nodes, the loops and where each runs."""
+        return drawing.mermaid(self._body, self._where)
 
     def dot(self) -> str:
-        """The same for Graphviz."""
-        return drawing.dot(drawing.sketch(self._body, self._where))
+        """The same chart as `mermaid`, in Graphviz's DOT language."""
+        return drawing.dot(self._body, self._where)
 
     def __call__(self, /, *given: Any, options: object = None, **inputs: Any) -> Any:
-        """Its nodes are copied into the graph that is being built, so they fuse and stream with their neighbours."""
+        """Add this graph to another. Its nodes are copied in, so they fuse and stream with their new neighbours."""
         if isinstance(options, Value):
             raise InputError("The options of a nested graph must be known when it is called. Give them as they are.")
         overrides: Any = self._runner.check_options(options)
         nodes = calls.inputs_of(self._runner.feature, given, inputs)
-        return view(_copy(self._body.result, nodes, self._where, overrides))
+        arguments = [nodes.get(one.name) or constant(one.detail) for one in self._body.parameters]
+        return view(_copy(self._body, arguments, self._where, overrides))
 
 
 class _GraphRunner(ProgramRunner):
@@ -91,7 +96,7 @@ def _inputs(nodes: list[Node]) -> tuple[tuple[Slot, ...], str | None]:
     uses = Counter(one for node in nodes for one in node.arguments)
     filled: dict[Node, list[tuple[Slot, bool]]] = {}
     for call in (node for node in nodes if node.kind == "call"):
-        feature, pack = runner_of(call.detail.instance).feature, call.arguments[0]
+        feature, pack = runner_of(call.detail).feature, call.arguments[0]
         for name, one in zip(pack.detail, pack.arguments, strict=True):
             slot = next(slot for slot in feature.inputs if slot.name == name)
             filled.setdefault(one, []).append((slot, name == feature.streamed))
@@ -113,31 +118,14 @@ def _inputs(nodes: list[Node]) -> tuple[tuple[Slot, ...], str | None]:
     return tuple(slots.values()), streamed
 
 
-def _copy(result: Node, given: Mapping[str, Node], where: str | None, options: Mapping[int, object]) -> Node:
-    """A loop's bodies reach the outside only through their parameters, so they can be shared."""
-    copies: dict[Node, Node] = {}
-    for node in reach(result):
-        if node.kind in ("input", "constant"):
-            copies[node] = node if node.kind == "constant" else given.get(node.name) or constant(node.detail)
-        else:
-            arguments = tuple(copies[one] for one in node.arguments)
-            fields = node.detail, node.form, node.name, node.where, node.default or where, node.bodies
-            copies[node] = _with_options(Node(node.kind, arguments, *fields), options)
-    return copies[result]
-
-
-def _with_options(node: Node, options: Mapping[int, object]) -> Node:
-    if node.kind == "call" and id(node.detail.instance) in options:
-        node.detail = node.detail._replace(options=options[id(node.detail.instance)])
-    if options:
-        node.bodies = tuple(_body_with_options(body, options) for body in node.bodies)
-    return node
-
-
-def _body_with_options(body: Body, options: Mapping[int, object]) -> Body:
-    copies = {node: node for node in body.parameters}
-    for node in reach(body.result, copies.__contains__):
-        if node not in copies:
-            copy = dataclasses.replace(node, arguments=tuple(copies[one] for one in node.arguments))
-            copies[node] = _with_options(copy, options)
-    return Body(body.parameters, copies[body.result])
+def _copy(body: Body, given: Sequence[Node], where: str | None, options: Mapping[int, object]) -> Node:
+    """The body's result, with `given` for its parameters, and with these options for its instances."""
+    copies = dict(zip(body.parameters, given, strict=True))
+    for node in nodes_of(body):
+        arguments = tuple(copies[one] for one in node.arguments)
+        if node.kind == "call" and (own := options.get(id(node.detail))) is not None:
+            arguments = arguments[0], constant(own)
+        bodies = tuple(Body(one.parameters, _copy(one, one.parameters, None, options)) for one in node.bodies)
+        fields = node.detail, node.form, node.name, node.where, node.default or where, bodies
+        copies[node] = node if node.kind == "constant" else Node(node.kind, arguments, *fields)
+    return copies[body.result]

@@ -2,7 +2,7 @@
 
 import dataclasses
 import inspect
-import itertools
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -16,7 +16,8 @@ from engine_plugin.graph.building import pipeline, signature
 from engine_plugin.graph.building.fusion import THREAD, check_where
 from engine_plugin.graph.execution.calling import Program
 from engine_plugin.graph.execution.executor import Block, RunContext, Step
-from engine_plugin.graph.execution.invoking import LoadOrUnload, StageDefinition, invoke
+from engine_plugin.graph.execution.invoking import StageDefinition, StageHost, invoke
+from engine_plugin.graph.execution.steps import Apply
 from engine_plugin.graph.placing.sites import Sites
 from engine_plugin.graph.placing.worker import WorkerSite
 from engine_plugin.graph.runner import ProgramRunner
@@ -24,15 +25,12 @@ from engine_plugin.inference.instance import Instance
 
 BATCH = 32
 
-_keys = itertools.count()
-
 
 class Stage(Instance):
-    """Made by `Engine.stage` and `Engine.onnx`."""
+    """A function, a class or an ONNX model of your own as an instance. Made by `ai.stage` and `ai.onnx`."""
 
     def __init__(self, sites: Sites, definition: StageDefinition, feature: Feature, where: str, lazy: bool) -> None:
         checks.switch("lazy", lazy)
-        definition = dataclasses.replace(definition, key=next(_keys))
         self._own = StageRunner(sites, feature, definition, check_where(where), id(self))
         super().__init__(self._own)
         if not lazy:
@@ -40,22 +38,23 @@ class Stage(Instance):
         sites.runtime.add(self._own)
 
     def load(self) -> None:
-        """Make it now, in the background, and not at its next job. `ready` is false until then."""
+        """Load it now, where it runs, so that its next job need not. `ready` is false until it has loaded."""
         self._own.check_open()
         self._own.manage("load")
 
     def unload(self) -> None:
-        """Free it, once the jobs before this are done. Its next job makes it again."""
+        """Free it and call its `close()`, if it has one, once the jobs before this are done. The next job loads it."""
         self._own.check_open()
         self._own.manage("unload")
 
 
 class StageRunner(ProgramRunner):
     def __init__(self, sites: Sites, feature: Feature, definition: StageDefinition, where: str, identity: int) -> None:
-        self.definition, self._site, self._loaded = definition, sites.site(where), True
+        self.definition, self.host = definition, StageHost(definition)
+        self._site, self._loaded = sites.site(where), True
         # A stage that yields runs as a job of its own, whose pieces then stream like a model's.
         self.fused_at = None if definition.streams else where
-        block = Block([Step(), Step(), invoke([0, 1], definition, identity)], 2, (), 2)
+        block = Block([Step(), Step(), invoke([0, 1], self.host, identity)], 2, (), 2)
         workers = [self._site] if isinstance(self._site, WorkerSite) else []
         super().__init__(sites, feature, Program(definition.name, block, self._site), workers)
         self.model = definition.name
@@ -79,6 +78,8 @@ class StageRunner(ProgramRunner):
         return [inputs, options], {}
 
     def manage(self, action: str) -> None:
+        """Call this method of the host, where the stage runs."""
+
         def done(result: Result) -> None:
             if action == "load" and result.state.terminal:
                 self.error, self._loaded = result.error, result.state is State.DONE
@@ -87,7 +88,8 @@ class StageRunner(ProgramRunner):
 
         if action == "load":
             self.error, self._loaded = None, False
-        program = Program(self.model, Block([LoadOrUnload(self.definition, action)], 0, (), 0), self._site)
+        step = Apply(f"{self.model} ({action})", [0], operator.methodcaller(action), ())
+        program = Program(self.model, Block([Step(), step], 0, [self.host], 1), self._site)
         context = RunContext(self.runtime.callbacks.post, self.runtime.callbacks)
         if self._site is self._sites.game:  # There may be no frame before wait_ready(), or after close().
             self._sites.game.make(program, (), context, done).proceed()
@@ -97,9 +99,8 @@ class StageRunner(ProgramRunner):
     def close(self) -> None:
         if not self.closed:
             super().close()
-            if all(
-                worker.runner and not self.runtime.closed for worker in self.workers
-            ):  # Otherwise it went with its process.
+            # A stage whose worker has ended went with it.
+            if all(worker.runner and not self.runtime.closed for worker in self.workers):
                 self.manage("close")
 
 
@@ -146,7 +147,7 @@ def define(source: Any, arguments: tuple[Any, ...], settings: Values) -> tuple[S
     batch = BATCH if callable(getattr(source, "batch", None)) else 1
     flags = len(own) < len(found), signature.yields(source)
     options = public.options() if feature else None
-    return StageDefinition(0, name, source, takes, gives, arguments, settings, *flags, batch, options, scored), public
+    return StageDefinition(name, source, takes, gives, arguments, settings, *flags, batch, options, scored), public
 
 
 def _check_declared(name: str, takes: tuple[Slot, ...], own: tuple[Slot, ...], any_name: bool) -> None:

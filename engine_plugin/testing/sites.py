@@ -17,7 +17,7 @@ class _PatientSite(GameSite):
 class ScriptedSites(Sites):
     def __init__(self, runtime: Runtime) -> None:
         super().__init__(runtime)
-        self.game = _PatientSite(runtime, self.game.stage_cache)
+        self.game = _PatientSite(runtime)
 
     def site(self, where: str) -> Site:
         return self.game

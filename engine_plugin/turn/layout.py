@@ -104,7 +104,7 @@ class StageLayout:
             spoken = await start_job(tts, {"text": text}, options, priority).outputs()
             return spoken["audio"], spoken
         if (SPEAK, tts) not in self._programs:
-            voice = self.line[SPEAK] or StageSpec(tts, SPEAK, trusted=True)
+            voice = self.line[SPEAK] or StageSpec(tts, SPEAK, whole=True)
             self._compile((SPEAK, tts), stage_graphs.speaking([voice, *self._after[SPEAK]]))
         outputs = await AwaitableJob(self._graph((SPEAK, tts), priority, text, options)).outputs()
         return outputs["audio"], outputs["spoken"]
@@ -118,7 +118,7 @@ class StageLayout:
         if not (self.services.asr or self.line[HEAR]):
             raise InputError("This engine was made with asr=None, so it cannot hear. Use tell(), or name a model.")
         before = self._after[None]
-        return [*before, self.line[HEAR] or StageSpec(self.services.asr, HEAR, trusted=not before)]
+        return [*before, self.line[HEAR] or StageSpec(self.services.asr, HEAR)]
 
     def _compile_all(self) -> None:
         line, after = self.line, self._after

@@ -1,6 +1,5 @@
 """From nodes to the steps that the executor runs."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from engine_plugin.core.values import Body, Node, reach
@@ -13,8 +12,6 @@ from engine_plugin.graph.placing.worker import WorkerSite
 from engine_plugin.inference.instance import Instance, runner_of
 
 _LOOPS = {"map": loops.Map, "fold": loops.Fold, "while": loops.While}
-_FOLLOWERS = (steps.Item, steps.Pack, steps.Branch, steps.Join, pieces.Sentences, pieces.Watch)
-_ORIGINS = (CallInstance, steps.If, pieces.Sentences)
 _STEPS_BEFORE = {"if": 2, "sentences": 1}
 
 
@@ -26,11 +23,9 @@ class Compiler:
 
     def program(self, name: str, body: Body, default: str | None, home: str | None = None) -> Program:
         """Without `home`, a graph that runs at one site goes there whole, and any other is driven by a thread."""
-        if not home:
-            home = fusion.common_site(fusion.nodes_of(body), default)
-            home = fusion.THREAD if home in (None, fusion.HOME) else home
-            return Program(name, self._block(body, home, default, whole=True), self._site(home))
-        return Program(name, self._block(body, home, default, whole=False), self._site(home))
+        site = home or fusion.common_site(fusion.nodes_of(body), default)
+        site = fusion.THREAD if site in (None, fusion.HOME) else site
+        return Program(name, self._block(body, site, default, whole=not home), self._site(site))
 
     def _site(self, where: str) -> Site:
         if isinstance(site := self._sites.site(where), WorkerSite) and site not in self.workers:
@@ -66,19 +61,15 @@ class Compiler:
             made.append(CallRemote([index[one] for one in own], program))
         for node in here:
             made += [exported[node]] if node in away else self._steps(node, index, home, default, whole)
-        block = Block(made, len(body.parameters), [node.detail for node in constants], index[body.result])
-        _connect_followers(block.steps)
-        return block
+        return Block(made, len(body.parameters), [node.detail for node in constants], index[body.result])
 
     def _steps(self, node: Node, index: dict[Node, int], home: str, default: str | None, whole: bool) -> list[Step]:
         needs, name = [index[one] for one in node.arguments], node.name
         bodies = [self._block(body, home, node.default or default, whole=whole) for body in node.bodies]
         match node.kind:
             case "apply":
-                joins = isinstance(node.detail[0], joints.Joint)
-                step = steps.Join(needs, node.detail[0]) if joins else steps.Apply(name, needs, *node.detail)
-                step.pauses = bool(name) and node.where != fusion.HOME
-                return [step]
+                kind = steps.Join if isinstance(node.detail[0], joints.Joint) else steps.Apply
+                return [kind(name, needs, *node.detail)]
             case "item":
                 return [steps.Item(f"The index {name}", needs[0], *node.detail)]
             case "pack":
@@ -87,19 +78,16 @@ class Compiler:
                 return [*(steps.Branch(need, index[node]) for need in needs[1:]), steps.If(name, needs[:1])]
             case "emit":
                 return [steps.Emit(name, needs)]
-            case "conform":
-                return [steps.Conform(name, needs[0], node.form)]
             case "sentences":
                 ending = pieces.Ending(name, needs[:1])
                 return [ending, pieces.Sentences(name, needs[0], needs[1:], bodies[0], node.detail)]
             case "watch":
                 return [pieces.Watch(name, needs[0], node.detail)]
+            case "call" if fusion.site_of(node, default) == fusion.HOME:
+                return [CallInstance(name, needs, node.detail)]
             case "call":
-                instance, checked, options = node.detail
-                if fusion.site_of(node, default) == fusion.HOME:
-                    return [CallInstance(name, needs, instance, checked, options)]
-                stage: Any = runner_of(instance)
-                return [invoking.invoke(needs, stage.definition, id(instance), options)]
+                stage: Any = runner_of(node.detail)
+                return [invoking.invoke(needs, stage.host, id(node.detail))]
         return [_LOOPS[node.kind](name, needs, bodies, node.detail)]
 
 
@@ -109,26 +97,8 @@ def _needs(group: fusion.Group) -> list[Node]:
     return list(dict.fromkeys(one for one in outside if one.kind != "constant"))
 
 
-def _connect_followers(block: Sequence[Step]) -> None:
-    if not any(isinstance(step, CallInstance | pieces.Sentences) for step in block):
-        return
-    readers: dict[int, list[Step]] = {}
-    for step in block:
-        if isinstance(step, _FOLLOWERS):
-            for need in [step.text] if isinstance(step, pieces.Sentences) else step.needs:
-                readers.setdefault(need, []).append(step)
-    for origin in (step for step in block if isinstance(step, _ORIGINS)):
-        found, stack = set[int](), [origin.index]
-        while stack:
-            for step in readers.get(stack.pop(), ()):
-                if step.index not in found and not isinstance(step, pieces.Sentences):
-                    stack.append(step.chooser if isinstance(step, steps.Branch) else step.index)
-                found.add(step.index)
-        origin.followers = tuple(sorted(found))
-
-
 def instances_in(result: Node) -> list[Instance]:
     found = reach(result)
     for node in found:
         found += [inner for body in node.bodies for inner in fusion.nodes_of(body)]
-    return list(dict.fromkeys(node.detail.instance for node in found if node.kind == "call"))
+    return list(dict.fromkeys(node.detail for node in found if node.kind == "call"))

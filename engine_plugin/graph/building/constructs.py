@@ -13,7 +13,7 @@ from engine_plugin.core.slots import RESERVED, Slot, copy_input
 from engine_plugin.core.values import UNKNOWN, Form, Node, Value, lift, scoped, trace, view
 from engine_plugin.graph.building import forms, signature
 from engine_plugin.graph.building.fusion import check_where
-from engine_plugin.graph.execution.settling import listed
+from engine_plugin.graph.execution.steps import listed
 from engine_plugin.inference.instance import Instance
 
 PASS_LIMIT = 1_000_000
@@ -23,7 +23,10 @@ Partial = Callable[[Any], Any] | bool
 
 
 def input(name: str, type: Any = object, default: Any = REQUIRED) -> Any:
-    """One of the graph's inputs. With a `default` the caller may leave it out."""
+    """One of the graph's inputs, which a job gives by `name`. It is checked against `type`, and copied.
+
+    With a `default` the job may leave it out.
+    """
     if checks.text("An input's name", name, empty=False) in RESERVED:
         raise InputError(f"An input cannot be named {name!r}, which is an argument of submit(). Choose another name.")
     if isinstance(type, str | int | float | list | tuple | dict):
@@ -43,7 +46,10 @@ def constant(value: Any) -> Any:
 
 
 def apply(function: Callable[..., Any], /, *arguments: Any, where: str | None = None, **named: Any) -> Any:
-    """What `function` returns for these arguments. It runs on a background thread, unless `where` says otherwise."""
+    """A value for what `function` returns when the graph runs, and calls it with the real values of these arguments.
+
+    It runs on a background thread, unless `where` is "game", "worker" or "worker:NAME".
+    """
     if isinstance(function, Instance):
         return function(*arguments, **named)
     signature.check_call(function, "The function of g.apply", len(arguments), named)
@@ -52,7 +58,7 @@ def apply(function: Callable[..., Any], /, *arguments: Any, where: str | None = 
 
 
 def if_(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -> Any:
-    """What `then` gives if `condition` is true, and else what `otherwise` gives. Only that one runs."""
+    """What `then()` gives if `condition` is true, and else what `otherwise()` gives. Only that branch runs."""
     test, results = lift(condition), []
     for branch in (then, otherwise):
         signature.check_call(branch, "Each branch of g.if_", 0, hint=" Write it as `lambda: value`.")
@@ -65,7 +71,10 @@ def if_(condition: Any, then: Callable[[], Any], otherwise: Callable[[], Any]) -
 
 
 def map(body: Callable[[Any], Any], items: Any, *, where: str | None = None, partial: Partial = False) -> Any:
-    """The list of what `body` gives for each item, in order. Items are under way side by side."""
+    """The list of what `body(item)` gives for each item, in order. Up to 64 items are under way at once.
+
+    `where` is the place for the functions in the body. With `partial`, each item gives the job a PARTIAL result.
+    """
     body = _body(body, "The body of g.map", 1)
     bodies, outer = trace("the body of g.map", (UNKNOWN,), lambda item: _shown(lift(body(item), apart=True), partial))
     form = Slot("", list[Any])
@@ -81,7 +90,10 @@ def fold(
     partial: Partial = False,
     limit: int = PASS_LIMIT,
 ) -> Any:
-    """The state after `state = body(state, item)` for each item."""
+    """The state after `state = body(state, item)` for each item, from `start`. Over `limit` passes, the job fails.
+
+    With `partial=True`, or a function of the state, each pass gives the job a PARTIAL result.
+    """
     body = _body(body, "The body of g.fold", 2)
     state = _State("fold", start, partial)
     bodies, outer = trace("the body of g.fold", (state.form, UNKNOWN), lambda *given: state.next(body(*given)))
@@ -97,7 +109,7 @@ def while_(
     partial: Partial = False,
     limit: int = PASS_LIMIT,
 ) -> Any:
-    """The state after `state = body(state)` for as long as `condition(state)` is true."""
+    """The state after `state = body(state)` for as long as `condition(state)` is true. The rest is as for `fold`."""
     condition, body = _body(condition, "The condition of g.while_", 1), _body(body, "The body of g.while_", 1)
     state = _State("while_", start, partial)
     builders = (lambda given: lift(condition(given))), (lambda given: state.next(body(given)))

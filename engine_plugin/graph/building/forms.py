@@ -1,5 +1,6 @@
-"""Whether two results are of one kind, as far as can be told before they are computed. Pure."""
+"""Whether two results are of one kind, as far as can be told before they are computed, and else after. Pure."""
 
+import functools
 import numbers
 from typing import Any
 
@@ -9,6 +10,7 @@ from engine_plugin.core.calls import slot_for
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.slots import Slot, fits
 from engine_plugin.core.values import UNKNOWN, Form, Node
+from engine_plugin.graph.execution.executor import StageError
 
 
 def agree(first: Form, second: Form, complaint: str, place: str = "") -> Form:
@@ -27,7 +29,7 @@ def agree(first: Form, second: Form, complaint: str, place: str = "") -> Form:
             if not isinstance(first, Slot) or not isinstance(second, Slot):
                 return second if isinstance(first, Slot) else first
             return one if one == other else UNKNOWN
-    raise InputError(complaint.format(describe(first), describe(second), f" at {place}" if place else ""))
+    raise InputError(complaint.format(_describe(first), _describe(second), f" at {place}" if place else ""))
 
 
 def loose(form: Form) -> Form:
@@ -41,10 +43,26 @@ def loose(form: Form) -> Form:
 
 def held_to(node: Node, form: Form, name: str) -> Node:
     """`node`, with a check at run time if its parts are not known to be those of `form`."""
-    return node if _has_parts(node.form, form) else Node("conform", (node,), form=form, name=name)
+    if _has_parts(node.form, form):
+        return node
+    return Node("apply", (node,), (functools.partial(_conformed, name, form), ()), form)
 
 
-def describe(form: Form) -> str:
+def _conformed(name: str, form: Form, value: Any) -> Any:
+    if isinstance(form, Slot):
+        return value
+    if isinstance(form, dict) and isinstance(value, dict) and value.keys() == form.keys():
+        return {key: _conformed(name, part, value[key]) for key, part in form.items()}
+    if isinstance(form, tuple) and isinstance(value, tuple) and len(value) == len(form):
+        return tuple(_conformed(name, *pair) for pair in zip(form, value, strict=True))
+    found = _describe(value) if isinstance(value, dict | tuple) else f"a {type(value).__name__}"
+    raise StageError(
+        f"{name} must give {_describe(form)}, and gave {found}. "
+        "Keep the structure, or wrap the other value in g.constant() to treat it as a whole."
+    )
+
+
+def _describe(form: Form) -> str:
     if isinstance(form, dict):
         return f"a dictionary of {', '.join(map(repr, form))}"
     return f"a tuple of {len(form)}" if isinstance(form, tuple) else form.type_name

@@ -18,7 +18,7 @@ GAME, THREAD, WORKER = "game", "thread", "worker"
 HOME = "home"
 """Wherever the graph is driven from. Only that can start jobs on other instances."""
 
-_STRUCTURE = ("input", "constant", "parameter", "item", "pack", "emit", "conform", "if")
+_STRUCTURE = ("input", "constant", "parameter", "item", "pack", "emit", "if")
 _PURE_BUILTINS = (abs, all, any, bool, dict, divmod, float, int, len, list, max, min, pow, range, round, sorted, str)
 _PURE = {id(one) for one in (*_PURE_BUILTINS, slice, sum, tuple, *vars(operator).values(), *vars(math).values())}
 _ALWAYS = frozenset[Hashable]([None])
@@ -34,12 +34,9 @@ def _is_portable(function: object) -> bool:
     """Whether it only computes, and so does the same in any process."""
     if isinstance(function, types.MethodDescriptorType):
         return function.__objclass__ is str
-    from_numpy = getattr(function, "__module__", None) == "numpy" and not _is_bound(function)
+    unbound = isinstance(getattr(function, "__self__", None), types.ModuleType | None)
+    from_numpy = unbound and getattr(function, "__module__", None) == "numpy"
     return id(function) in _PURE or isinstance(function, np.ufunc) or from_numpy
-
-
-def _is_bound(function: object) -> bool:
-    return not isinstance(getattr(function, "__self__", None), types.ModuleType | None)
 
 
 def site_of(node: Node, default: str | None) -> str | None:
@@ -50,14 +47,14 @@ def site_of(node: Node, default: str | None) -> str | None:
     if node.kind == "apply":
         return node.where or default or (None if _is_portable(node.detail[0]) else THREAD)
     if node.kind == "call":
-        return runner_of(node.detail.instance).fused_at or HOME
+        return runner_of(node.detail).fused_at or HOME
     if node.kind in ("map", "fold", "while"):
         return common_site([inner for body in node.bodies for inner in nodes_of(body)], default)
     return HOME
 
 
 def _only_arranges(node: Node) -> bool:
-    """Functions with no name are those that join a pipeline's stages."""
+    """Functions with no name are the plugin's own, which join a pipeline's stages or check a structure."""
     return node.kind in _STRUCTURE or (node.kind == "apply" and not node.name)
 
 

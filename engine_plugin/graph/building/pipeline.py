@@ -31,8 +31,8 @@ class StageSpec:
     where: str | None = None
     fixed: Mapping[str, Any] = field(default_factory=dict)
     by_sentence: bool = False
-    trusted: bool = False
-    """Only the plugin gives it inputs."""
+    whole: bool = False
+    """For a voice whose text has been cut into sentences already."""
 
     def with_options(self, options: object) -> "StageSpec":
         """Unchecked, so it may be a graph value."""
@@ -42,7 +42,9 @@ class StageSpec:
     def inputs(self) -> tuple[Slot, ...]:
         if isinstance(self.stage, Instance):
             return self.stage.inputs
-        return tuple(_named(slot, one, self.stage) for slot, one in _parameters(self.stage))
+        of_text = isinstance(self.stage, types.MethodDescriptorType) and self.stage.__objclass__ is str
+        # `str.upper` takes text, whatever it calls it.
+        return tuple(calls.TEXT if of_text and slot.name == "self" else slot for slot, _ in _parameters(self.stage))
 
     @functools.cached_property
     def outputs(self) -> tuple[Slot, ...]:
@@ -60,7 +62,10 @@ def step(
     name: str | None = None,
     **inputs: Any,
 ) -> StageSpec:
-    """A stage of a pipeline with its own options, a callback for its results, or some inputs fixed."""
+    """A stage for a pipeline or a turn, with its own `options`, place or name, or with some `inputs` fixed.
+
+    `on_result` gets this stage's results on the game's thread, and may return `State.CANCELLED` to cancel the job.
+    """
     if not isinstance(stage, StageSpec):
         if not callable(stage):
             hint = " Give the stages one by one, not in a list." if isinstance(stage, list | tuple) else ""
@@ -89,7 +94,10 @@ def step(
 
 
 def by_sentence(stage: Any) -> StageSpec:
-    """A stage that gets each sentence as soon as it is written, so that the stream goes on behind it."""
+    """Have a stage get each sentence as soon as it is written, so that later stages need not wait for the rest.
+
+    If it returns None, the sentence is dropped.
+    """
     made = step(stage)
     if not made.inputs or not fits(calls.TEXT, made.inputs[0]):
         raise InputError(f"g.by_sentence needs a stage whose first input is text, which {made.name} does not have.")
@@ -117,7 +125,7 @@ class PipelineBuilder:
         self._offers.append(_Offer(name, tuple(slots), Record(values)))
 
     def add(self, stage: StageSpec) -> None:
-        given = self._join(stage)
+        given = {**stage.fixed, **self.take(stage.name, [one for one in stage.inputs if one.name not in stage.fixed])}
         node = self._by_sentence(stage, given) if stage.by_sentence else _run(stage, given)
         if stage.on_result:
             node = Node("watch", (node,), stage.on_result, node.form, stage.name)
@@ -125,19 +133,19 @@ class PipelineBuilder:
 
     def take(self, name: str, slots: Sequence[Slot]) -> dict[str, Any]:
         """The values that a stage with these inputs would get now."""
-        stage = StageSpec(None, name)
-        vars(stage)["inputs"] = tuple(slots)
-        return self._join(stage)
+        main = self._main(name, slots) if self._offers else None
+        found = {slot.name: main[0] if main and slot is slots[0] else self._find(name, slot) for slot in slots}
+        return {key: value for key, value in found.items() if value is not None}
 
     def latest(self, name: str) -> Any:
         """The last value that a stage gave under this name, or None."""
-        return self._find(StageSpec(None, name), Slot(name), required=False)
+        return self._find(name, Slot(name), required=False)
 
     def result(self) -> tuple[Node, tuple[Slot, ...]]:
         """The last stage's outputs, and the latest text."""
         last = self._offers[-1]
         if not last.slots:
-            earlier = self._find(StageSpec(None, "text"), Slot("text"), self._offers[:-1], required=False)
+            earlier = self._find("text", Slot("text"), self._offers[:-1], required=False)
             return lift(applied(joints.Merged(), (last.values, earlier), name="")), ()
         values, slots = {slot.name: last.values[slot.name] for slot in last.slots}, last.slots
         # A voice gives each piece of sound with its own words.
@@ -147,38 +155,25 @@ class PipelineBuilder:
             values["text"], slots = text, (*slots, dataclasses.replace(calls.TEXT, optional=not sure))
         return lift(values, apart=True), slots
 
-    def _join(self, stage: StageSpec) -> dict[str, Any]:
-        open_slots = [slot for slot in stage.inputs if slot.name not in stage.fixed]
-        given = dict(stage.fixed)
-        main = self._main(stage, open_slots) if self._offers else None
-        for slot in open_slots:
-            if main and slot is open_slots[0]:
-                given[slot.name] = main[0]
-            elif (value := self._find(stage, slot)) is not None:
-                given[slot.name] = value
-        return given
-
-    def _main(self, stage: StageSpec, slots: list[Slot]) -> tuple[Any] | None:
+    def _main(self, stage: str, slots: Sequence[Slot]) -> tuple[Any] | None:
         """The first input's value, if no name ties the stage to the one before it."""
         before = self._offers[-1]
         if slots and not before.slots:
             fallback = self._find(stage, slots[0], self._offers[:-1], required=False)
             return (applied(joints.Main(slots[0].name, slots[0].kind), (before.values, fallback), name=""),)
         if not slots:
-            raise InputError(f"{before.name} cannot be joined to {stage.name}, which has no input left to take it.")
+            raise InputError(f"{before.name} cannot be joined to {stage}, which has no input left to take it.")
         if any(_has(before, slot.name) for slot in slots):
             return None
         candidates = [one for one in before.slots if not one.optional and fits(one, slots[0])]
         if len(candidates) == 1 or (candidates and slots[0].type is object):
             return (before.values[candidates[0].name],)
         raise InputError(
-            f"{before.name} cannot be joined to {stage.name}: it gives {_listed(before.slots)}, and {stage.name} "
+            f"{before.name} cannot be joined to {stage}: it gives {_listed(before.slots)}, and {stage} "
             f"takes {_listed(slots)}. Put a function between them that turns one into the other."
         )
 
-    def _find(
-        self, stage: StageSpec, slot: Slot, offers: Sequence[_Offer] | None = None, *, required: bool = True
-    ) -> Any:
+    def _find(self, stage: str, slot: Slot, offers: Sequence[_Offer] | None = None, *, required: bool = True) -> Any:
         unnamed, needed_by = [], ""
         for offer in reversed(self._offers if offers is None else offers):
             if not offer.slots:
@@ -186,23 +181,23 @@ class PipelineBuilder:
             elif found := _has(offer, slot.name):
                 if not fits(found, slot):
                     raise InputError(
-                        f"{offer.name} cannot be joined to {stage.name}: it gives {slot.name!r} as {found.type_name}, "
-                        f"and {stage.name} takes {slot.type_name}. Put a function between them that converts it."
+                        f"{offer.name} cannot be joined to {stage}: it gives {slot.name!r} as {found.type_name}, "
+                        f"and {stage} takes {slot.type_name}. Put a function between them that converts it."
                     )
                 value = offer.values[slot.name]
                 break
         else:
             value = self._from_caller(stage, slot, bool(unnamed)) if required else self._context.get(slot.name)
-            needed_by = stage.name if required and not slot.optional else ""
+            needed_by = stage if required and not slot.optional else ""
         return applied(joints.Latest(slot.name, needed_by), (*unnamed, value), name="") if unnamed else value
 
-    def _from_caller(self, stage: StageSpec, slot: Slot, may_come: bool) -> Any:
+    def _from_caller(self, stage: str, slot: Slot, may_come: bool) -> Any:
         if slot.name in self._context or (self._closed and (slot.optional or may_come)):
             return self._context.get(slot.name)
         if self._closed:
             known = ", ".join(dict.fromkeys([*(one.name for o in self._offers for one in o.slots), *self._context]))
-            raise InputError(f"Nothing here gives {stage.name} its input {slot.name!r}. There are: {known}.")
-        signature.check_names(stage.name, [slot])
+            raise InputError(f"Nothing here gives {stage} its input {slot.name!r}. There are: {known}.")
+        signature.check_names(stage, [slot])
         form = dataclasses.replace(slot, optional=slot.optional or may_come)
         return Value(Node("input", form=form, name=slot.name, scope=None))
 
@@ -221,9 +216,9 @@ def _run(stage: StageSpec, given: dict[str, Any]) -> Node:
         function = _Function(stage.stage, stage.inputs, stage.outputs)
         form = calls.form_of(stage.outputs)
         return lift(applied(function, (given,), name=stage.name, where=stage.where, form=form))
-    if stage.trusted:
-        inputs, target = {name: lift(value) for name, value in given.items()}, calls.Target(stage.stage, False)
-        return calls.call_node(target, runner_of(stage.stage).feature, inputs, stage.options)
+    if stage.whole:
+        inputs = {name: lift(value) for name, value in given.items()}
+        return calls.call_node(stage.stage, runner_of(stage.stage).feature, inputs, stage.options)
     return lift(stage.stage(options=stage.options, **given))
 
 
@@ -248,12 +243,6 @@ class _Function:
 def _parameters(function: Callable[..., Any]) -> list[tuple[Slot, inspect.Parameter]]:
     """One that begins with *args, as `print` does, takes the stage before it there and not in some setting."""
     return signature.parameters(function, first_of_many=True)
-
-
-def _named(slot: Slot, parameter: inspect.Parameter, function: object) -> Slot:
-    """`str.upper` takes text, whatever it calls it."""
-    of_text = isinstance(function, types.MethodDescriptorType) and function.__objclass__ is str
-    return calls.TEXT if of_text and parameter.name == "self" else slot
 
 
 def _has(offer: _Offer, name: str) -> Slot | None:

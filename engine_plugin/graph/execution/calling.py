@@ -1,4 +1,4 @@
-"""The steps that wait for something else: an instance's job, part of the graph at another site, or a signal."""
+"""The steps that wait for something else: an instance's job, or part of the graph at another site."""
 
 import itertools
 import threading
@@ -62,17 +62,17 @@ class StreamedInput:
 class CallInstance(Step):
     """A job on an instance. Its needs are the inputs and the options."""
 
-    def __init__(self, name: str, needs: Sequence[int], instance: Instance, checked: bool, options: object) -> None:
+    def __init__(self, name: str, needs: Sequence[int], instance: Instance) -> None:
         super().__init__(name, needs)
-        self._instance, self._checked, self._options = instance, checked, options
+        self._instance = instance
 
     def start(self, run: Run, frame: Activation) -> None:
         runner, context, began = runner_of(self._instance), run.context, perf_counter()
         inputs: Values = dict(frame.values[self.needs[0]])
-        given = context.options.get(id(self._instance), self._options or frame.values[self.needs[1]])
+        given = context.options.get(id(self._instance), frame.values[self.needs[1]])
         streamed = runner.feature.streamed
         chunks = inputs.pop(streamed) if streamed and isinstance(inputs.get(streamed), StreamedInput) else None
-        if self._checked and not chunks:
+        if not chunks:
             inputs = bind(runner.feature.inputs, inputs)
 
         def receive(result: Result) -> None:

@@ -15,18 +15,22 @@ from typing import Any
 from engine_plugin.core.errors import Error
 from engine_plugin.core.results import Cancellable, Result, State
 from engine_plugin.core.slots import detach
-from engine_plugin.graph.execution.settling import UNSETTLED, settled
 
 Pieces = dict[int, Any]
 """What one early result amounts to for each step that it reaches."""
 Span = tuple[str, float, float]
+Call = tuple[Callable[..., Any], Sequence[Any]]
+"""A function and its arguments."""
 
 SLICE_S = 0.0005
 _STEPS_BETWEEN_LOOKS = 255
 
 
 class StageError(Error):
-    """A user's function or stage raised, or a loop broke its rules. In the game's process, `__cause__` is why."""
+    """A stage or a function in a graph raised an exception, or a loop passed its limit.
+
+    The message has the node's name and the traceback. If it ran in the game's process, `__cause__` is the exception.
+    """
 
 
 @dataclass(frozen=True)
@@ -54,19 +58,17 @@ class Step:
     cost = 0.0
     source = ""
     """Where its function is written. A traceback from a worker has no file name for code that was copied there."""
-    pauses = True
     index = -1
     users: tuple[int, ...] = ()
-    followers: tuple[int, ...] = ()
-    """The steps that its early results reach, in order."""
 
     def __init__(self, name: str = "", needs: Sequence[int] = ()) -> None:
+        """A step with no name only passes values on, and so never waits for the frame window."""
         self.name, self.needs = name, tuple(needs)
 
     def start(self, run: "Run", frame: "Activation") -> None:
         raise NotImplementedError
 
-    def prepare(self, run: "Run", frame: "Activation") -> tuple[Callable[..., Any], Sequence[Any]]:
+    def prepare(self, run: "Run", frame: "Activation") -> Call:
         raise NotImplementedError
 
     def finish(self, run: "Run", frame: "Activation", value: Any) -> None:
@@ -102,6 +104,8 @@ class Block:
         self.wanted = [index < known for index in range(len(self.steps))]
         self.first = _want(self.steps, self.wanted, self.missing, len(steps))
         self.lazy = not all(self.wanted)
+        self.followers = [step for step in steps if type(step).follow is not Step.follow]
+        """The steps that can pass early results on."""
 
 
 class Activation:
@@ -141,9 +145,8 @@ class Run:
         context: RunContext,
         deliver: Callable[[Result], None],
         wake: Callable[["Run"], None],
-        stage_cache: Any,
     ) -> None:
-        self.context, self.stage_cache = context, stage_cache
+        self.context = context
         self.ready: deque[tuple[Step, Activation]] = deque()
         self.ended = False
         self.exits = False
@@ -169,8 +172,8 @@ class Run:
         return not self.ended and bool(self.ready or self._events)
 
     def open(self, block: Block, arguments: Sequence[Any], done: Callable[[Any], None]) -> None:
-        """Start a pass through a body. It has no constants of its own: they are among `arguments`."""
-        frame = Activation(block, [*arguments, *block.rest], done)
+        """Start a pass through a body."""
+        frame = Activation(block, [*arguments, *block.constants, *block.rest], done)
         for step in block.first:
             self.ready.append((step, frame))
 
@@ -196,8 +199,8 @@ class Run:
     def spread(self, frame: Activation, origin: Step, state: State, piece: Any) -> None:
         """Hand an early result to the steps that can use it, and to the caller if it is part of the outputs."""
         pieces = {origin.index: piece}
-        for index in origin.followers:
-            frame.steps[index].follow(self, frame, state, pieces)
+        for step in frame.block.followers:
+            step.follow(self, frame, state, pieces)
         if state is State.PENDING:
             frame.history.append(pieces)
         if frame is self._root and frame.block.result in pieces:
@@ -235,7 +238,7 @@ class Run:
                             return SLICE_S
                         continue
                     start, cost = perf_counter(), step.cost
-                    if cost > first_s and start + cost > deadline and step.pauses:
+                    if cost > first_s and start + cost > deadline and step.name:
                         ready.appendleft((step, frame))
                         return cost
                     function, arguments = step.prepare(self, frame)
@@ -244,8 +247,6 @@ class Run:
                     books.release()
                     try:
                         value = function(*arguments)
-                        if type(value) in UNSETTLED:
-                            value = settled(value)
                     finally:
                         end = perf_counter()
                         books.acquire()

@@ -1,39 +1,40 @@
 """Users' stages where they run: made on demand, called, and let go."""
 
 import contextlib
-import dataclasses
 import functools
 import inspect
+import itertools
 import pkgutil
 import threading
 import types
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
 from engine_plugin.core.audio import Audio, AudioFile
-from engine_plugin.core.errors import ClosedError, InputError
+from engine_plugin.core.errors import ClosedError
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import Slot
-from engine_plugin.graph.execution.executor import Activation, Run, StageError, Step, blame, source_of
+from engine_plugin.graph.execution.executor import Activation, Call, Run, StageError, Step, blame, source_of
 from engine_plugin.graph.execution.pieces import joined
 from engine_plugin.graph.execution.steps import frozen
+
+_hosts_in_worker: dict[int, "StageHost"] = {}
 
 
 @dataclass(frozen=True)
 class StageDefinition:
     """All that it takes to make a stage. It travels with each job, so a new worker needs no introduction."""
 
-    key: int
     name: str
     source: Any
     """A function, a class, or "module:class" for one that the game is not to import."""
     inputs: tuple[Slot, ...]
     outputs: tuple[Slot, ...]
     arguments: tuple[Any, ...] = ()
-    settings: Mapping[str, Any] = dataclasses.field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
     takes_options: bool = False
     streams: bool = False
     batch: int = 1
@@ -41,67 +42,54 @@ class StageDefinition:
     """Set only for a backend."""
     scored: bool = False
     """An embedder that takes no queries, so their scores are worked out from its vectors."""
+    key: int = field(default_factory=itertools.count().__next__)
 
 
-@dataclass
-class _Loaded:
-    stage: Any = None
-    lock: threading.RLock = dataclasses.field(default_factory=threading.RLock)
-    closed: bool = False
+class StageHost:
+    """Holds a stage while it is loaded. All copies that are sent to one worker become the same host there."""
 
+    def __init__(self, definition: StageDefinition) -> None:
+        self.definition = definition
+        self._stage: Any = None
+        self._lock = threading.RLock()
+        self._closed = False
 
-class StageCache:
-    """For any thread. An object has state, so it gets one call at a time. A function may get several."""
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _host_in_worker, (self.definition,)
 
-    def __init__(self) -> None:
-        self._sites: dict[int, _Loaded] = {}
+    def use(self, work: Callable[[Any], Any]) -> Any:
+        """For any thread. An object has state, so it gets one call at a time. A function may get several."""
+        with contextlib.nullcontext() if inspect.isroutine(self.definition.source) else self._lock:
+            return work(self._loaded())
 
-    def load(self, definition: StageDefinition) -> Any:
-        place = self._place(definition)
-        with place.lock:
-            if place.closed:
-                raise ClosedError(f"The stage {definition.name} is closed. Make another, and a graph with that.")
-            if place.stage is None:
-                source = definition.source
-                source = pkgutil.resolve_name(source) if isinstance(source, str) else source
-                place.stage = (
-                    source(*definition.arguments, **definition.settings) if isinstance(source, type) else source
-                )
-            return place.stage
+    def load(self) -> None:
+        self._loaded()
 
-    def unload(self, definition: StageDefinition, *, for_good: bool) -> None:
-        place = self._place(definition)
-        with place.lock:
-            stage, place.stage, place.closed = place.stage, None, place.closed or for_good
-            if isinstance(definition.source, type | str) and hasattr(stage, "close"):
+    def unload(self) -> None:
+        with self._lock:
+            stage, self._stage = self._stage, None
+            if isinstance(self.definition.source, type | str) and hasattr(stage, "close"):
                 stage.close()
 
-    def use(self, definition: StageDefinition, work: Callable[[Any], Any]) -> Any:
-        with contextlib.nullcontext() if inspect.isroutine(definition.source) else self._place(definition).lock:
-            return work(self.load(definition))
+    def close(self) -> None:
+        self._closed = True
+        self.unload()
 
-    def _place(self, definition: StageDefinition) -> _Loaded:
-        return self._sites.get(definition.key) or self._sites.setdefault(definition.key, _Loaded())
+    def _loaded(self) -> Any:
+        definition = self.definition
+        with self._lock:
+            if self._closed:
+                raise ClosedError(f"The stage {definition.name} is closed. Make another, and a graph with that.")
+            if self._stage is None:
+                source = definition.source
+                source = pkgutil.resolve_name(source) if isinstance(source, str) else source
+                is_class = isinstance(source, type)
+                self._stage = source(*definition.arguments, **definition.settings) if is_class else source
+            return self._stage
 
 
-class LoadOrUnload(Step):
-    """Loads, unloads or closes a stage."""
-
-    timed = True
-
-    def __init__(self, definition: StageDefinition, action: str) -> None:
-        super().__init__(f"{definition.name} ({action})")
-        self._definition, self._action = definition, action
-
-    def prepare(self, run: Run, frame: Activation) -> tuple[Callable[..., Any], Sequence[Any]]:
-        return self._act, [run.stage_cache]
-
-    def _act(self, stage_cache: StageCache) -> Values:
-        if self._action == "load":
-            stage_cache.load(self._definition)
-        else:
-            stage_cache.unload(self._definition, for_good=self._action == "close")
-        return {}
+def _host_in_worker(definition: StageDefinition) -> StageHost:
+    return _hosts_in_worker.setdefault(definition.key, StageHost(definition))
 
 
 class Invoke(Step):
@@ -109,26 +97,26 @@ class Invoke(Step):
 
     timed = True
 
-    def __init__(self, needs: Sequence[int], definition: StageDefinition, identity: int, options: object) -> None:
+    def __init__(self, needs: Sequence[int], host: StageHost, identity: int) -> None:
+        """`identity` is the key of its options in `RunContext.options`."""
+        self.definition = definition = host.definition
         super().__init__(definition.name, needs)
-        self.definition, self._identity, self._options = definition, identity, options
-        self.source = source_of(definition.source)
+        self._host, self._identity, self.source = host, identity, source_of(definition.source)
         self._required = {slot.name for slot in definition.outputs if not slot.optional}
         first = definition.outputs[0] if definition.default_options else None
         self._typed = first if first and first.type in (str, Audio) else None
         """A backend stands in for a model, whose callers count on the type of its first output."""
-        self._takes = [(slot.name, slot.optional) for slot in definition.inputs]
 
-    def prepare(self, run: Run, frame: Activation) -> tuple[Callable[..., Any], Sequence[Any]]:
-        return run.stage_cache.use, (self.definition, functools.partial(self._call, self._inputs(run, frame)))
+    def prepare(self, run: Run, frame: Activation) -> Call:
+        return self._host.use, [functools.partial(self._call, self._inputs(run, frame))]
 
     def _inputs(self, run: Run, frame: Activation) -> Values:
         given, inputs = frame.values[self.needs[0]], {}
-        for name, optional in self._takes:
-            if (value := given.get(name)) is not None or not optional:
-                inputs[name] = frozen(value) if type(value) is np.ndarray and value.flags.writeable else value
+        for slot in self.definition.inputs:
+            if (value := given.get(slot.name)) is not None or not slot.optional:
+                inputs[slot.name] = frozen(value) if type(value) is np.ndarray and value.flags.writeable else value
         if self.definition.takes_options:
-            options = run.context.options.get(self._identity, self._options or frame.values[self.needs[1]])
+            options = run.context.options.get(self._identity, frame.values[self.needs[1]])
             if (options := self.definition.default_options if options is None else options) is not None:
                 inputs["options"] = options
         return inputs
@@ -175,15 +163,12 @@ class Invoke(Step):
 class InvokeBatched(Invoke):
     """Takes along the other items of a MAP that are waiting for the same stage."""
 
-    def prepare(self, run: Run, frame: Activation) -> tuple[Callable[..., Any], Sequence[Any]]:
+    def prepare(self, run: Run, frame: Activation) -> Call:
         others = [entry for entry in run.ready if entry[0] is self][: self.definition.batch - 1]
         for entry in others:
             run.ready.remove(entry)
         frames = frame.notes[self] = [frame, *(other for _, other in others)]
-        return run.stage_cache.use, (
-            self.definition,
-            functools.partial(self._batch, [self._inputs(run, f) for f in frames]),
-        )
+        return self._host.use, [functools.partial(self._batch, [self._inputs(run, one) for one in frames])]
 
     def _batch(self, items: list[Values], stage: Any) -> list[Values]:
         if len(items) == 1:
@@ -201,14 +186,14 @@ class InvokeBatched(Invoke):
 class InvokeStreaming(Invoke):
     """For a stage that yields. Each piece is a function call of its own, so frames and cancelling come between."""
 
-    def prepare(self, run: Run, frame: Activation) -> tuple[Callable[..., Any], Sequence[Any]]:
+    def prepare(self, run: Run, frame: Activation) -> Call:
         if self not in frame.notes:
-            frame.notes[self] = self._pieces(run.stage_cache, self._inputs(run, frame))
-        return run.stage_cache.use, (self.definition, lambda _: next(frame.notes[self]))
+            frame.notes[self] = self._pieces(self._inputs(run, frame))
+        return self._host.use, [lambda _: next(frame.notes[self])]
 
-    def _pieces(self, stage_cache: StageCache, inputs: Values) -> Generator[Result, None, None]:
+    def _pieces(self, inputs: Values) -> Generator[Result, None, None]:
         parts = []
-        with contextlib.closing(_drawn(stage_cache.load(self.definition)(**decoded(inputs)))) as pieces:
+        with contextlib.closing(_drawn(self._host.use(lambda stage: stage(**decoded(inputs))))) as pieces:
             while True:
                 try:
                     piece = next(pieces)
@@ -234,9 +219,9 @@ class InvokeStreaming(Invoke):
             run.ready.append((self, frame))
 
 
-def invoke(needs: Sequence[int], definition: StageDefinition, identity: int, options: object = None) -> Invoke:
-    kind = InvokeStreaming if definition.streams else InvokeBatched if definition.batch > 1 else Invoke
-    return kind(needs, definition, identity, options)
+def invoke(needs: Sequence[int], host: StageHost, identity: int) -> Invoke:
+    kind = InvokeStreaming if host.definition.streams else InvokeBatched if host.definition.batch > 1 else Invoke
+    return kind(needs, host, identity)
 
 
 def _drawn(given: Any) -> Generator[Any, None, Any]:
@@ -271,10 +256,3 @@ def decoded(inputs: Values) -> Values:
 
             inputs[name] = whole(value)
     return inputs
-
-
-def refuse_unpicklable(what: str, cause: Exception) -> InputError:
-    return InputError(
-        f"{what} cannot be sent to a worker ({type(cause).__name__}: {cause}). "
-        "Make locks, files and the like in a stage's constructor, or use where='thread'."
-    )

@@ -41,8 +41,6 @@ class Map(Loop):
         def begin() -> None:
             nonlocal under_way
             while under_way < MAP_WIDTH and (item := next(items, _END)) is not _END:
-                if len(results) == self.limit:
-                    raise self._overrun("Give it fewer items, or raise limit=.")
                 under_way += 1
                 run.open(body, [item, *outer], functools.partial(done, len(results)))
                 results.append(None)

@@ -1,16 +1,31 @@
 """The steps that compute or rearrange values, and the two halves of IF."""
 
-import functools
-from collections.abc import Callable, Sequence
+import itertools
+import types
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
+from engine_plugin.core import limits
+from engine_plugin.core.errors import InputError
 from engine_plugin.core.results import Result, State
-from engine_plugin.core.values import Form
-from engine_plugin.graph.execution.executor import Activation, Pieces, Run, StageError, Step, source_of
+from engine_plugin.core.values import Record, Value
+from engine_plugin.graph.execution.executor import Activation, Call, Pieces, Run, StageError, Step, source_of
 
 _ARRAY = np.ndarray
+_ITEMS = limits.Limit(1_000_000, "items", "Use a range or g.while_, which hold none.")
+_READ_ONCE = frozenset(
+    [types.GeneratorType, enumerate, filter, map, zip, reversed, type(reversed([])), type(iter([])), type(iter(()))]
+    + [one for name, one in vars(itertools).items() if isinstance(one, type) and not name.startswith("_")]
+) - {itertools.groupby}  # Its groups would all be empty by the time that it was a list.
+"""Iterators that the first reader would use up. Others, such as an open file, are the game's own objects."""
+
+
+def listed(items: Iterable[Any]) -> list[Any]:
+    taken = list(itertools.islice(items, _ITEMS.most + 1))  # It may never end.
+    _ITEMS.check("An iterator in a graph", len(taken))
+    return taken
 
 
 def frozen(array: Any) -> Any:
@@ -29,31 +44,39 @@ def arguments(frame: Activation, indices: Sequence[int]) -> list[Any]:
 
 
 class Apply(Step):
+    """Calls a function. The last of its needs are the arguments that have `names`."""
+
     timed = True
 
     def __init__(self, name: str, needs: Sequence[int], function: Callable[..., Any], names: Sequence[str]) -> None:
         super().__init__(name, needs)
-        self._function = functools.partial(_with_names, function, names) if names else function
-        self.source = source_of(function)
+        self._function, self._names, self.source = function, names, source_of(function)
 
-    def prepare(self, run: Run, frame: Activation) -> tuple[Callable[..., Any], Sequence[Any]]:
-        return self._function, arguments(frame, self.needs)
+    def prepare(self, run: Run, frame: Activation) -> Call:
+        return self._call, arguments(frame, self.needs)
+
+    def _call(self, *values: Any) -> Any:
+        if count := len(self._names):
+            value = self._function(*values[:-count], **dict(zip(self._names, values[-count:], strict=True)))
+        else:
+            value = self._function(*values)
+        if (kind := type(value)) is Value or kind is Record:
+            raise InputError(
+                "A function used a graph value while the graph ran, and got only its stand-in. "
+                "Pass the value as an argument, as in g.apply(function, value)."
+            )
+        return listed(value) if kind in _READ_ONCE else value
 
 
 class Join(Apply):
-    """Picks or merges outputs whose names only show when they are there. It does so with early pieces too."""
+    """Calls one of the `joints`, and has it pass early pieces on too."""
 
-    def __init__(self, needs: Sequence[int], function: Any) -> None:
-        super().__init__("", needs, function, ())
-        self._piece = function.piece
+    _function: Any
 
     def follow(self, run: Run, frame: Activation, state: State, pieces: Pieces) -> None:
-        if isinstance(outputs := pieces.get(self.needs[0]), dict) and (piece := self._piece(outputs)) is not None:
+        outputs = pieces.get(self.needs[0])
+        if isinstance(outputs, dict) and (piece := self._function.piece(outputs)) is not None:
             pieces[self.index] = piece
-
-
-def _with_names(function: Callable[..., Any], names: Sequence[str], *values: Any) -> Any:
-    return function(*values[: -len(names)], **dict(zip(names, values[-len(names) :], strict=True)))
 
 
 class Item(Step):
@@ -126,34 +149,3 @@ class Emit(Step):
         value, outputs = frame.values[self.needs[0]], frame.values[self.needs[1]]
         run.emit(Result(State.PARTIAL, outputs if isinstance(outputs, dict) else {"state": outputs}))
         self.finish(run, frame, value)
-
-
-class Conform(Step):
-    """Checks what could not be checked when the graph was built."""
-
-    def __init__(self, name: str, need: int, form: Form) -> None:
-        super().__init__(name, [need])
-        self._form = form
-
-    def start(self, run: Run, frame: Activation) -> None:
-        self.finish(run, frame, self._conformed(frame.values[self.needs[0]], self._form))
-
-    def _conformed(self, value: Any, form: Form) -> Any:
-        if isinstance(form, dict):
-            if not isinstance(value, dict) or value.keys() != form.keys():
-                raise self._error(value, f"a dictionary of {', '.join(map(repr, form))}")
-            return {key: self._conformed(value[key], part) for key, part in form.items()}
-        if isinstance(form, tuple):
-            if not isinstance(value, tuple) or len(value) != len(form):
-                raise self._error(value, f"a tuple of {len(form)}")
-            return tuple(map(self._conformed, value, form))
-        return value
-
-    def _error(self, value: Any, wanted: str) -> StageError:
-        found = f"a {type(value).__name__}"
-        if isinstance(value, dict | tuple):
-            found += f" of {', '.join(map(repr, value)) if isinstance(value, dict) else len(value)}"
-        return StageError(
-            f"{self.name} must give {wanted}, and gave {found}. "
-            "Keep the structure, or wrap the other value in g.constant() to treat it as a whole."
-        )

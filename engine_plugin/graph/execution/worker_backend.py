@@ -7,13 +7,11 @@ from time import perf_counter
 from typing import Any
 
 from engine_plugin.backends.base import Pause, Steps, Task
-from engine_plugin.core.errors import Error
 from engine_plugin.core.results import Result, State
 from engine_plugin.frame import window
 from engine_plugin.frame.gate import SLICE_KINDS, FrameGate
 from engine_plugin.frame.policy import Grant
 from engine_plugin.graph.execution.executor import SLICE_S, Block, Run, RunContext, Span, StageError, blame
-from engine_plugin.graph.execution.invoking import StageCache
 
 _CACHED_PROGRAMS = 256
 _IDLE_SLICE_S = 0.002
@@ -35,7 +33,7 @@ class StageLoader:
 
 class StageBackend:
     def __init__(self, gate: FrameGate) -> None:
-        self._gate, self._shelf = gate, StageCache()
+        self._gate = gate
         self._blocks: OrderedDict[int, Block] = OrderedDict()
 
     def run(self, task: Task) -> Steps:
@@ -43,7 +41,7 @@ class StageBackend:
         results: list[Result] = []
         spans: list[Span] = []
         block, (arguments, options) = self._unpack(task.inputs)
-        run = Run(block, arguments, RunContext(options=options), results.append, lambda _: None, self._shelf)
+        run = Run(block, arguments, RunContext(options=options), results.append, lambda _: None)
         need, yielded = SLICE_S, perf_counter()
 
         def background() -> bool:
@@ -92,5 +90,4 @@ def _pack_result(result: Result) -> bytes:
     try:
         return pack(result.outputs)
     except Exception as cause:
-        error: Error = StageError(f"A result cannot leave its worker ({cause}). Return plain data or arrays.")
-        raise error from None
+        raise StageError(f"A result cannot leave its worker ({cause}). Return plain data or arrays.") from None

@@ -2,7 +2,6 @@
 
 from engine_plugin.graph.building.fusion import GAME, THREAD
 from engine_plugin.graph.execution.calling import Site
-from engine_plugin.graph.execution.invoking import StageCache
 from engine_plugin.graph.placing.threads import GameSite, ThreadSite
 from engine_plugin.graph.placing.worker import WorkerSite
 from engine_plugin.inference.runtime import Runtime
@@ -12,8 +11,7 @@ class Sites:
     """It starts no thread or process until something runs there."""
 
     def __init__(self, runtime: Runtime) -> None:
-        self.runtime, stage_cache = runtime, StageCache()
-        self.game, self.thread = GameSite(runtime, stage_cache), ThreadSite(runtime, stage_cache)
+        self.runtime, self.game, self.thread = runtime, GameSite(runtime), ThreadSite(runtime)
         self._workers: dict[str, WorkerSite] = {}
         runtime.events.listen("closed", self.thread.close)
 

@@ -16,7 +16,6 @@ from engine_plugin.frame.policy import Grant
 from engine_plugin.graph.building.fusion import GAME, THREAD
 from engine_plugin.graph.execution.calling import Deliver, Program
 from engine_plugin.graph.execution.executor import SLICE_S, Run, RunContext, Span
-from engine_plugin.graph.execution.invoking import StageCache
 from engine_plugin.inference.runtime import Runtime
 from engine_plugin.system import priority
 
@@ -32,8 +31,8 @@ _PATIENCE_S = 0.05  # Workers can use up every frame's share, and a graph must s
 class _Local:
     name: str
 
-    def __init__(self, runtime: Runtime, stage_cache: StageCache) -> None:
-        self._runtime, self.stage_cache = runtime, stage_cache
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime = runtime
 
     def prepare(self, program: Program) -> None:
         pass
@@ -74,7 +73,7 @@ class GameThreadRun:
         self.cancelled = self._posted = self._advancing = False
         self._site, self._deliver = site, deliver
         self._results: deque[Result] = deque()
-        self._run = Run(program.block, arguments, context, self._results.append, self.wake, site.stage_cache)
+        self._run = Run(program.block, arguments, context, self._results.append, self.wake)
         self._run.exits = True
 
     def proceed(self, *, tell: bool = True) -> None:
@@ -88,7 +87,7 @@ class GameThreadRun:
             raise
         finally:
             self._advancing = False
-        if (step := run.step) and step.pauses and step.cost > SLOW_S and not run.context.hurried:
+        if (step := run.step) and step.name and step.cost > SLOW_S and not run.context.hurried:
             run.context.callbacks.note_slow(step.name + step.source, step.cost * 1000)
         if unfinished or (self._results and not tell):
             self.wake()
@@ -122,8 +121,8 @@ class ThreadSite(_Local):
 
     name = THREAD
 
-    def __init__(self, runtime: Runtime, stage_cache: StageCache) -> None:
-        super().__init__(runtime, stage_cache)
+    def __init__(self, runtime: Runtime) -> None:
+        super().__init__(runtime)
         self._cells = runtime.frame_clock.cells
         self._changed = threading.Condition()
         self._woken: dict[Run, None] = {}
@@ -133,7 +132,7 @@ class ThreadSite(_Local):
         self._standing_by = self._closed = False
 
     def start(self, program: Program, arguments: Sequence[Any], context: RunContext, deliver: Deliver) -> Run:
-        self._wake(run := Run(program.block, arguments, context, deliver, self._wake, self.stage_cache))
+        self._wake(run := Run(program.block, arguments, context, deliver, self._wake))
         return run
 
     def close(self) -> None:

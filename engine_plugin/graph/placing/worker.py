@@ -10,10 +10,10 @@ import weakref
 from collections.abc import Sequence
 from typing import Any
 
+from engine_plugin.core.errors import InputError
 from engine_plugin.core.results import Result, State
 from engine_plugin.graph.execution.calling import Deliver, Program
 from engine_plugin.graph.execution.executor import RunContext, blame
-from engine_plugin.graph.execution.invoking import refuse_unpicklable
 from engine_plugin.graph.execution.worker_backend import StageLoader, pack
 from engine_plugin.inference.job_table import JobRequest
 from engine_plugin.inference.runtime import Runtime
@@ -31,16 +31,10 @@ class WorkerSite:
         self._lock = threading.Lock()
 
     def prepare(self, program: Program) -> None:
-        try:
-            program.packed = pack(program.block)
-        except Exception as cause:
-            raise refuse_unpicklable(f"{program.name}, or something that it refers to,", cause) from None
+        program.packed = _packed(f"{program.name}, or something that it refers to,", program.block)
 
     def start(self, program: Program, arguments: Sequence[Any], context: RunContext, deliver: Deliver) -> JobRequest:
-        try:
-            given = pack((arguments, dict(context.options)))
-        except Exception as cause:
-            raise refuse_unpicklable(f"An input of {program.name}", cause) from None
+        given = _packed(f"An input of {program.name}", (arguments, dict(context.options)))
 
         def receive(result: Result) -> None:
             if spans := result.outputs.get("spans"):
@@ -77,3 +71,13 @@ class WorkerSite:
         runner, self.runner = self.runner, None
         if runner:
             runner.close()
+
+
+def _packed(what: str, thing: object) -> bytes:
+    try:
+        return pack(thing)
+    except Exception as cause:
+        raise InputError(
+            f"{what} cannot be sent to a worker ({type(cause).__name__}: {cause}). "
+            "Make locks, files and the like in a stage's constructor, or use where='thread'."
+        ) from None

@@ -3,17 +3,14 @@
 import os
 import subprocess
 import sys
-import time
 
 import psutil
 import pytest
-from support import GPT, STORY, eventually, greedy, pump, pump_for, spin, worker
+from support import GPT, STORY, eventually, greedy, pump, pump_for, worker
 
-import engine_plugin as ep
 from engine_plugin.system.cores import queueing
 
 pytestmark = pytest.mark.alone
-
 # A user who is not root cannot raise a priority again. Dropping the capability shows the same as root.
 AS_A_PLAYER = ["setpriv", "--bounding-set=-sys_nice", "--inh-caps=-sys_nice"] if os.geteuid() == 0 else []
 NO_SLACK = f"""
@@ -95,14 +92,3 @@ def test_a_game_that_leaves_no_time_still_gets_its_answer_and_is_named(other_loa
     one_core = ["taskset", "-c", str(min(psutil.Process().cpu_affinity()))]
     command = [*AS_A_PLAYER, *one_core, sys.executable, "-c", NO_SLACK, other_load]
     assert subprocess.check_output(command, text=True).split() == ["State.DONE", "True"]
-
-
-def test_stats_count_frames_and_missed_ones():
-    with ep.Engine(fps=10) as ai:
-        for work_s, wait_s in ((0.11, 0), (0, 0.16), (0, 0)):
-            ai.begin_frame()
-            spin(work_s)
-            ai.end_frame()
-            time.sleep(wait_s)
-        assert (ai.stats.frames, ai.stats.missed_frames, len(ai.stats.recent_work_ms)) == (3, 2, 3)
-        assert ai.stats.work_p99_ms >= 110

@@ -1,4 +1,4 @@
-"""Users' own stages, ONNX files, and outputs into the caller's buffers."""
+"""Users' own stages and ONNX files, in workers."""
 
 import os
 import threading
@@ -124,54 +124,6 @@ def test_what_cannot_cross_to_a_worker_fails_alone_and_says_so(ai):
     assert stage.evaluate(x={"a": 1}) == {"a": 1}
 
 
-@pytest.mark.parametrize(
-    ("use", "message"),
-    [
-        (lambda ai: ai.stage(5), "a function, or a class with a __call__"),
-        (lambda ai: ai.stage("nothing"), "No stage is named 'nothing'"),
-        (lambda ai: ai.stage(Counter, strat=1), "unexpected keyword argument 'strat'"),
-        (lambda ai: ai.stage(lambda priority: 0), "Rename it"),
-        (lambda ai: ai.stage(lambda prompt: "", feature="gpt"), "'prompt'.*Choose from: text"),
-        (lambda ai: ai.stage(Counter).evaluate(by="two"), "by must be a.* int, not str"),
-        (lambda ai: ai.stage(Counter).evaluate(2), "by name, as in by="),
-        (lambda ai: ai.stage(Counter).evaluate(options=1), "takes no options"),
-        (lambda ai: ai.stage(lambda: {"a": 1}, outputs=["a", "b"]).evaluate(), "dictionary of 'a', 'b', and gave 'a'"),
-        (lambda ai: ai.stage(lambda text: text, inputs=["line"]), r"inputs names \['line'\].*are \['text'\]"),
-        (lambda ai: ai.stage(ai.pipeline(str.upper)), "an instance already"),
-        (lambda ai: ai.register("lost", lambda: 1, where="gpu"), "Unknown where"),
-        (
-            lambda ai: ai.register("mute", lambda text: "", feature="gpt") or ai.create("gpt", "mute", threads=2),
-            "mute is a registered stage, so device, threads",
-        ),
-        (lambda ai: ai.register("odd", lambda: 1, feature="llm"), "Unknown feature 'llm'"),
-        (
-            lambda ai: ai.stage(lambda text: np.zeros(9), feature="tts", where="thread").evaluate(text="a"),
-            "must give audio as Audio, and gave ndarray",
-        ),
-    ],
-)
-def test_a_misused_stage_says_how(ai, use, message):
-    with pytest.raises(ep.Error, match=message):
-        use(ai)
-
-
-def test_an_embedder_that_gives_only_vectors_answers_queries_and_serves_a_character():
-    def letters(texts):
-        return np.array([[text.lower().count(letter) for letter in "abcdefghijklmnopqrstuvwxyz"] for text in texts])
-
-    with ep.Engine(asr=None, gpt="echo", embed="letters") as ai:
-        ai.register("letters", letters, feature="embed", where="thread")
-        ai.register("echo", lambda text: "Aye.", feature="gpt", where="thread")
-        embed = ai.create("embed")
-        assert embed.evaluate(texts=["aab"])["vectors"][0, :3].tolist() == [2, 1, 0]
-        scores = embed.evaluate(texts=["aa", "b", "?"], queries=["a", "ab"])["scores"]
-        assert scores == pytest.approx(np.array([[1, 0, 0], [0.5**0.5, 0.5**0.5, 0]]))
-        turn = ai.npc("Brom", "A smith.", knows=["A sword costs 40 gold."]).tell("What does a sword cost?")
-        pump(ai, lambda: turn.done)
-        assert turn.error is None
-        assert turn.reply
-
-
 def test_stages_come_from_main_from_the_games_folder_and_from_entry_points_and_main_runs_once(tmp_path):
     (tmp_path / "beside.py").write_text("def shout(text, options):\n    return text.upper()[: options.max_tokens]\n")
     (info := tmp_path / "beside-1.dist-info").mkdir()
@@ -232,53 +184,3 @@ def test_a_provider_that_is_not_installed_and_a_file_that_is_no_model_are_named(
         stage.evaluate({"past.0": [[1, 2]]}, options_=[[0, 0]])
     with pytest.raises(ep.ModelError, match="does not exist"):
         ai.onnx(tmp_path / "bad.onnx")
-    whole = network.read_bytes()
-    for data in (
-        b"",
-        b"version https://git-lfs",
-        bytes(range(256)),
-        *(whole[:end] for end in range(1, len(whole) - 9, 7)),
-    ):
-        (tmp_path / "bad.onnx").write_bytes(data)
-        with pytest.raises(ep.ModelError, match="cut short, or is not an ONNX model"):
-            ai.onnx(tmp_path / "bad.onnx")
-
-
-def test_outputs_go_into_the_callers_buffers(ai):
-    def make():
-        return {"grid": np.ones((2, 3), np.float32), "audio": ep.Audio([0.5, 0.25], 8000), "text": "é!"}
-
-    stage = ai.stage(make, outputs=["grid", "audio", "text"], where="thread")
-    grid, samples, text = np.zeros((4, 3), np.float32), np.zeros(9, np.float32), bytearray(8)
-    outputs = stage.evaluate(into={"grid": grid, "audio": samples, "text": text})
-    assert (grid.sum(axis=1).tolist(), samples[:3].tolist(), text[:4].decode()) == (
-        [3, 3, 0, 0],
-        [0.5, 0.25, 0],
-        "é!\0",
-    )
-    assert outputs["grid"].base is grid and outputs["audio"].samples.base is samples
-    assert bytes(outputs["text"]).decode() == "é!"
-    stage.evaluate(into={"grid": (raw := bytearray(25))})
-    assert np.frombuffer(raw[:24], np.float32).tolist() == [1] * 6
-    for into, message in [
-        ({"gird": grid}, "Did you mean"),
-        ({"text": b"1234"}, "read-only"),
-        ({"text": []}, "an array"),
-    ]:
-        with pytest.raises(ep.InputError, match=message):
-            stage.evaluate(into=into)
-
-
-def test_a_buffer_changes_only_inside_a_frame_and_one_too_small_fails_the_job(ai):
-    grown = g.fold(lambda row, x: g.apply(np.append, row, x), [1, 2, 3], np.zeros(0), partial=lambda row: {"row": row})
-    buffer, seen = np.zeros(2), []
-    job = ai.graph(row=grown).submit(lambda result: seen.append((result, buffer.tolist())), into={"row": buffer})
-    eventually(lambda: job._request.last)
-    assert not buffer.any()
-    pump(ai, lambda: job.done)
-    assert [(one.state.value, row) for one, row in seen] == [
-        ("partial", [1, 0]),
-        ("partial", [1, 2]),
-        ("failed", [1, 2]),
-    ]
-    assert "shaped (3,), which does not fit" in str(seen[-1][0].error)

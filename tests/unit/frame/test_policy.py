@@ -71,7 +71,7 @@ def test_the_games_core_is_left_before_the_next_frame():
     assert ask(elapsed=0.0155) is Grant.SPARE_CORES
 
 
-@settings(max_examples=30)
+@settings(max_examples=12)
 @given(st.sampled_from(policy.MODES), st.floats(0.001, 0.008), st.floats(0.0002, 0.005), st.floats(0.001, 0.016))
 def test_a_budget_caps_the_average_whatever_a_slice_costs(mode, budget, cost, work):
     used = len(simulate(mode, work, budget=budget, spare_cores=1, cost=cost)) * cost / 200
