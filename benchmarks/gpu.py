@@ -5,7 +5,6 @@ python -m benchmarks.gpu --simulate   the same table from a simulated card
 """
 
 import argparse
-import dataclasses
 import statistics
 import sys
 import tempfile
@@ -20,9 +19,8 @@ import numpy as np
 
 import engine_plugin as ep
 from benchmarks import random_gguf
-from benchmarks.simulated_card import Scenario, simulate
+from benchmarks.simulated_card import Outcome, Scenario, simulate
 from engine_plugin.frame import policy
-from engine_plugin.frame.stats import quantile
 from engine_plugin.profiler.text import table
 from engine_plugin.system.opengl import current_context
 from sample_game.display import Display
@@ -46,23 +44,7 @@ _DOUBLE = """extern "C" __global__ void twice(float* values, int count) {
 }"""
 
 
-@dataclasses.dataclass
-class Figures:
-    frame_s: list[float] = dataclasses.field(default_factory=list)
-    missed: int = 0
-    tokens: float = 0.0
-    seconds: float = 0.0
-
-    @property
-    def p99_ms(self) -> float:
-        return 1000 * quantile(sorted(self.frame_s), 0.99)
-
-    @property
-    def missed_percent(self) -> float:
-        return 100 * self.missed / len(self.frame_s)
-
-
-def report(runs: dict[str, Figures], idle_rate: float, free_share: float) -> bool:
+def report(runs: dict[str, Outcome], idle_rate: float, free_share: float) -> bool:
     """Print the table. True if the budgeted run meets every target."""
     none, ours, ideal = runs["none"], runs["budgeted"], idle_rate * free_share
     rows = [["inference", "p99 frame, ms", "x none", "missed, %", "tokens/s", "x ideal"]]
@@ -92,8 +74,7 @@ def simulated() -> None:
         "fences, compute mode": Scenario(mode=policy.COMPUTE),
     }.items():
         print(f"SIMULATED, not measured: {name}")
-        outcomes = {kind: simulate(scenario, kind) for kind in ("none", "budgeted", "unbudgeted")}
-        runs = {kind: Figures(one.frame_s, one.missed, one.tokens, one.seconds) for kind, one in outcomes.items()}
+        runs = {kind: simulate(scenario, kind) for kind in ("none", "budgeted", "unbudgeted")}
         report(runs, 1 / (scenario.layers * scenario.layer_s + scenario.launch_s), 1 - scenario.scene_share)
 
 
@@ -112,7 +93,7 @@ class Scene:
             self._program["steps"] = steps
             steps = max(1, round(steps * min(8, seconds / _median_s(self._draw_and_wait, 5))))
 
-    def play(self, ai: ep.Engine | None, period: float, seconds: float, figures: Figures) -> None:
+    def play(self, ai: ep.Engine | None, period: float, seconds: float, outcome: Outcome) -> None:
         """A frame's time runs until the card has drawn it. Without `ai`, the engine hears of no frames."""
         start = due = perf_counter()
         while (began := perf_counter()) < start + seconds:
@@ -122,11 +103,11 @@ class Scene:
             if ai:
                 ai.end_frame()
             self._finish()
-            figures.frame_s.append(perf_counter() - began)
-            figures.missed += figures.frame_s[-1] > period
+            outcome.frame_s.append(perf_counter() - began)
+            outcome.missed += outcome.frame_s[-1] > period
             due = max(due + period, perf_counter())
             time.sleep(max(0.0, due - perf_counter()))
-        figures.seconds += perf_counter() - start
+        outcome.seconds += perf_counter() - start
 
     def draw(self) -> None:
         self._quad.render(moderngl.TRIANGLE_STRIP, vertices=4)
@@ -141,7 +122,7 @@ def frames(
 ) -> bool:
     period, scene = 1 / fps, Scene(context, _SCENE_SHARE / fps)
     options = ep.GptOptions(max_tokens=tokens, temperature=0)
-    runs = {name: Figures() for name in ("none", "budgeted", "unbudgeted")}
+    runs = {name: Outcome() for name in ("none", "budgeted", "unbudgeted")}
     with ep.Engine(fps=fps) as ai:
         gpt = ai.create("gpt", model, device=device)
         gpt.evaluate(text="Hello", options=options)
@@ -149,26 +130,26 @@ def frames(
         start = perf_counter()
         idle_rate = gpt.evaluate(text="Hello", options=options)["tokens"] / (perf_counter() - start)
 
-        def count(figures: Figures) -> Callable[[ep.Result], None]:
+        def count(outcome: Outcome) -> Callable[[ep.Result], None]:
             def on_result(result: ep.Result) -> None:
-                figures.tokens += result.state is ep.State.PENDING  # Each of this model's tokens is a word.
+                outcome.tokens += result.state is ep.State.PENDING  # Each of this model's tokens is a word.
 
             return on_result
 
         # The kinds take turns, so that a card which warms up or is disturbed treats them alike.
-        for name, figures in [*runs.items()] * rounds:
+        for name, outcome in [*runs.items()] * rounds:
             paced = None if name == "unbudgeted" else ai
             if not paced:
                 time.sleep(2 * policy.STALL_S)
-            scene.play(paced, period, 10 * period, Figures())
+            scene.play(paced, period, 10 * period, Outcome())
             replies = 0 if name == "none" else 2 + int(idle_rate * seconds / options.max_tokens)
-            jobs = [gpt.submit(count(figures), text="Hello", options=options) for _ in range(replies)]
+            jobs = [gpt.submit(count(outcome), text="Hello", options=options) for _ in range(replies)]
             while True:
-                scene.play(paced, period, seconds / rounds, figures)
+                scene.play(paced, period, seconds / rounds, outcome)
                 # Tokens that no frame has collected. A frame would put the budget back on.
                 while ai._callbacks.queue:
                     ai._callbacks.run()
-                if figures.tokens or all(job.done for job in jobs):  # A rate needs at least one token.
+                if outcome.tokens or all(job.done for job in jobs):  # A rate needs at least one token.
                     break
             for job in jobs:
                 job.cancel()

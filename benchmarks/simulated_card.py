@@ -9,6 +9,7 @@ from collections import deque
 from dataclasses import dataclass, field
 
 from engine_plugin.frame import gpu_window, policy
+from engine_plugin.frame.stats import quantile
 
 _TICK_S = 0.00002
 _POLL_S = 0.0003
@@ -44,6 +45,14 @@ class Outcome:
     inference_s: float = 0.0
     tokens: float = 0.0
     missed: int = 0
+
+    @property
+    def p99_ms(self) -> float:
+        return 1000 * quantile(sorted(self.frame_s), 0.99)
+
+    @property
+    def missed_percent(self) -> float:
+        return 100 * self.missed / len(self.frame_s)
 
 
 def simulate(scenario: Scenario, inference: str) -> Outcome:

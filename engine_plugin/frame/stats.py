@@ -6,39 +6,46 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Allocation:
-    """A line of the video memory ledger."""
+    """One piece of video memory, in `ai.stats.vram`."""
 
     owner: str
-    """Such as "gpt smollm2-360m", "buffer 3" or an array's name."""
+    """Whose it is, such as "gpt smollm2-360m", "buffer 3" or an array's name."""
     what: str
-    """ "weights", "cache", "scratch", "model", "runtime", "array", "copy", or "shared" for the game's own object."""
+    """One of "weights", "cache", "scratch", "model", "runtime", "array", "copy", or "shared" for the game's own."""
     device: str
+    """The GPU that it is on, such as "cuda:0", or "gl" for an object of the game's."""
     mb: float
+    """Its size in megabytes."""
     measured: bool
     """True if whatever allocated it gave the size, False for an estimate."""
 
 
 @dataclass(frozen=True)
 class Stats:
-    """`Engine.stats`: a snapshot. Times cover the last 256 frames; counts cover the engine's life."""
+    """`ai.stats`: a snapshot. Times cover the last 256 frames, and counts cover the engine's life."""
 
     frames: int
+    """How many frames have ended."""
     missed_frames: int
+    """How many took longer than `1 / ai.fps`, or were followed by a frame that began half a frame late."""
     fps: float
+    """The measured frame rate."""
     work_ms: float
     """The median time from `begin_frame` to `end_frame`."""
     work_p99_ms: float
+    """The time from `begin_frame` to `end_frame` that 99 frames in 100 stay within."""
     recent_work_ms: tuple[float, ...]
-    """Oldest first, for a graph."""
+    """That time for each recent frame, oldest first, for a chart."""
     inference_ms: float
-    """The workers' processor time per frame, over all cores."""
+    """The CPU time that the models use per frame, over all cores."""
     jobs: int
-    """Queued or running."""
+    """How many jobs are queued or running."""
     limited_by: str | None
-    """What holds inference back: "game" (it leaves too little time), "budget" (`budget_ms`) or None."""
+    """What holds the models back: "game" (it leaves too little time), "budget" (`budget_ms`) or None."""
     slow_callbacks: dict[str, float]
-    """The worst milliseconds of each callback that has taken more than 10."""
+    """By name, the worst time in milliseconds of each callback that has taken more than 10."""
     vram: tuple[Allocation, ...] = ()
+    """Each piece of video memory that the plugin holds or shares."""
 
     @property
     def vram_mb(self) -> float:

@@ -4,6 +4,7 @@ import ctypes
 import math
 import types
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,49 +22,61 @@ _capsule_pointer = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c
 )
 
 
-class GpuArray:
-    """Contiguous, in C order. Made by `Gpu.array` and `Shared.map`.
+@dataclass(eq=False)
+class ArrayStorage:
+    """What a `GpuArray` shares with the owner of its memory."""
 
-    What another library makes of it points at the same memory, and must not outlive it.
+    cuda: Cuda | None
+    data: Any
+    """A device address, or with no CUDA a numpy array."""
+    free: Callable[[], None] | None = None
+    """None if the memory is only lent."""
+    ended: str = ""
+    """Why the array can no longer be used."""
+    streams: set[int] = field(default_factory=set)
+    """Every stream that may have work on it, which must finish before the memory goes."""
+
+
+class GpuArray:
+    """A contiguous array in C order, from `ai.gpu.array` or `shared.map`. With no CUDA it is in ordinary memory.
+
+    PyTorch, CuPy and numpy take it without a copy, by DLPack. What they make of it must not outlive it.
     """
 
-    def __init__(self, shape: Shape, dtype: np.dtype[Any], cuda: Cuda | None, pointer: int = 0) -> None:
-        self.shape, self.dtype = shape, dtype
-        self._cuda, self._pointer = cuda, pointer
-        try:
-            self._host = None if cuda else np.zeros(shape, dtype)
-        except MemoryError:
-            raise GpuError(f"The host has no room for {self.nbytes} bytes. Use a smaller array.") from None
-        self._ended = ""
-        self._free: Callable[[], None] | None = None
-        self._streams: set[int] = set()
-        """Every stream that may have work on it, which must finish before the memory goes."""
+    def __init__(self, shape: Shape, dtype: np.dtype[Any], storage: ArrayStorage) -> None:
+        self.shape = shape
+        """The length of each axis."""
+        self.dtype = dtype
+        """The numpy type of its elements."""
+        self._storage, self._cuda = storage, storage.cuda
 
     @property
     def device(self) -> str:
+        """Where its memory is: a GPU such as "cuda:0", or "cpu"."""
         return self._cuda.name if self._cuda else "cpu"
 
     @property
     def nbytes(self) -> int:
+        """The size of all its elements, in bytes."""
         return math.prod(self.shape) * self.dtype.itemsize
 
     def read(self) -> npt.NDArray[Any]:
-        """A copy on the host. It waits for the card."""
+        """Copy it into a new numpy array. This waits for the GPU to finish the calling thread's work."""
         if not self._cuda:
             return np.array(self)
         result = np.empty(self.shape, self.dtype)
         with self._cuda.current() as driver:
-            driver("cuMemcpyDtoHAsync", result.ctypes.data, self._address(), self.nbytes, self._cuda.stream)
+            driver("cuMemcpyDtoHAsync", result.ctypes.data, self._data(), self.nbytes, self._cuda.stream)
             self._cuda.finish()
         return result
 
     def write(self, values: "npt.ArrayLike | GpuArray") -> None:
-        """Copy from the host, broadcasting as numpy does, or from a `GpuArray` of the same shape and type."""
-        if self._cuda and isinstance(values, GpuArray) and values._cuda:
+        """Fill it from `values`, broadcasting as numpy does, or from a `GpuArray` of the same shape and type."""
+        if self._cuda and isinstance(values, GpuArray) and values.device != "cpu":
             if (values.shape, values.dtype) != (self.shape, self.dtype):
                 raise InputError(f"{values!r} cannot be copied into {self!r}. Give the same shape and type.")
             with self._cuda.current() as driver:
-                driver("cuMemcpyDtoDAsync", self._address(), values._address(), self.nbytes, self._cuda.stream)
+                driver("cuMemcpyDtoDAsync", self._data(), address_of(values), self.nbytes, self._cuda.stream)
             return
         try:
             source = np.ascontiguousarray(np.broadcast_to(np.asarray(values, self.dtype), self.shape))
@@ -71,21 +84,21 @@ class GpuArray:
             raise InputError(f"These values do not fit {self!r}: {error}.") from None
         if self._cuda:
             with self._cuda.current() as driver:  # The driver has copied pageable memory by the time it returns.
-                driver("cuMemcpyHtoDAsync", self._address(), source.ctypes.data, self.nbytes, self._cuda.stream)
+                driver("cuMemcpyHtoDAsync", self._data(), source.ctypes.data, self.nbytes, self._cuda.stream)
         else:
-            np.asarray(self)[...] = source
+            self._data()[...] = source
 
     def release(self) -> None:
-        """Free it. Releasing again does nothing, and a mapped array ends with its `with` block instead."""
-        if free := self._free:
-            self._free, self._ended = None, "This array was released. Make another with ai.gpu.array()."
-            free()
+        """Free its memory. Releasing again does nothing, and a mapped array ends with its `with` block instead."""
+        if self._storage.free and not self._storage.ended:
+            self._storage.ended = "This array was released. Make another with ai.gpu.array()."
+            self._storage.free()
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> npt.NDArray[Any]:
-        self._check()
-        if self._host is None:
+        data = self._data()
+        if self._cuda:
             raise GpuError(f"{self!r} is in video memory, where numpy cannot reach. Copy it with read().")
-        return np.array(self._host, dtype) if copy else np.asarray(self._host, dtype)
+        return np.array(data, dtype) if copy else np.asarray(data, dtype)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:
@@ -108,7 +121,7 @@ class GpuArray:
         )
         device[0], device[1] = self.__dlpack_device__()
         if stream != _NO_SYNCHRONISATION:
-            self._streams.add(stream or DEFAULT_STREAM)
+            self._storage.streams.add(stream or DEFAULT_STREAM)
             self._cuda.order(self._cuda.stream, stream or DEFAULT_STREAM)
         return capsule
 
@@ -116,16 +129,18 @@ class GpuArray:
         return f"<GpuArray {self.shape} {self.dtype} on {self.device}>"
 
     def _interface(self) -> dict[str, Any]:
-        data = self._address(), False
+        data = self._data(), False
         return {"version": 3, "shape": self.shape, "typestr": self.dtype.str, "data": data, "strides": None}
 
-    def _address(self) -> int:
-        self._check()
-        return self._pointer
+    def _data(self) -> Any:
+        if self._storage.ended:
+            raise ClosedError(self._storage.ended)
+        return self._storage.data
 
-    def _check(self) -> None:
-        if self._ended:
-            raise ClosedError(self._ended)
+
+def address_of(array: Any) -> int:
+    """Of any library's array in CUDA memory."""
+    return int(array.__cuda_array_interface__["data"][0])
 
 
 def layout(shape: int | Shape, dtype: npt.DTypeLike, nbytes: int | None = None) -> tuple[Shape, np.dtype[Any]]:

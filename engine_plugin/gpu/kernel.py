@@ -12,10 +12,12 @@ from engine_plugin.gpu.driver import INSTALL, INSTALL_12, bindings
 
 
 class Kernel:
-    """Made by `Gpu.kernel`. It lasts as long as the engine."""
+    """A compiled CUDA function, from `ai.gpu.kernel`. It lasts as long as the engine."""
 
     def __init__(self, cuda: Cuda, source: str, name: str) -> None:
-        self.name, self._cuda = name, cuda
+        self.name = name
+        """The name of the function in its source."""
+        self._cuda = cuda
         image = compile_source(source, name, cuda.architecture)
         with cuda.current() as driver:
             cuda.modules.append(module := driver("cuModuleLoadData", image))
@@ -27,7 +29,7 @@ class Kernel:
                 self._sizes.append(found[2])
 
     def launch(self, blocks: int | tuple[int, ...], threads: int | tuple[int, ...], *arguments: Any) -> None:
-        """Queue it on `Gpu.stream` and return.
+        """Queue a run of `blocks` blocks of `threads` threads on `ai.gpu.stream`, and return without waiting.
 
         An array is passed as its address, an int as `int` and a float as `float`. Use numpy's scalars for the rest.
         """

@@ -2,7 +2,7 @@
 
 import contextlib
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, Self
 
 import numpy as np
@@ -10,48 +10,45 @@ import numpy as np
 from engine_plugin.core import checks
 from engine_plugin.core.errors import ClosedError, GpuError
 from engine_plugin.frame.stats import Allocation
-from engine_plugin.gpu.array import GpuArray, Shape
+from engine_plugin.gpu.array import ArrayStorage, GpuArray, Shape, address_of
 from engine_plugin.gpu.cuda import Cuda
-from engine_plugin.gpu.ledger import VramLedger
 from engine_plugin.gpu.memory import GpuMemory
 from engine_plugin.gpu.objects import TEXTURE_2D, GLObject
 
 _MAP_FLAGS = {"read_write": 0, "read": 1, "write": 2}  # CUgraphicsMapResourceFlags.
+_VIEW_ENDED = "This view of {} ended with its with block. Map it again, or keep a copy."
 
 
 class SharedResource:
-    """Made by `Gpu.share_buffer` and `Gpu.share_texture`. Use it on the thread that has the GL context."""
+    """A GL buffer or texture that kernels and tensor libraries can work on, inside `map`.
+
+    Made by `ai.gpu.share_buffer` and `ai.gpu.share_texture`. Use it on the thread that has the GL context.
+    """
 
     def __init__(
-        self,
-        target: GLObject,
-        cuda: Cuda | None,
-        no_cuda: str,
-        memory: GpuMemory,
-        ledger: VramLedger,
-        on_release: Callable[["SharedResource"], object],
+        self, target: GLObject, cuda: Cuda | None, no_cuda: str, memory: GpuMemory, live: list["SharedResource"]
     ) -> None:
-        self._target, self._cuda, self._memory, self._ledger = target, cuda, memory, ledger
-        self._on_release = on_release
+        """It is in `live` until it is released."""
+        self._target, self._cuda, self._memory, self._live = target, cuda, memory, live
         self._apart = cuda.apart if cuda else no_cuda
         self._layout: tuple[Shape, np.dtype[Any]] | None = None
         self._resource: Any = None
         self._linear: GpuArray | None = None
         """The CUDA copy of a texture, whose own memory is tiled, or of an object on another card."""
-        self._mapped: GpuArray | None = None
-        self._released = False
+        self._mapped = self._released = False
         self.reason = ""
-        """Why the contents go through the host, or "" if they do not."""
+        """Why `map` has to copy the contents through ordinary memory, or "" if it does not."""
         self._attach()
+        live.append(self)
 
     @property
     def zero_copy(self) -> bool:
-        """Whether the contents stay on the card."""
+        """Whether the contents stay on the GPU when they are mapped. If not, `reason` says why."""
         return not self.reason
 
     @contextlib.contextmanager
     def map(self, access: str = "read_write") -> Iterator[GpuArray]:
-        """Lend the contents, as they are after the GL calls so far. GL must leave the object alone meanwhile.
+        """A `with` block that gives the contents as an array, after all GL calls so far. GL must not use it inside.
 
         With "read", changes are not kept. With "write", every element must be written.
         """
@@ -60,16 +57,16 @@ class SharedResource:
             raise ClosedError(f"The sharing of {self._target} has ended. Share it again.")
         self._check_unmapped()
         shape, dtype = self._attach()
-        lend = self._through_host if self._resource is None else self._on_card
         try:
-            with lend(access, GpuArray(shape, dtype, self._cuda)) as array:
-                self._mapped = array
+            with self._through_host(access, shape, dtype) if self._resource is None else self._on_card(access) as data:
+                storage, self._mapped = ArrayStorage(self._cuda, data), True
                 try:
-                    yield array
+                    yield GpuArray(shape, dtype, storage)
                 finally:
-                    self._mapped = None
+                    self._mapped = False
+                    storage.ended = _VIEW_ENDED.format(self._target)
                     if (cuda := self._cuda) and not self._released:
-                        for stream in array._streams:
+                        for stream in storage.streams:
                             cuda.order(stream, cuda.stream)
         finally:
             if self._released:
@@ -87,7 +84,7 @@ class SharedResource:
         """End the sharing, before or after the object or its context goes. The object stays the game's."""
         if not self._released:
             self._released = True
-            self._on_release(self)
+            self._live.remove(self)
             if not self._mapped:  # Otherwise at the end of the block.
                 self._drop()
 
@@ -120,7 +117,7 @@ class SharedResource:
                 self._register(cuda)
             # A driver pads and tiles a texture, and does not say by how much.
             mb = math.prod(shape) * dtype.itemsize / 2**20
-            self._ledger.set(self, [Allocation(str(target), "shared", "gl", mb, measured=not texture)])
+            self._memory.ledger.set(self, [Allocation(str(target), "shared", "gl", mb, measured=not texture)])
             self._layout = layout
         return layout
 
@@ -145,53 +142,41 @@ class SharedResource:
                 driver("cuGraphicsUnregisterResource", resource)
         if linear:
             linear.release()
-        self._ledger.set(self)
+        self._memory.ledger.set(self)
 
     @contextlib.contextmanager
-    def _through_host(self, access: str, array: GpuArray) -> Iterator[GpuArray]:
-        if self._linear:
-            array._pointer = self._linear._address()
-        try:
-            if access != "write":
-                host = np.empty(array.shape, array.dtype) if self._linear else np.asarray(array)
-                self._target.read(host)
-                if self._linear:
-                    array.write(host)
-            yield array
-            if access != "read" and not self._released:
-                self._target.check()
-                self._target.write(array.read() if self._linear else np.asarray(array))
-        finally:
-            self._end(array)
+    def _through_host(self, access: str, shape: Shape, dtype: np.dtype[Any]) -> Iterator[Any]:
+        host, linear = np.zeros(shape, dtype), self._linear
+        if access != "write":
+            self._target.read(host)
+            if linear:
+                linear.write(host)
+        yield address_of(linear) if linear else host
+        if access != "read" and not self._released:
+            self._target.check()
+            self._target.write(linear.read() if linear else host)
 
     @contextlib.contextmanager
-    def _on_card(self, access: str, array: GpuArray) -> Iterator[GpuArray]:
-        cuda, resource = self._cuda, self._resource
+    def _on_card(self, access: str) -> Iterator[int]:
+        cuda, resource, linear = self._cuda, self._resource, self._linear
         assert cuda
         with cuda.current() as driver:
             driver("cuGraphicsResourceSetMapFlags", resource, _MAP_FLAGS[access])
             driver("cuGraphicsMapResources", 1, resource, cuda.stream)
             try:
-                if self._linear:
-                    array._pointer = self._linear._address()
+                if linear:
                     tiled = driver("cuGraphicsSubResourceGetMappedArray", resource, 0, 0)
                     if access != "write":
-                        _copy(cuda, tiled, array, to_texture=False)
+                        _copy(cuda, tiled, linear, to_texture=False)
+                    yield address_of(linear)
+                    if access != "read" and not self._released:
+                        _copy(cuda, tiled, linear, to_texture=True)
                 else:  # The address may differ at each mapping.
-                    array._pointer = int(driver("cuGraphicsResourceGetMappedPointer", resource)[0])
-                yield array
-                if self._linear and access != "read" and not self._released:
-                    _copy(cuda, tiled, array, to_texture=True)
+                    yield int(driver("cuGraphicsResourceGetMappedPointer", resource)[0])
             except BaseException:
                 driver.api.cuGraphicsUnmapResources(1, resource, cuda.stream)  # Its failure would hide the cause.
                 raise
-            else:
-                driver("cuGraphicsUnmapResources", 1, resource, cuda.stream)
-            finally:
-                self._end(array)
-
-    def _end(self, array: GpuArray) -> None:
-        array._ended = f"This view of {self._target} ended with its with block. Map it again, or keep a copy."
+            driver("cuGraphicsUnmapResources", 1, resource, cuda.stream)
 
 
 def _copy(cuda: Cuda, tiled: Any, array: GpuArray, *, to_texture: bool) -> None:
@@ -203,7 +188,7 @@ def _copy(cuda: Cuda, tiled: Any, array: GpuArray, *, to_texture: bool) -> None:
         f"{texture}MemoryType": api.CUmemorytype.CU_MEMORYTYPE_ARRAY,
         f"{texture}Array": tiled,
         f"{linear}MemoryType": api.CUmemorytype.CU_MEMORYTYPE_DEVICE,
-        f"{linear}Device": array._address(),
+        f"{linear}Device": address_of(array),
         f"{linear}Pitch": row,
     }
     for name, value in fields.items():

@@ -1,12 +1,15 @@
 """`Engine.gpu`: the graphics card, as the game sees it."""
 
+import sys
 from collections.abc import Callable, Generator
+from dataclasses import dataclass
 from typing import Any, Literal, overload
 
 import numpy.typing as npt
 
+from engine_plugin.backends.survey import survey
 from engine_plugin.core import checks
-from engine_plugin.core.errors import GpuError, InputError
+from engine_plugin.core.errors import Error, GpuError, InputError
 from engine_plugin.core.features import FEATURES
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.array import GpuArray, Shape, layout
@@ -14,9 +17,8 @@ from engine_plugin.gpu.cuda import Cuda
 from engine_plugin.gpu.kernel import Kernel
 from engine_plugin.gpu.memory import Allocator, GpuMemory
 from engine_plugin.gpu.objects import GLBuffer, GLObject, GLTexture
-from engine_plugin.gpu.placement import DisplayGpu
+from engine_plugin.gpu.placement import CARD_FEATURES, DisplayGpu, GpuSurvey
 from engine_plugin.gpu.sharing import SharedResource
-from engine_plugin.inference.devices import Device, devices, look_for_cards
 from engine_plugin.inference.gpu_jobs import GpuJobRunner, Work
 from engine_plugin.inference.job import Job, OnResult
 from engine_plugin.inference.job_table import JobRequest
@@ -24,22 +26,41 @@ from engine_plugin.inference.runtime import Runtime
 from engine_plugin.inference.vram import Placement
 from engine_plugin.workers.parent.call import ChildCall
 
+_SURVEY = "engine_plugin.backends.survey:survey"
+
+
+@dataclass(frozen=True)
+class Device:
+    """The CPU or a GPU, as `ai.gpu.devices` lists it for a settings screen."""
+
+    name: str
+    """What to pass as `device`, such as "cpu" or "cuda:0"."""
+    description: str
+    """Its name for the player, such as "NVIDIA GeForce RTX 3060"."""
+    usable: bool
+    """Whether the feature can run on it."""
+    reason: str = ""
+    """Why it is not usable, and the fix."""
+    free_mb: float = 0.0
+    """The video memory that was free when the list was first asked for."""
+    total_mb: float = 0.0
+    """All of its video memory, or 0 for the CPU."""
+
 
 class Gpu:
-    """Use it on the game's thread, once the window is open.
+    """`ai.gpu`: where the models run, and CUDA for the game's own use. Use it on the game's thread, with a window open.
 
     CUDA starts in the game's process at the first call that needs it, which holds up that frame. Models do
     not need it: `devices`, `placements`, `unload` and `reload` never start it.
     """
 
     def __init__(self, runtime: Runtime) -> None:
-        self._runtime, self._ledger = runtime, runtime.vram.ledger
-        self._memory = GpuMemory(self._ledger)
+        self._runtime, self._memory = runtime, GpuMemory(runtime.vram.ledger)
         self._cuda: Cuda | None = None
         self._no_cuda = ""
         self._jobs: GpuJobRunner | None = None
         self._shared: list[SharedResource] = []
-        self._probes: dict[str, ChildCall | None] = {}
+        self._probes: dict[str, ChildCall] = {}
         runtime.events.listen("closed", self._close)
 
     @property
@@ -49,7 +70,7 @@ class Gpu:
 
     @property
     def reason(self) -> str:
-        """The card that CUDA uses, or what is missing."""
+        """In words, which GPU CUDA uses, or what is missing and how to get it."""
         if not (cuda := self._start()):
             return self._no_cuda
         return f"{cuda.name} is {cuda.description}" + (
@@ -68,24 +89,28 @@ class Gpu:
     def devices(self, feature: str, *, wait: bool) -> tuple[Device, ...] | None: ...
 
     def devices(self, feature: str, *, wait: bool = True) -> tuple[Device, ...] | None:
-        """The CPU, then each card or the reason for none. Without `wait`, None until the answer is in."""
+        """Where a feature such as "gpt" can run: the CPU, then each GPU or the reason that there is none.
+
+        The first call starts a process to find out. With `wait=False` the result is None until it has answered.
+        """
         self._runtime.check_open()
-        if checks.choice("feature", feature, FEATURES) not in self._probes:
-            self._probes[feature] = look_for_cards(feature)
-        search = self._probes[feature]
-        return devices(feature, search) if wait or not search or search.done else None
+        if checks.choice("feature", feature, FEATURES) in CARD_FEATURES and feature not in self._probes:
+            # Only the feature's runtime knows, and the game is not to import that.
+            self._probes[feature] = ChildCall("the process that looks for cards", _SURVEY, feature)
+        search = self._probes.get(feature)
+        return _devices(feature, search) if wait or not search or search.done else None
 
     @property
     def placements(self) -> tuple[Placement, ...]:
-        """Of every model that is loaded, the characters' included."""
+        """Where each loaded model runs and why, the characters' models included."""
         return tuple(placed for worker in self._runtime.workers if (placed := worker.placement))
 
     def unload(self) -> None:
-        """Move every model to the CPU until `reload`. Jobs that have begun on a card are cancelled."""
+        """Free video memory by moving every model to the CPU, until `reload`. Jobs begun on a GPU are cancelled."""
         self._keep_off_cards(True)
 
     def reload(self) -> None:
-        """Place the models afresh, in the video memory that is free now."""
+        """After `unload`, move the models back into the video memory that is free now, in the background."""
         self._keep_off_cards(False)
 
     def share_buffer(self, buffer: Any, dtype: npt.DTypeLike = "uint8", shape: int | Shape = -1) -> SharedResource:
@@ -97,11 +122,11 @@ class Gpu:
         return self._share(GLTexture(texture))
 
     def array(self, shape: int | Shape, dtype: npt.DTypeLike = "float32", *, name: str = "array") -> GpuArray:
-        """Memory for kernels, with undefined contents, until its `release()`. `name` is for the ledger."""
+        """Memory for kernels, with undefined contents, until its `release()`. `name` shows in `ai.stats.vram`."""
         return self._memory.array(self._start(), *layout(shape, dtype), checks.text("name", name), "array")
 
     def kernel(self, source: str, name: str) -> Kernel:
-        """Compile CUDA C++ and take the `extern "C" __global__` function `name`. It takes a loading screen's time."""
+        """Compile CUDA C++ and return its `extern "C" __global__` function `name`. It is slow: call it at load."""
         return Kernel(self._need_cuda(), checks.text("source", source), checks.text("name", name, empty=False))
 
     def submit(self, on_result: OnResult, work: Work) -> Job:
@@ -131,7 +156,7 @@ class Gpu:
         self._memory.allocator = value
 
     def on(self, event: str, fn: Callable[[Allocation], object] | None = None) -> Any:
-        """Call `fn` inside `begin_frame()` for each "allocate" or "release" in the ledger. Also a decorator."""
+        """Call `fn` inside `begin_frame()` with each "allocate" or "release" of video memory. Also a decorator."""
         return self._runtime.events.on(event, fn, ("allocate", "release"))
 
     def _keep_off_cards(self, off: bool) -> None:
@@ -144,7 +169,7 @@ class Gpu:
 
     def _close(self) -> None:
         """Work first, then what it works on, then the context."""
-        for probe in filter(None, self._probes.values()):
+        for probe in self._probes.values():
             probe.close()
         if self._jobs:
             self._jobs.close()
@@ -155,9 +180,7 @@ class Gpu:
             self._cuda.close()
 
     def _share(self, target: GLObject) -> SharedResource:
-        shared = SharedResource(target, self._start(), self._no_cuda, self._memory, self._ledger, self._shared.remove)
-        self._shared.append(shared)
-        return shared
+        return SharedResource(target, self._start(), self._no_cuda, self._memory, self._shared)
 
     def _start(self) -> Cuda | None:
         self._runtime.check_open()
@@ -175,3 +198,14 @@ class Gpu:
         if not (cuda := self._start()):
             raise GpuError(f"This needs CUDA; check ai.gpu.available first. {self._no_cuda}")
         return cuda
+
+
+def _devices(feature: str, search: ChildCall | None) -> tuple[Device, ...]:
+    """Blocks until the search is done."""
+    try:
+        found: GpuSurvey = search.result() if search else survey(feature)
+    except Error as error:
+        found = GpuSurvey(missing=str(error))
+    cards = [Device(card.name, card.description, True, "", card.free_mb, card.total_mb) for card in found.cards]
+    missing = Device("metal" if sys.platform == "darwin" else "cuda", "Graphics card", False, found.missing)
+    return Device("cpu", "Processor", True), *(cards or [missing])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu import placement
-from engine_plugin.gpu.ledger import VramLedger
+from engine_plugin.gpu.memory import VramLedger
 from engine_plugin.gpu.placement import DisplayGpu, GpuDevice, PlacementPlan, VramNeeds
 from engine_plugin.system.opengl import current_context
 
@@ -18,14 +18,19 @@ class Placement:
     """Where an instance's model runs, and why."""
 
     feature: str
+    """What the model does, such as "asr" or "gpt"."""
     model: str
+    """The name of the model that was loaded."""
     device: str
-    """ "cpu", or cards as in "cuda:0" and "vulkan:1,0"."""
+    """Either "cpu", or one or more GPUs, as in "cuda:0" and "vulkan:1,0"."""
     layers: int
-    """How many are on a card, of `total_layers`. Whisper counts as one, and both are 0 on the CPU."""
+    """How many of the model's layers are on a GPU. The rest run on the CPU."""
     total_layers: int
+    """How many layers it has. Whisper counts as one, and it may be 0 for a model that is wholly on the CPU."""
     vram_mb: float
+    """The video memory that it takes."""
     reason: str
+    """Why it runs there, in words."""
 
 
 class VramPlanner:

@@ -16,7 +16,7 @@ from engine_plugin.core.slots import Slot
 from engine_plugin.gpu.array import GpuArray
 from engine_plugin.gpu.kernel import Kernel
 from engine_plugin.gpu.sharing import SharedResource
-from engine_plugin.inference.devices import Device
+from engine_plugin.inference.gpu import Device
 from engine_plugin.inference.vram import Placement
 from engine_plugin.npcs.conversation import Conversation
 

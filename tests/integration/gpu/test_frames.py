@@ -11,7 +11,6 @@ from support import eventually, pump, python
 import engine_plugin as ep
 from benchmarks.gpu import Scene
 from engine_plugin.frame import window
-from engine_plugin.gpu import fences
 from engine_plugin.gpu.pacer import GpuPacer
 
 FILL = 'extern "C" __global__ void add(int* total, int amount) { total[threadIdx.x] += amount; }'
@@ -58,7 +57,7 @@ def test_the_games_thread_goes_on_while_a_fence_is_unfinished(gl, pacer):
 
 
 def test_with_no_second_context_the_opening_is_predicted_from_timer_queries(gl, pacer, monkeypatch):
-    monkeypatch.setattr(fences, "second_context", lambda _: None)
+    monkeypatch.setattr("engine_plugin.gpu.pacer.second_context", lambda _: None)
     scene = Scene(gl, 0.005)
     for _ in range(5):
         frame(pacer, scene.draw)

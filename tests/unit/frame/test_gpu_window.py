@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.gpu import Figures, report
-from benchmarks.simulated_card import Scenario, simulate
+from benchmarks.gpu import report
+from benchmarks.simulated_card import Outcome, Scenario, simulate
 from engine_plugin.frame import gpu_window, policy, window
 from engine_plugin.frame.gate import FrameGate
 
@@ -17,10 +17,6 @@ PERIOD = 1 / 60
 def granted(now, **changes):
     usual = {"gap": gpu_window.GpuWindow(0.010, 0.016), "slack": 0.006, "period": PERIOD, "cost": 0.001, "spent": 0.0}
     return gpu_window.grant(now=now, **{**usual, "waited": 0.005, "mode": policy.BALANCE, "budget": 0.0, **changes})
-
-
-def p99_ms(outcome):
-    return Figures(outcome.frame_s).p99_ms
 
 
 @given(st.floats(0.010, 0.03), st.floats(0.0001, 0.003), st.floats(0, 0.01))
@@ -55,7 +51,7 @@ def test_cut_points_stay_put_while_a_layers_time_wavers_around_a_boundary():
 def test_on_a_simulated_card_the_budget_meets_its_targets(change):
     scenario = Scenario(**{"frames": 100, **change})
     none, ours = (simulate(scenario, kind) for kind in ("none", "budgeted"))
-    assert (ours.missed, p99_ms(ours) <= 1.1 * p99_ms(none)) == (0, True)
+    assert (ours.missed, ours.p99_ms <= 1.1 * none.p99_ms) == (0, True)
     assert ours.inference_s / ours.seconds >= 0.8 * (1 - scenario.scene_share)
 
 
@@ -64,7 +60,7 @@ def test_on_a_simulated_card_unbudgeted_inference_misses_every_frame():
 
 
 def test_the_benchmark_cannot_meet_its_token_target_with_a_scene_that_fills_the_frame():
-    runs = {name: Figures([0.02], tokens=1, seconds=1) for name in ("none", "budgeted")}
+    runs = {name: Outcome([0.02], tokens=1, seconds=1) for name in ("none", "budgeted")}
     assert (report(runs, 2, 0.4), report(runs, 2, -0.2)) == (True, False)
 
 
