@@ -90,6 +90,19 @@ def test_a_buffer_and_a_texture_made_with_pyopengl_go_both_ways(anywhere, GL, im
     assert in_buffer.tobytes() == in_texture.tobytes() == (VALUES + 1).tobytes()
 
 
+def test_an_array_is_copied_into_a_view_and_ends_when_it_is_released(anywhere, gl):
+    buffer, array = gl.buffer(reserve=VALUES.nbytes), anywhere.gpu.array(12)
+    array.write(VALUES)
+    with anywhere.gpu.share_buffer(buffer, np.float32).map("write") as view:
+        view.release()  # It is only lent, so this does nothing.
+        view.write(array)
+    array.release()
+    array.release()
+    assert floats(buffer) == VALUES.tolist()
+    with pytest.raises(ep.ClosedError, match="was released"):
+        array.read()
+
+
 def test_a_kernel_changes_a_gl_buffer(with_cuda, gl):
     buffer = gl.buffer(VALUES)
     with with_cuda.gpu.share_buffer(buffer, np.float32).map() as array:

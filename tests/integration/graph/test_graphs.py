@@ -148,6 +148,16 @@ def test_a_graph_nests_in_another_and_fuses_with_it(ai, order, sent):
     assert (outer.evaluate(rows=[[1], [3, 9, 4], []]), len(sent)) == ({"tops": [2, 9, 2]}, 1)
 
 
+@pytest.mark.parametrize("where", ["thread", "worker"])
+def test_the_options_of_a_nested_graph_reach_a_stage_in_its_loop(ai, order, where):
+    mark = ai.stage(lambda text, options=".": text + options)
+    lines = g.map(lambda text: g.apply(str.upper, mark(text=text)["text"], where=where), g.input("texts"))
+    inner = ai.graph(lines=lines)
+    outer = ai.graph(own=inner(texts=["a"], options={mark: "!"})["lines"], plain=inner(texts=["b"])["lines"])
+    assert outer.evaluate() == {"own": ["A!"], "plain": ["B."]}
+    assert outer.evaluate(options={mark: "?"}) == {"own": ["A?"], "plain": ["B?"]}
+
+
 def test_nodes_show_in_a_profile(ai, order, tmp_path):
     def double(x):
         return 2 * x

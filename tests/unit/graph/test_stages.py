@@ -49,6 +49,22 @@ def test_a_misused_stage_says_how(use, message):
         use(ai)
 
 
+def test_a_lazy_class_is_made_by_load_and_once_for_all_its_graphs(ai):
+    made = []
+
+    class Noted(Counter):
+        def __init__(self):
+            super().__init__()
+            made.append(self)
+
+    stage = ai.stage(Noted, where="game", lazy=True)
+    first, second = (ai.graph(count=stage()["output"]) for _ in range(2))
+    assert not made
+    stage.load()
+    assert (len(made), stage.ready) == (1, True)
+    assert [first.evaluate(), second.evaluate(), len(made)] == [{"count": 1}, {"count": 2}, 1]
+
+
 def test_an_embedder_that_gives_only_vectors_answers_queries_and_serves_a_character():
     def letters(texts):
         return np.array([[text.lower().count(letter) for letter in "abcdefghijklmnopqrstuvwxyz"] for text in texts])
