@@ -25,11 +25,11 @@ PAGE = Path(__file__).resolve().parents[1] / "docs" / "reference.md"
 MODULES = {"ep": engine_plugin, "g": graph, "hosts": hosts, "testing": testing}
 INTRODUCTION = """# Reference
 
-`python scripts/reference.py` writes this page from the docstrings. A name that is not here is internal. A class with no
-constructor here comes from the engine. `ep` is `engine_plugin`, and `g` is `engine_plugin.graph`."""
-CONSTRUCTED = {"Audio", "Chat", "DialogueBox", "Endpoint", "Engine", "GLOverlay", "Hybrid", "PushToTalk", "SurfaceOverlay"}
-"""The classes that a game calls itself. The options are too, and their fields show the defaults."""
-SPECIAL = {"__call__", "__await__", "__aiter__"}
+`python scripts/reference.py` writes this page from the docstrings. A name that is not here is internal. Call a class
+yourself only if it is an exception, or is shown with arguments or defaults: the others come from the engine.
+`ep` is `engine_plugin`, and `g` is `engine_plugin.graph`."""
+CONSTRUCTED = ("ep.Audio", "ep.Chat", "ep.Endpoint", "ep.Engine", "ep.Hybrid", "ep.Result", "hosts.", "testing.")
+"""How the names begin of the classes that a game calls itself. Options show their defaults field by field instead."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,8 @@ def parameters(function: Any) -> str:
             shown.append("*")
         if one.name != "self":
             shown.append(str(one.replace(annotation=one.empty)))
+        if one.kind is one.POSITIONAL_OR_KEYWORD and one.default is one.empty and "=" in "".join(shown):
+            shown[-1] += "=..."  # Its default is the very marker that `inspect` uses for none.
     return f"({literal(', '.join(shown))})"
 
 
@@ -105,7 +107,7 @@ def members(kind: type) -> dict[str, Entry]:
                 found[name] = entry
         for method in methods:
             is_setter = any(ast.unparse(one).endswith(".setter") for one in method.decorator_list)
-            if not is_setter and (not method.name.startswith("_") or method.name in SPECIAL):
+            if not is_setter and not method.name.startswith("_"):
                 member = getattr(base, method.name)
                 name = method.name + (parameters(member) if callable(member) else "")
                 found[method.name] = Entry(name, one_line(inspect.getdoc(member)), classes_in(method.returns, base))
@@ -125,7 +127,7 @@ def sections() -> dict[str, list[Entry]]:
 
     def add(title: str, kind: type) -> None:
         entries = list(members(kind).values())
-        name = title + (parameters(kind) if kind.__name__ in CONSTRUCTED else "")
+        name = title + (parameters(kind) if title.startswith(CONSTRUCTED) else "")
         bases = [f"Extends `{key}`." for key, base in exports().items() if base in kind.__bases__]
         doc = one_line(ast.get_docstring(definition(kind)))
         if issubclass(kind, Exception):
@@ -150,10 +152,9 @@ def sections() -> dict[str, list[Entry]]:
 
 def commands(*words: str) -> Iterator[Entry]:
     """Read from `--help`, as argparse has no public way to list them."""
-    output = io.StringIO()
-    with mock.patch.dict(os.environ, COLUMNS="999", NO_COLOR="1"):
-        with contextlib.redirect_stdout(output), contextlib.suppress(SystemExit):
-            cli.main([*words, "--help"])
+    plain = mock.patch.dict(os.environ, COLUMNS="999", NO_COLOR="1")
+    with plain, contextlib.redirect_stdout(io.StringIO()) as output, contextlib.suppress(SystemExit):
+        cli.main([*words, "--help"])
     for name, about in re.findall(r"^    (\w+)\s+(.+)", output.getvalue(), re.MULTILINE):
         yield Entry(" ".join(["engine-plugin", *words, name]), f"{about[0].upper()}{about[1:]}.")
 
