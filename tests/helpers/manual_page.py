@@ -48,7 +48,7 @@ def run(page, make_engine, **names):
         ai, logger = ep.Engine(), logging.getLogger("engine_plugin")
         level = logger.level
         names |= {name: MagicMock() for name in GAME}
-        names |= {"__name__": "__main__", "ep": ep, "ai": ai, "Literal": Literal, "api_key": "unused"}
+        names |= {"__name__": "__main__", "__file__": "game.py", "ep": ep, "ai": ai, "Literal": Literal, "api_key": "x"}
         names |= {"player": MagicMock(position=(0, 0, 0), right=(1, 0, 0)), "play": lambda: pump_for(ai, 0.05)}
         try:
             for block in blocks(page, "python"):
