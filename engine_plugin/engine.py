@@ -157,7 +157,7 @@ class Engine:
         return self._npc_manager.add(character if voice else dataclasses.replace(character, voice=None))
 
     def converse(self, npcs: Iterable[NPC], topic: str, lines: int = 4) -> Conversation:
-        """Have characters take turns on `topic`, at low priority."""
+        """Have characters take turns on `topic`, at low priority, until the player speaks to one or a line repeats."""
         return self._npc_manager.converse(npcs, topic, lines)
 
     def create(
@@ -172,7 +172,7 @@ class Engine:
         api_key: str | None = None,
     ) -> Instance:
         """Load an "asr", "gpt", "tts" or "embed" model for your own use, by name, GUID or path. Without `model` it is
-        the engine's choice.
+        the engine's choice. `settings` override its card's.
         """
         self._runtime.check_open()
         plain = device == "auto" and all(one is None for one in (threads, settings, url, api_key))
@@ -192,7 +192,8 @@ class Engine:
     def stage(self, source: Callable[..., Any] | str, /, *arguments: Any, **settings: Any) -> Stage:
         """A function, a class or a registered name as an instance.
 
-        The settings are `where`, `lazy`, `name`, `inputs`, `outputs` and `feature`. Any others go to the constructor.
+        The settings are `where`, `lazy` (load at the first job), `name`, `feature`, and `inputs` and `outputs` (a list
+        of names, or a dict of types). Any others go to the constructor.
         """
         self._runtime.check_open()
         return self._graphs.stage(source, arguments, settings)
@@ -208,7 +209,12 @@ class Engine:
         where: str = "worker",
         lazy: bool = False,
     ) -> Stage:
-        """An ONNX model as an instance, with a slot for each of its named tensors."""
+        """An ONNX file, or a folder with a model.onnx, as an instance with a slot for each named tensor. It blocks
+        while the file is read.
+
+        `outputs` are the tensors to fetch, by default all. `batch` is how many items of a `g.map` may be joined on the
+        first axis.
+        """
         self._runtime.check_open()
         return self._graphs.onnx(path, provider, outputs, threads, batch, where, lazy)
 
@@ -225,7 +231,9 @@ class Engine:
         location: str | None = None,
         language: str | None = None,
     ) -> list[ModelInfo]:
-        """The known models, smallest first. Each argument narrows the list. Loads and downloads nothing."""
+        """The known models, smallest first, read from the disk. Each argument narrows the list: `location` may also be
+        "gpu", and `language` a locale.
+        """
         return query(self._runtime.repository, feature, model, vram_mb, location, language)
 
     @property

@@ -1,1 +1,1 @@
-"""Long and rough use of the plugin, with the smallest models. docs/reliability.md has the results."""
+"""Long and rough use of the plugin, with the smallest models. docs/performance.md has the results."""

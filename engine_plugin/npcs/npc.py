@@ -56,7 +56,7 @@ class NPC:
 
     @property
     def temperature(self) -> float:
-        """How much its wording varies."""
+        """How much its wording varies: 0.7 at an endpoint, and locally 0.3, or 0 with a fact or result to give."""
         return self._context.prompts.options().temperature
 
     @temperature.setter
@@ -134,8 +134,8 @@ class NPC:
     ) -> Any:
         """Decorate a function that the player can ask for, with phrases that would ask for it.
 
-        It runs inside `begin_frame()`. It returns a sentence on what happened, or raises `Refused`. It is offered only
-        while `when` is true, with the values that `choices` gives then. With `confirm` the character asks first.
+        It runs inside `begin_frame()`, and never after a cancel. It is offered only while `when` holds and `choices`
+        gives a value for each needed parameter. With `confirm` the character asks first, and a string is the question.
         """
         return self._register(examples, name, ActionOptions(aliases, when, confirm, choices))
 

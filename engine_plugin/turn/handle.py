@@ -27,7 +27,7 @@ class Turn:
         """Milliseconds from the key's release, or from `tell` or `hear`, to each stage that was reached:
         speech_end_ms (so usually negative), transcript_ms, decided_ms, first_word_ms, first_sound_ms and done_ms."""
         self.why = Why()
-        """What the character was offered, what it chose, and what was kept out of its reply."""
+        """Its `Why`, which is filled in once decided_ms is in `timings`."""
         self._cancel, self._waiting = cancel, waiting
 
     def cancel(self) -> None:

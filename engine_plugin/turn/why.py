@@ -38,8 +38,11 @@ class ActionCall:
 
 @dataclass(frozen=True)
 class Dropped:
+    """A sentence that failed a check."""
     text: str
+    """As the model wrote it."""
     reason: str
+    """Which check."""
 
     def __str__(self) -> str:
         return f'"{self.text}": {self.reason}'
@@ -54,13 +57,13 @@ class Why:
     actions: list[str] = field(default_factory=list)
     """The names of those that were offered."""
     calls: list[ActionCall] = field(default_factory=list)
-    """An `ActionCall` for each call that was considered."""
+    """An `ActionCall` for each call that was considered. The likeliest is listed even if it was too unlikely."""
     asked: bool = False
     """The reply asks before acting."""
     prompt: str = ""
     """What the reply was written from. It holds the persona and any freed secret, so keep it from players."""
     dropped: list[Dropped] = field(default_factory=list)
-    """The sentences that failed a check, each with its `text` and `reason`."""
+    """The sentences that the player did not get."""
 
     def __str__(self) -> str:
         parts: dict[str, list[Any]] = {

@@ -12,7 +12,7 @@ _MOST_PAN = 0.8  # A voice to one side still reaches the far ear.
 
 
 class Speaker:
-    """`Engine.speaker`. It opens when a character is about to speak."""
+    """`Engine.speaker`. It opens when a character is about to speak, and closes after a minute of silence."""
 
     volume = checks.Number(0, 4)
     """From 0 to 4, for all voices."""

@@ -1,4 +1,4 @@
-"""A session's KV cache on the disk. docs/gpt.md gives the format."""
+"""A session's KV cache on the disk. docs/inference.md gives the format."""
 
 import contextlib
 import hashlib

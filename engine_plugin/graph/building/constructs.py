@@ -95,7 +95,7 @@ def fold(
     With `partial=True`, or a function of the state, each pass gives the job a PARTIAL result.
     """
     body = _body(body, "The body of g.fold", 2)
-    state = _State("fold", start, partial)
+    state = _LoopState("fold", start, partial)
     bodies, outer = trace("the body of g.fold", (state.form, UNKNOWN), lambda *given: state.next(body(*given)))
     return view(_loop("fold", (_items("fold", items), state.start, *outer), bodies, state.end, where, limit))
 
@@ -111,7 +111,7 @@ def while_(
 ) -> Any:
     """The state after `state = body(state)` for as long as `condition(state)` is true. The rest is as for `fold`."""
     condition, body = _body(condition, "The condition of g.while_", 1), _body(body, "The body of g.while_", 1)
-    state = _State("while_", start, partial)
+    state = _LoopState("while_", start, partial)
     builders = (lambda given: lift(condition(given))), (lambda given: state.next(body(given)))
     bodies, outer = trace("the body of g.while_", (state.form,), *builders)
     return view(_loop("while", (state.start, *outer), bodies, state.end, where, limit))
@@ -124,7 +124,7 @@ def _body(function: Callable[..., Any], what: str, count: int) -> Callable[..., 
     return functools.partial(apply, function) if built_in else function
 
 
-class _State:
+class _LoopState:
     def __init__(self, loop: str, start: Any, partial: Partial) -> None:
         self._loop, self._partial = loop, partial
         self.start = lift(start, apart=True)

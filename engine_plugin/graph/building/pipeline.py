@@ -105,7 +105,7 @@ def by_sentence(stage: Any) -> StageSpec:
 
 
 @dataclass(frozen=True)
-class _Offer:
+class _StageOutputs:
     """What a stage has given, for those after it."""
 
     name: str
@@ -118,18 +118,18 @@ class PipelineBuilder:
     """`context` has values that any stage may ask for by name. With `closed`, the caller can give no others."""
 
     def __init__(self, context: Mapping[str, Any] = {}, *, closed: bool = False) -> None:
-        self._offers: list[_Offer] = []
+        self._offers: list[_StageOutputs] = []
         self._context, self._closed = dict(context), closed
 
     def offer(self, name: str, slots: Sequence[Slot], values: Mapping[str, Any]) -> None:
-        self._offers.append(_Offer(name, tuple(slots), Record(values)))
+        self._offers.append(_StageOutputs(name, tuple(slots), Record(values)))
 
     def add(self, stage: StageSpec) -> None:
         given = {**stage.fixed, **self.take(stage.name, [one for one in stage.inputs if one.name not in stage.fixed])}
         node = self._by_sentence(stage, given) if stage.by_sentence else _run(stage, given)
         if stage.on_result:
             node = Node("watch", (node,), stage.on_result, node.form, stage.name)
-        self._offers.append(_Offer(stage.name, stage.outputs, view(node)))
+        self._offers.append(_StageOutputs(stage.name, stage.outputs, view(node)))
 
     def take(self, name: str, slots: Sequence[Slot]) -> dict[str, Any]:
         """The values that a stage with these inputs would get now."""
@@ -173,7 +173,7 @@ class PipelineBuilder:
             f"takes {_listed(slots)}. Put a function between them that turns one into the other."
         )
 
-    def _find(self, stage: str, slot: Slot, offers: Sequence[_Offer] | None = None, *, required: bool = True) -> Any:
+    def _find(self, stage: str, slot: Slot, offers: Sequence[_StageOutputs] | None = None, *, required: bool = True) -> Any:
         unnamed, needed_by = [], ""
         for offer in reversed(self._offers if offers is None else offers):
             if not offer.slots:
@@ -245,7 +245,7 @@ def _parameters(function: Callable[..., Any]) -> list[tuple[Slot, inspect.Parame
     return signature.parameters(function, first_of_many=True)
 
 
-def _has(offer: _Offer, name: str) -> Slot | None:
+def _has(offer: _StageOutputs, name: str) -> Slot | None:
     return next((slot for slot in offer.slots if slot.name == name), None)
 
 
