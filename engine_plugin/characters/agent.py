@@ -52,7 +52,7 @@ class Agent:
         self.character, self.language, self._world = character, language, world
         self.on_new: Callable[[list[str]], None] = lambda _: None
         """Gets each text that a line may later be compared with."""
-        self.facts = Facts(character.knows, lambda texts: self.on_new(texts))
+        self.facts = Facts(character.facts, lambda texts: self.on_new(texts))
         for text, flag in character.secrets:
             self.facts.add(text, when=flag)
         self.actions: dict[str, Action] = {}

@@ -2,20 +2,26 @@
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeVar
 
-from engine_plugin.characters.facts import passages
+from msgspec import Meta, Struct
+
+from engine_plugin.characters.lore import passages
 from engine_plugin.core import checks, files, limits
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.languages import LANGUAGES
+from engine_plugin.core.records import RecordError, check_format, convert, fault_at
 from engine_plugin.core.text_files import parse_toml, read_text
 
 FORMAT = 1
 
+_T = TypeVar("_T")
 _KEY_SHOWN = 80
+_MOST = limits.TEXT_CHARACTERS.most
+_Text = Annotated[str, Meta(pattern=r"\S", max_length=_MOST, description=f"text, of 1 to {_MOST:,} characters")]
 
 
 @dataclass(frozen=True)
@@ -23,6 +29,8 @@ class Character:
     name: str
     persona: str
     knows: list[str] = field(default_factory=list)
+    lore: dict[str, str] = field(default_factory=dict)
+    """The facts in its lore files, by key."""
     voice: str | None = None
     language: str | None = None
     speed: float = 1.0
@@ -34,134 +42,110 @@ class Character:
     actions: dict[str, list[str]] = field(default_factory=dict)
     """More example phrases, by the name of the game's function."""
 
+    @property
+    def facts(self) -> dict[str, str]:
+        """All that it knows at the start, by key, but for secrets."""
+        return {text: text for text in map(str.strip, self.knows) if text} | self.lore
+
+
+class _Secret(Struct, forbid_unknown_fields=True):
+    text: _Text
+    when: _Text
+
+
+class _Example(Struct, forbid_unknown_fields=True):
+    player: _Text
+    reply: _Text
+
+
+class _CharacterKeys(Struct, forbid_unknown_fields=True):
+    name: _Text
+    persona: _Text
+    format: Annotated[int, Meta(ge=1)] = FORMAT
+    knows: list[str] | str = []
+    lore: list[str] | str = []
+    voice: _Text | None = None
+    language: _Text | None = None
+    speed: Annotated[float, Meta(ge=0.25, le=4)] = 1.0
+    improvises: Annotated[bool, Meta(description="true or false, without quotes")] = False
+    terms: list[str] | str = []
+    secrets: Annotated[list[_Secret], Meta(description="[[secrets]] sections, each with text and when")] = []
+    examples: Annotated[list[_Example], Meta(description="[[examples]] sections, each with player and reply")] = []
+    actions: Annotated[dict[str, Any], Meta(description='an [actions] section, with lines like sell = ["Buy"]')] = {}
+
 
 def read_character(path: str | os.PathLike[str]) -> Character:
-    source = read_text("character file", path)
-    file = files.absolute(path)
+    """A fault is an InputError that gives its line and key."""
+    source, file = read_text("character file", path), files.absolute(path)
+    table = parse_toml(str(file), source)
     try:
-        table = parse_toml(source)
+        check_format(str(file), table, FORMAT)
+        return _character(convert(str(file), table, _CharacterKeys), file.parent)
+    except RecordError as error:
+        key = [step for step in error.path if isinstance(step, str)][-1][:_KEY_SHOWN]
+        misplaced = len(error.path) > 2 and key in _CharacterKeys.__struct_fields__
+        order = " Keys for the character go above the first [section]." if misplaced else ""
+        line = _line(source.split("\n"), table, error.path)
+        raise InputError(f"{file}, line {line}, key {key!r}: {error.problem}{order}") from None
+
+
+def _character(keys: _CharacterKeys, folder: Path) -> Character:
+    voice = keys.voice and keys.voice.strip()
+    if voice and re.search(r"\.onnx$|[/\\]", voice, re.IGNORECASE):
+        voice = str(_checked("voice", _beside, folder, voice))
+    return Character(
+        name=keys.name.strip(),
+        persona=keys.persona.strip(),
+        knows=_checked("knows", checks.texts, "knows", keys.knows),
+        lore=_checked("lore", _lore, folder, keys.lore),
+        voice=voice,
+        language=keys.language and _checked("language", checks.choice, "language", keys.language, LANGUAGES),
+        speed=keys.speed,
+        improvises=keys.improvises,
+        terms=_checked("terms", checks.texts, "terms", keys.terms),
+        secrets=[(one.text.strip(), one.when.strip()) for one in keys.secrets],
+        examples=[(one.player.strip(), one.reply.strip()) for one in keys.examples],
+        actions={name: _checked(("actions", name), checks.texts, name, said) for name, said in keys.actions.items()},
+    )
+
+
+def _checked(key: str | tuple[str, ...], check: Callable[..., _T], *arguments: object) -> _T:
+    """Call `check`, and blame `key` for its fault."""
+    try:
+        return check(*arguments)
     except InputError as error:
-        raise InputError(f"{file}{_syntax(source, str(error))}") from None
-    return _CharacterReader(file, source).character(table)
+        raise fault_at("", [key] if isinstance(key, str) else key, str(error)) from None
 
 
-def _syntax(source: str, message: str) -> str:
-    found = re.fullmatch(r"(.*) \(at line (\d+), column \d+\)", message)
-    lines = source.rstrip().split("\n")
-    number = min(int(found[2]), len(lines)) if found else len(lines)
-    keys = re.findall(r"^[ \t]*+([\w-]++)[ \t]*+=", "\n".join(lines[:number]), re.MULTILINE)
-    hint = 'Text goes in straight "quotes", and a list\'s items are separated by commas.'
-    key = f", key {keys[-1]!r}" if keys else ""
-    return f", line {number}{key}: this is not valid TOML ({found[1] if found else message}). {hint}"
+def _lore(folder: Path, names: list[str] | str) -> dict[str, str]:
+    """A character from a stranger must not be able to read the player's files, and tell them to a cloud model."""
+    home, facts = Path(os.path.realpath(folder)), dict[str, str]()
+    for name in dict.fromkeys(checks.texts("lore", names)):
+        file = _beside(folder, name)
+        if not Path(os.path.realpath(file)).is_relative_to(home):
+            raise InputError(f"{name!r} is outside {home}. Move it there, or have the game call facts.read().")
+        facts |= passages(read_text("lore file", file))
+        limits.FACTS.check("The lore", len(facts))
+    return facts
 
 
-class _CharacterReader:
-    def __init__(self, file: Path, source: str) -> None:
-        self._file, self._lines = file, source.split("\n")
-
-    def character(self, table: dict[str, Any]) -> Character:
-        self._fields({"format": table.get("format", FORMAT)}, {"format": _format}, ())
-        readers: dict[str, Callable[[str, Any], Any]] = {
-            "format": _format,
-            "name": _text,
-            "persona": _text,
-            "knows": checks.texts,
-            "lore": self._lore,
-            "voice": self._voice,
-            "language": lambda key, value: checks.choice(key, value, LANGUAGES),
-            "speed": lambda key, value: checks.number(key, value, 0.25, 4),
-            "improvises": _switch,
-            "terms": checks.texts,
-            "secrets": lambda key, value: self._pairs(key, value, "text", "when"),
-            "examples": lambda key, value: self._pairs(key, value, "player", "reply"),
-            "actions": self._actions,
-        }
-        fields = self._fields(table, readers, ("name", "persona"))
-        fields.pop("format", None)
-        fields["knows"] = [*fields.get("knows", ()), *fields.pop("lore", ())]
-        return Character(**fields)
-
-    def _fields(
-        self, table: dict[str, Any], readers: dict[str, Any], required: tuple[str, ...], start: int = 0
-    ) -> dict[str, Any]:
-        fields = {}
-        for key, value in table.items():
-            try:
-                fields[key] = readers[checks.choice("key", key, readers)](key, value)
-            except _Located:
-                raise
-            except InputError as error:
-                order = " Keys for the character go above the first [section]." if start and key not in readers else ""
-                raise self._error(self._find(key, start), key, f"{error}{order}") from None
-        for key in required:
-            if key not in table:
-                raise self._error(start, key, f'It is missing. Add a line: {key} = "..."')
-        return fields
-
-    def _pairs(self, key: str, value: object, *keys: str) -> list[tuple[str, ...]]:
-        if not isinstance(value, list) or not all(isinstance(item, dict) for item in value):
-            raise InputError(f"Write each as a [[{key}]] section, with {' and '.join(keys)}.")
-        pairs, start, headers = [], 0, self._lines_with(key, 0)
-        for item in value:
-            start = next(headers, start)
-            fields = self._fields(item, dict.fromkeys(keys, _text), keys, start)
-            pairs.append(tuple(fields[one] for one in keys))
-        return pairs
-
-    def _actions(self, key: str, value: object) -> dict[str, list[str]]:
-        if not isinstance(value, dict):
-            raise InputError('Write it as an [actions] section, with lines like: sell = ["I will buy that"]')
-        return self._fields(value, dict.fromkeys(value, checks.texts), (), self._find(key, 0))
-
-    def _lore(self, key: str, value: object) -> list[str]:
-        """A character from a stranger must not be able to read the player's files, and tell them to a cloud model."""
-        folder, facts = Path(os.path.realpath(self._file.parent)), list[str]()
-        for name in dict.fromkeys(checks.texts(key, value)):
-            file = self._beside(name)
-            if not Path(os.path.realpath(file)).is_relative_to(folder):
-                raise InputError(f"{name!r} is outside {folder}. Move it there, or have the game call facts.read().")
-            for fact in passages(read_text("lore file", file)):
-                facts.append(fact)
-                limits.FACTS.check("The lore", len(facts))
-        return facts
-
-    def _voice(self, key: str, value: object) -> str:
-        name = _text(key, value)
-        is_path = name.lower().endswith(".onnx") or "/" in name or "\\" in name
-        return str(self._beside(name)) if is_path else name
-
-    def _beside(self, name: str) -> Path:
-        # Windows signs in to any server that a path names, at the first look.
-        if re.search(r"^[/\\]{2}|\0", name):
-            raise InputError(f"{name!r} is not a path on this computer. Give it from this file's folder.")
-        return self._file.parent / name.replace("\\", "/")
-
-    def _find(self, key: str, start: int) -> int:
-        return next(self._lines_with(key, start), start)
-
-    def _lines_with(self, key: str, start: int) -> Iterator[int]:
-        pattern = re.compile(rf"""(^\s*+\[*+|[{{,])\s*+["']?{re.escape(key[:_KEY_SHOWN])}["']?\s*+[=\].]""")
-        return (index for index in range(start, len(self._lines)) if pattern.search(self._lines[index]))
-
-    def _error(self, index: int, key: str, message: str) -> InputError:
-        return _Located(f"{self._file}, line {index + 1}, key {key[:_KEY_SHOWN]!r}: {message}")
+def _beside(folder: Path, name: str) -> Path:
+    # Windows signs in to any server that a path names, at the first look.
+    if re.search(r"^[/\\]{2}|\0", name):
+        raise InputError(f"{name!r} is not a path on this computer. Give it from this file's folder.")
+    return folder / name.replace("\\", "/")
 
 
-class _Located(InputError):
-    """Already says where it is."""
-
-
-def _text(key: str, value: object) -> str:
-    return checks.text(key, value, empty=False).strip()
-
-
-def _switch(key: str, value: object) -> bool:
-    if not isinstance(value, bool):
-        raise InputError(f"{key} must be true or false, without quotes, not {checks.shown(value)}.")
-    return value
-
-
-def _format(key: str, value: object) -> int:
-    if (version := checks.integer(key, value, 1)) > FORMAT:
-        raise InputError(f"Format {version} is from a newer release. Upgrade engine-plugin.")
-    return version
+def _line(lines: list[str], part: Any, path: Sequence[str | int]) -> int:
+    """Where a key is written, as tomllib keeps no places. For a key that is missing, where its section begins."""
+    found = [0]
+    for step in path:
+        if isinstance(step, int):
+            found = found[step:] or found
+        elif step in part:
+            key = re.compile(rf"""(^\s*+\[*+|[{{,])\s*+["']?{re.escape(step[:_KEY_SHOWN])}["']?\s*+[=\].]""")
+            found = [index for index in range(found[0], len(lines)) if key.search(lines[index])] or found
+        else:
+            break
+        part = part[step]
+    return found[0] + 1

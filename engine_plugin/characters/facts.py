@@ -1,34 +1,33 @@
 """What a character, or everyone, knows."""
 
 import os
-import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from engine_plugin.characters import saves
 from engine_plugin.characters.actions import Condition, check_condition
+from engine_plugin.characters.lore import passages
 from engine_plugin.core import checks, limits
-from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.text_files import read_text
 
-_PASSAGE_CHARACTERS = 300
-_REFERS_BACK = re.compile(r"\s*(he|she|it|they|his|her|its|their|this|that|these|there|but|so)\b", re.IGNORECASE)
-
 
 class Facts:
-    """`npc.facts`, or `ai.facts` for what every character knows. A change counts from the next line on.
+    """What one character knows (`npc.facts`), or what all of them know (`ai.facts`). Use it on the game's thread.
 
-    Iterating gives the sentences, secrets included. A fact's key is its own text unless it was given one.
+    A change counts from the player's next line on. `in`, `len` and iteration include secrets. A fact's key is its own
+    text unless it was given one.
     """
 
-    def __init__(self, written: Iterable[str] = (), on_new: Callable[[list[str]], None] = lambda _: None) -> None:
+    def __init__(
+        self, written: Mapping[str, str] | None = None, on_new: Callable[[list[str]], None] = lambda _: None
+    ) -> None:
         self._texts: dict[str, str] = {}
         self._conditions: dict[str, Condition] = {}
         self._written: dict[str, tuple[str, Condition | None]] = {}
         """What the game's code and files give at every start. A save holds only how the facts differ from it."""
         self._on_new = on_new
-        self._write(item.strip() for item in written if item.strip())
+        self._write(written or {})
 
     def add(self, text: str, *, key: str | None = None, when: Condition | None = None) -> None:
         """Add a fact, or replace the one with this key.
@@ -57,7 +56,7 @@ class Facts:
             self._conditions.pop(own, None)
 
     def read(self, path: str | os.PathLike[str]) -> None:
-        """Add a lore file: plain text or Markdown, in which each sentence or list item becomes a fact."""
+        """Add a lore file: plain text or Markdown, in which each sentence, list item or table row becomes a fact."""
         self._write(passages(read_text("lore file", path)))
 
     def save(self) -> dict[str, Any]:
@@ -71,7 +70,7 @@ class Facts:
         }
 
     def load(self, state: object) -> None:
-        """Go back to a saved state. Bad data raises InputError and changes nothing."""
+        """Go back to what `save()` returned. Bad data raises InputError and changes nothing."""
         changed, removed = saves.fact_changes(state)
         kept = {key: fact for key, fact in self._written.items() if key not in removed}
         self._texts = {key: text for key, (text, _) in kept.items()} | changed
@@ -95,31 +94,12 @@ class Facts:
                 del texts[key]
         return texts
 
-    def _write(self, texts: Iterable[str]) -> None:
-        new = {text: text for text in texts if text not in self._conditions}
+    def _write(self, facts: Mapping[str, str]) -> None:
+        new = {key: text for key, text in facts.items() if key not in self._conditions}
         self._check_room(len(new.keys() - self._texts.keys()))
         self._texts |= new
-        self._written |= {text: (text, None) for text in new}
-        self._on_new(list(new))
+        self._written |= {key: (text, None) for key, text in new.items()}
+        self._on_new(list(new.values()))
 
     def _check_room(self, more: int) -> None:
         limits.FACTS.check("What it would then know", len(self._texts) + more)
-
-
-def passages(text: str) -> Iterator[str]:
-    """A sentence that leans on the one before ("He lives there.") stays with it."""
-    text = re.sub(r"(?s:<!--(?:(?!<!--|-->).)*+-->)|^(?: *+#.*|[-=*_ ]{3,}+)$", "", text, flags=re.MULTILINE)
-    for block in re.split(r"\n\s*\n|\n(?=\s*(?:[-*+•]|\d+[.)]) )", text):
-        block = re.sub(r"^\s*(?:[-*+•]|\d+[.)]) |\*\*?|`", "", block)
-        lines = block.strip().splitlines()
-        # A writer who gives one fact a line may leave out the full stops. Wrapped prose ends with one.
-        listed = not block.rstrip().endswith(tuple('.!?"”')) and not any(line.strip()[:1].islower() for line in lines)
-        for paragraph in lines if listed else [block]:
-            passage = ""
-            for sentence in SentenceSplitter().sentences(" ".join(paragraph.split()), last=True):
-                if passage and not (_REFERS_BACK.match(sentence) and len(passage + sentence) <= _PASSAGE_CHARACTERS):
-                    yield passage.strip()
-                    passage = ""
-                passage += sentence
-            if passage:
-                yield passage.strip()

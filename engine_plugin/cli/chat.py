@@ -30,7 +30,8 @@ def add_commands(commands: Any) -> None:
 def _chat(options: argparse.Namespace) -> int:
     character = read_character(options.file)
     if options.check:
-        print("\n".join(f"{key}: {value}" for key, value in vars(character).items() if value))
+        fields = vars(character) | {"lore": list(character.lore.values())}
+        print("\n".join(f"{key}: {value}" for key, value in fields.items() if value))
         return 0
     with Engine(asr=None, gpt=options.gpt) as ai:
         ai.flags.update(options.flag)

@@ -17,7 +17,7 @@ _CANCELLED_BELOW = 1 / 8  # Of the strongest channel's power. With one of two ch
 
 
 class Audio:
-    """A copy of some samples, as mono float32 from -1 to 1.
+    """Sound that goes to or comes from a model. It holds a copy of the samples, as mono float32 from -1 to 1.
 
     `samples` is an array of floats or of 8, 16 or 32-bit integers, shaped (frames,) or (frames, channels).
     """
@@ -26,10 +26,13 @@ class Audio:
 
     def __init__(self, samples: npt.ArrayLike, rate: int) -> None:
         self.rate: int = check_rate(rate)
+        """Samples per second, from 4,000 to 384,000."""
         self.samples: Samples = _mono(samples, self.rate)
+        """A numpy array of float32, with the channels mixed into one."""
 
     @property
     def seconds(self) -> float:
+        """How long it takes to play."""
         return len(self.samples) / self.rate
 
     def __repr__(self) -> str:

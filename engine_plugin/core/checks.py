@@ -1,7 +1,9 @@
 """Argument checks whose messages name the argument, the value and what is allowed."""
 
 import contextlib
+import dataclasses
 import difflib
+import functools
 import itertools
 import json
 import math
@@ -9,15 +11,32 @@ import numbers
 import os
 import reprlib
 import sys
-from collections.abc import Collection, Iterable, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Collection, Iterable, Mapping
+from typing import TYPE_CHECKING, Annotated, Any, get_args, get_origin
 
 from engine_plugin.core import files, limits
 from engine_plugin.core.errors import InputError
 
 
+def fields(record: Any) -> None:
+    """Pass each field of a frozen dataclass through the check in its type: `Annotated[int, checks.integer, 1, 32]`.
+
+    The field then holds what the check returned. Unlike msgspec, these checks take numpy's numbers.
+    """
+    values = vars(record)
+    for name, optional, check, arguments in _field_checks(record.__class__):
+        if (value := values[name]) is not None or not optional:
+            values[name] = check(name, value, *arguments)
+
+
+@functools.cache
+def _field_checks(kind: Any) -> list[tuple[str, bool, Callable[..., object], list[object]]]:
+    checked = {one.name: get_args(one.type) for one in dataclasses.fields(kind) if get_origin(one.type) is Annotated}
+    return [(name, type(None) in get_args(hint), check, rest) for name, (hint, check, *rest) in checked.items()]
+
+
 def number(name: str, value: object, low: float, high: float = math.inf) -> float:
-    if isinstance(value, numbers.Real) and not isinstance(value, bool):
+    if isinstance(value, (float, numbers.Real)) and not isinstance(value, bool):
         with contextlib.suppress(OverflowError):
             if math.isfinite(result := float(value)) and low <= result <= high:
                 return result
@@ -43,7 +62,7 @@ class Number:
 
 def integer(name: str, value: object, low: int, high: float = math.inf) -> int:
     most = min(high, sys.maxsize)  # No native library takes more.
-    if isinstance(value, numbers.Integral) and not isinstance(value, bool) and low <= int(value) <= most:
+    if isinstance(value, (int, numbers.Integral)) and not isinstance(value, bool) and low <= int(value) <= most:
         return int(value)
     raise InputError(f"{name} must be a whole number {_span(low, high)}, not {shown(value)}.")
 
@@ -84,9 +103,10 @@ def choice(name: str, value: object, allowed: Collection[str]) -> str:
     )
 
 
-def switch(name: str, value: object) -> None:
+def switch(name: str, value: object) -> bool:
     if not isinstance(value, bool):
-        raise InputError(f"{name} must be True or False, not {reprlib.repr(value)}.")
+        raise InputError(f"{name} must be True or False, not {shown(value)}.")
+    return value
 
 
 def json_object(name: str, value: object) -> dict[str, Any]:
@@ -119,3 +139,8 @@ def shown(value: object) -> str:
 
 def _span(low: float, high: float) -> str:
     return f"of at least {low}" if high == math.inf else f"from {low} to {high}"
+
+
+Switch = Annotated[bool, switch]
+AnyText = Annotated[str, text]
+OptionalText = Annotated[str | None, functools.partial(text, empty=False)]

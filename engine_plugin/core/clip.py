@@ -16,18 +16,24 @@ Mouth = npt.NDArray[np.float32]
 
 
 class Viseme(NamedTuple):
+    """A shape of the mouth, and the seconds into its clip between which it is held."""
+
     name: str
     start_s: float
     end_s: float
 
 
 class Word(NamedTuple):
+    """A spoken word, and the seconds into its clip at which it starts."""
+
     text: str
     """With the space before it, so that a clip's words join up to its text."""
     start_s: float
 
 
 class HeardWord(NamedTuple):
+    """A recognised word, with its times in seconds and how sure the model is of it, from 0 to 1."""
+
     text: str
     """With the space before it, as for a `Word`."""
     start_s: float

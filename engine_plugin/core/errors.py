@@ -4,7 +4,7 @@ ENGINE_CLOSED = "The engine is closed. Make a new Engine()."
 
 
 class Error(Exception):
-    """The base of all of them."""
+    """The base class of every error that the plugin raises or reports."""
 
 
 class InputError(Error, ValueError):
@@ -25,6 +25,7 @@ class CloudError(Error):
     status: int | None = None
     """The HTTP status, if it refused."""
     retry_after_s: float | None = None
+    """How long the endpoint asked to be left alone, if it said."""
 
 
 class ModelError(Error):

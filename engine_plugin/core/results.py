@@ -19,17 +19,24 @@ class State(enum.Enum):
     DONE = "done"
     """The whole output, earlier pieces included: what `evaluate` returns."""
     CANCELLED = "cancelled"
+    """The job was stopped early, and has no outputs."""
     FAILED = "failed"
+    """The job went wrong, and `error` says why."""
 
     @property
     def terminal(self) -> bool:
+        """True for DONE, CANCELLED and FAILED, after which the job reports nothing more."""
         return self is not State.PARTIAL and self is not State.PENDING
 
 
 @dataclass(frozen=True, slots=True)
 class Result:
+    """One report from a job to its `on_result` callback."""
+
     state: State
+    """Whether this is a guess, a piece or the job's end."""
     outputs: Values = field(default_factory=dict)
+    """The values by the name of their slot, such as "text". They are the game's to keep."""
     error: Error | None = None
     """Why the job failed, when the state is FAILED."""
 

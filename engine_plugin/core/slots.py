@@ -2,7 +2,6 @@
 
 import numbers
 import os
-import reprlib
 import typing
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -33,11 +32,16 @@ _NUMBERS = (numbers.Number, np.bool_)
 
 @dataclass(frozen=True)
 class Slot:
+    """One input or output of an instance."""
+
     name: str
+    """The keyword that gives the input, or the output's key in `outputs`."""
     type: Any = object
-    """`object` if it is not known."""
+    """The Python type of its values, or `object` if that is not known."""
     optional: bool = False
+    """Whether the input may be left out, or the output may be missing."""
     dtype: str | None = None
+    """A tensor's element type, such as "float32"."""
     shape: tuple[int | str | None, ...] | None = None
     """A tensor's sizes. One that varies is a name, or None."""
 
@@ -48,6 +52,7 @@ class Slot:
 
     @property
     def type_name(self) -> str:
+        """Its type for display, such as "float32[1, ?]"."""
         name = str(self.type).replace("typing.", "") if typing.get_origin(self.type) else str(self.type.__name__)
         sizes = "" if self.shape is None else f"[{', '.join('?' if one is None else str(one) for one in self.shape)}]"
         return (self.dtype or name) + sizes
@@ -170,7 +175,7 @@ def _copy_tensor(slot: Slot, value: object) -> Any:
     except ValueError as error:
         raise InputError(f"{slot.name} must be a regular array: {error}") from None
     if array.dtype.kind not in "biufc" and not isinstance(value, np.ndarray) and slot.dtype != "object":
-        raise InputError(f"{slot.name} must be an array of numbers, not {reprlib.repr(value)}.")
+        raise InputError(f"{slot.name} must be an array of numbers, not {checks.shown(value)}.")
     found = Slot("", np.ndarray, dtype=array.dtype.name if array.size else None, shape=array.shape)
     if not _tensor_fits(found, slot):
         raise InputError(f"{slot.name} must be {slot.type_name}, not {found.type_name}. Reshape or convert it.")
@@ -178,7 +183,7 @@ def _copy_tensor(slot: Slot, value: object) -> Any:
 
 
 def _tensor_fits(given: Slot, wanted: Slot) -> bool:
-    if given.dtype and wanted.dtype and not _casts(given.dtype, wanted.dtype):
+    if given.dtype and wanted.dtype and _rank(given.dtype) > _rank(wanted.dtype):
         return False
     if given.shape is None or wanted.shape is None:
         return True
@@ -187,12 +192,8 @@ def _tensor_fits(given: Slot, wanted: Slot) -> bool:
     return same and len(given.shape) == len(wanted.shape)
 
 
-def _casts(given: str, wanted: str) -> bool:
-    """A fraction is never cut to a whole number unasked."""
-    return _rank(given) <= _rank(wanted)
-
-
 def _rank(dtype: str) -> int:
+    """A value is cast only upward, so a fraction is never cut to a whole number unasked."""
     return next((rank for rank, word in enumerate(("bool", "int", "float", "complex")) if word in dtype), 4)
 
 

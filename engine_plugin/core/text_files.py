@@ -1,7 +1,7 @@
 """Reads the files that writers edit."""
 
-import codecs
 import io
+import json
 import math
 import os
 import re
@@ -23,24 +23,31 @@ def read_text(what: str, path: object) -> str:
         raise InputError(f"The {what} must be given as a path, not {type(path).__name__}.")
     file = absolute(path)
     data = read_bytes(what, file, limits.TEXT_FILE_MB)
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8"
     try:
-        text = io.TextIOWrapper(io.BytesIO(data), encoding).read()
+        text = io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data)).read()
     except UnicodeError:
-        text = "\0"
-    if "\0" in text:
+        text = None
+    if text is None or "\0" in text:
         raise InputError(f"The {what} {file} is not UTF-8 text. Save it as UTF-8.")
     # Files that were joined together have a byte order mark at each joint.
     return unicodedata.normalize("NFC", text.replace("\ufeff", "")).replace("\N{NO-BREAK SPACE}", " ")
 
 
-def parse_toml(source: str) -> dict[str, Any]:
-    """Every fault is an InputError, with the parser's own words."""
+def parse_toml(what: str, source: str) -> dict[str, Any]:
+    """A fault is an InputError that begins with `what`, and gives the line and the last key before it."""
     if _DEEP_KEY.search(source):
-        limits.NESTING.check("a key", math.inf)
+        limits.NESTING.check(f"{what} has a key that", math.inf)
     try:
         return tomllib.loads(source)
     except RecursionError:
-        raise InputError("it is nested too deeply") from None
+        raise InputError(f"{what} is nested too deeply. Flatten it.") from None
     except ValueError as error:  # A number with thousands of digits is no TOMLDecodeError.
-        raise InputError(str(error)) from None
+        found = re.fullmatch(r"(.*) \(at line (\d+), column \d+\)", str(error))
+        cause, number = (found[1], int(found[2])) if found else (str(error), None)
+    lines = source.rstrip().split("\n")[:number]
+    keys = re.findall(r"^[ \t]*+([\w-]++)[ \t]*+=", "\n".join(lines), re.MULTILINE)
+    key = f", key {keys[-1]!r}" if keys else ""
+    raise InputError(
+        f"{what}, line {len(lines)}{key}: this is not valid TOML ({cause}). "
+        'Text goes in straight "quotes", and a list\'s items are separated by commas.'
+    )

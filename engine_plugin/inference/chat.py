@@ -5,10 +5,13 @@ import functools
 from collections.abc import Mapping
 from typing import Any
 
+from msgspec import Struct
+
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.features import GPT
 from engine_plugin.core.options import GptOptions
+from engine_plugin.core.records import convert_saved
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.core.slots import Message, bind, detach
 from engine_plugin.inference.instance import Instance
@@ -19,10 +22,17 @@ FORMAT = 1
 _ALL_THAT_FITS = 2**20
 
 
-class Chat:
-    """Sends each line with the exchanges before it. Use it on one thread, the game's if it calls `submit`.
+class _SavedChat(Struct):
+    system: str
+    history: list[Any]
+    dropped: int
 
-    The history is kept here, so it outlives the worker, and follows the instance from one device to another.
+
+class Chat:
+    """A conversation with a `"gpt"` instance, which sends each line together with the exchanges before it.
+
+    Use it on one thread, which must be the game's if you call `submit`. The history is kept in the game, so it
+    survives a restart of the model's process and a move to another device.
     """
 
     def __init__(self, gpt: Instance, system: str = "") -> None:
@@ -36,9 +46,11 @@ class Chat:
 
     @property
     def history(self) -> list[Message]:
+        """A copy of all that was said, oldest first, as dicts with a "role" and a "content"."""
         return [detach(message) for message in self._history]
 
     def evaluate(self, text: str, *, assistant: str = "", options: GptOptions | None = None) -> Values:
+        """Say `text`, and block until the whole reply is there. `assistant` gives the reply's first words."""
         outputs = self._gpt.evaluate(**self._inputs(text, assistant, options))
         self._remember(text, assistant, outputs)
         return outputs
@@ -52,7 +64,10 @@ class Chat:
         options: GptOptions | None = None,
         priority: int = 0,
     ) -> Job:
-        """The exchange joins the history just before `on_result` gets DONE. One that ends otherwise leaves nothing."""
+        """Say `text` without waiting. `on_result` gets the reply piece by piece, inside `begin_frame()`.
+
+        The exchange joins the history just before DONE. One that is cancelled or fails leaves nothing.
+        """
         checks.callback("on_result", on_result)
 
         @functools.wraps(on_result)  # So that a fault or a delay in it is reported under its own name.
@@ -65,19 +80,15 @@ class Chat:
         return self._job
 
     def save(self) -> dict[str, Any]:
-        """Plain JSON data, which loads under any model."""
+        """The conversation as JSON data, which `load` takes back under any model."""
         return {"format": FORMAT, "system": self._system, "history": self.history, "dropped": self._dropped}
 
     def load(self, state: Mapping[str, Any]) -> None:
         """Replace the conversation, and cancel any reply to the old one. Bad data changes nothing."""
-        if not isinstance(state, Mapping) or not {"format", "system", "history", "dropped"} <= state.keys():
-            raise InputError("This is not a saved chat. Give load() what save() returned.")
-        if checks.integer("The saved chat's format", state["format"], 1) > FORMAT:
-            raise InputError("This chat was saved by a newer release. Upgrade engine-plugin.")
-        values = bind(GPT.inputs, {"text": "", "system": state["system"], "history": state["history"]})
-        history = values.get("history", [])
-        self._dropped = checks.integer("The saved chat's dropped", state["dropped"], 0, len(history))
-        self._system, self._history = values.get("system", ""), history
+        saved = convert_saved("The saved chat", state, _SavedChat, FORMAT)
+        values = bind(GPT.inputs, {"text": "", "system": saved.system, "history": saved.history})
+        self._dropped = checks.integer("The saved chat's dropped", saved.dropped, 0, len(saved.history))
+        self._system, self._history = values["system"], values["history"]
         if self._job:
             self._job.cancel()
 

@@ -15,21 +15,28 @@ _LOCAL = "cpu", "cuda", "vulkan", "metal"
 
 @dataclass(frozen=True)
 class ModelInfo:
-    """A model that runs both on this machine and in the cloud has one of these for each."""
+    """One entry of `ai.models()`. A model that runs both on this machine and in the cloud has one for each."""
 
     name: str
+    """What to pass as `model=`."""
     guid: str
+    """An identifier that stays the same if the model is renamed. `model=` takes it too."""
     feature: str
+    """What it does: "asr" hears, "gpt" writes, "tts" speaks and "embed" compares texts."""
     licence: str
+    """The licence of its weights, as its card gives it."""
     languages: tuple[str, ...]
-    """Empty if its card does not say."""
+    """Language codes, such as "en". Empty if its card does not say."""
     locations: tuple[str, ...]
     """The kinds of `device` that it can run on, whether or not this machine has them."""
     vram_mb: int = 0
-    """The memory that it needs, on a card or off it."""
+    """The memory that it needs, on a graphics card or off it."""
     needs_download: bool = False
+    """True if no whole copy is on this machine."""
     url: str | None = None
+    """Where it runs in the cloud, or None."""
     request_body: dict[str, Any] | None = field(default=None, hash=False)
+    """The JSON fields that its card adds to each request to `url`, or None."""
 
 
 def query(

@@ -60,7 +60,7 @@ def choose(
             if not path.exists():
                 raise
         else:
-            return ModelChoice(card.name, pull(repository, card, progress), "chosen by name", card.settings)
+            return ModelChoice(card.name, pull(repository, card, progress), "chosen by name", card.gpt_settings())
     return ModelChoice(path.name, path, "chosen by path")
 
 
@@ -100,6 +100,6 @@ def _auto(
         if failures:
             fix = "offline" if repository.offline else "retry: engine-plugin models pull"
             reason += f" that can be had; {', '.join(failures)} could not be downloaded ({fix})"
-        return ModelChoice(card.name, path, reason, card.settings)
+        return ModelChoice(card.name, path, reason, card.gpt_settings())
     nothing = ModelError('No card has a quality, so "auto" has nothing to choose from. Name a model.')
     raise next((error for error in failures.values() if error), nothing)

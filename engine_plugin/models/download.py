@@ -7,7 +7,6 @@ from typing import Any
 from engine_plugin.core.errors import ModelError
 from engine_plugin.models import manifest, store
 from engine_plugin.models.card import ModelCard, Source
-from engine_plugin.models.convert import convert
 from engine_plugin.models.repository import Repository
 from engine_plugin.models.store import Progress
 
@@ -42,13 +41,31 @@ def pull(repository: Repository, card: ModelCard, progress: Progress) -> Path:
     )
 
 
+def convert_checkpoint(
+    card: ModelCard, source: Path, folder: Path, progress: Progress, pre_tokenizer: str | None, quantisation: str | None
+) -> str:
+    """Fill `folder` from safetensors, and return what to load inside it. The importers take a second to import."""
+    step = f"Converting {card.name}"
+    if card.feature == "asr":
+        from engine_plugin.models.import_whisper import import_whisper
+
+        progress(step, None)
+        import_whisper(source, folder)
+        return "."
+    from engine_plugin.models.import_llama import import_llama
+
+    file = folder / "model.gguf"
+    import_llama(source, file, pre_tokenizer or "", quantisation or "Q8_0", lambda fraction: progress(step, fraction))
+    return file.name
+
+
 def _check_possible(repository: Repository, card: ModelCard) -> None:
     if not card.local:
         raise ModelError(f"{card.name} has no weights: it runs at {card.url}. Use device='cloud'.")
     if not card.sources:
         raise ModelError(
             f"The weights of {card.name} are missing or cut short, and its card has no sources to download. "
-            f"Put them in {card.weights or card.folder}."
+            f"Put them in {card.folder / (card.weights or '')}."
         )
     if repository.offline:
         raise ModelError(
@@ -61,8 +78,7 @@ def _assemble(card: ModelCard, source: Source, folder: Path, progress: Progress)
     """Fill `folder`, and return what to load inside it."""
     files = [_fetch(card, source, name, folder.with_name("fetched"), progress) for name in source.files]
     if source.format == "safetensors":
-        pre_tokenizer = source.pre_tokenizer or ""
-        entry = convert(card.name, card.feature, files[0].parent, folder, pre_tokenizer, progress, source.quantisation)
+        entry = convert_checkpoint(card, files[0].parent, folder, progress, source.pre_tokenizer, source.quantisation)
     else:
         for file in files:
             file.rename(folder / file.name)

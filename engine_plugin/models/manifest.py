@@ -2,45 +2,44 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
 from pathlib import Path
 
-from engine_plugin.core.errors import InputError, ModelError
+import msgspec
+
+from engine_plugin.core.errors import ModelError
 from engine_plugin.core.text_files import read_text
-from engine_plugin.models.card import MANIFEST, ModelCard, Table, from_table, inside
+from engine_plugin.models.card import MANIFEST, ModelCard, Table, inside
 
 FORMAT = 1
 
 
-@dataclass(frozen=True)
-class Manifest:
+class Manifest(msgspec.Struct):
     folder: Path
     guid: str
-    entry: Path
-    sizes: dict[Path, int]
-    sha256: dict[Path, str]
-    pin: str | None
+    entry: str
+    sizes: dict[str, int]
+    sha256: dict[str, str] = {}
+    pin: str | None = None
     """That of the source which it was downloaded from."""
-    card: Table | None
+    card: Table | None = None
     """A model that was imported or exported carries its card."""
+
+    def __post_init__(self) -> None:
+        for name in (self.entry, *self.sizes, *self.sha256):
+            inside("A file", name)
 
     def holds(self, card: ModelCard) -> bool:
         """Sizes only: checksums would add seconds to every launch."""
         if self.guid != card.guid or (self.pin and self.pin not in [source.pin for source in card.sources]):
             return False
         try:
-            return bool(self.sizes) and all(file.stat().st_size == size for file, size in self.sizes.items())
-        except OSError:
+            return bool(self.sizes) and self.sizes == {name: (self.folder / name).stat().st_size for name in self.sizes}
+        except (OSError, UnicodeError):
             return False
 
     def damaged(self) -> list[str]:
-        return [file.name for file, digest in self.sha256.items() if not file.is_file() or sha256(file) != digest]
-
-    def own_card(self) -> ModelCard | None:
-        try:
-            return from_table(self.card, self.folder) if self.card else None
-        except InputError as error:
-            raise ModelError(f"The model card in {self.folder / MANIFEST} is invalid: {error}") from None
+        files = ((self.folder / name, digest) for name, digest in self.sha256.items())
+        return [file.name for file, digest in files if not file.is_file() or sha256(file) != digest]
 
 
 def read(folder: Path) -> Manifest | None:
@@ -49,13 +48,8 @@ def read(folder: Path) -> Manifest | None:
         stored = json.loads(read_text("manifest", folder / MANIFEST))
         if stored["guid"] and stored["format"] > FORMAT:
             raise ModelError(f"{folder} was stored by a newer release. Upgrade engine-plugin.")
-        sizes, digests = (
-            {folder / inside("file", name): value for name, value in table.items()}
-            for table in (stored["sizes"], stored.get("sha256", {}))
-        )
-        entry, card = folder / inside("entry", stored["entry"]), dict(stored.get("card") or {})
-        return Manifest(folder, stored["guid"], entry, sizes, digests, stored.get("pin"), card or None)
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        return msgspec.convert({**stored, "folder": folder}, Manifest)
+    except (ValueError, KeyError, TypeError, RecursionError, msgspec.ValidationError):
         return None
 
 

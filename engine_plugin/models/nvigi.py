@@ -3,16 +3,35 @@
 Only the keys named here are read. A card's download commands are shell text, and are never looked at.
 """
 
-import functools
 import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated, Any
 
-from engine_plugin.core import checks
-from engine_plugin.core.errors import InputError, ModelError
+from msgspec import Meta, Struct
+
+from engine_plugin.core.errors import InputError
+from engine_plugin.core.records import Text, convert
 from engine_plugin.core.text_files import read_text
-from engine_plugin.models.card import CARD_FORMAT, ModelCard, Table, normal_guid, read_card, usable_name
+from engine_plugin.models.card import CARD_FORMAT, ModelCard, Table, from_table, normal_guid, usable_name
+
+
+class _Config(Struct):
+    name: Text
+
+
+class _CloudConfig(_Config):
+    url: Any
+    request_body: Table = {}
+
+
+class _GgmlConfig(_Config):
+    vram: Annotated[float, Meta(ge=0, le=2**30)]
+    weights: str | None = None
+    context_size: int | None = None
+    prompt_template: list[str] | str | None = None
+    turn_template: list[str] | str | None = None
 
 
 @dataclass(frozen=True)
@@ -26,56 +45,44 @@ class UnsupportedModel:
 
 def scan(root: Path) -> Iterator[ModelCard | UnsupportedModel]:
     for path in sorted(root.glob("nvigi.plugin.*/*/nvigi.model.config.json")):
-        plugin = path.parent.parent.name.removeprefix("nvigi.plugin.")
-        if plugin.startswith(("gpt.ggml", "gpt.cloud")):
-            yield read_card(path, functools.partial(_translate, path.parent, cloud="cloud" in plugin))
-        elif guid := normal_guid(path.parent.name):
-            try:
-                name = _name(_parse(read_text("model card", path)))
-            except InputError as error:
-                raise ModelError(f"The model card {path} is invalid: {error}") from None
-            yield UnsupportedModel(name, guid, path.parent)
+        what, folder = f"The model card {path}", path.parent
+        plugin = folder.parent.name.removeprefix("nvigi.plugin.")
+        if not (is_gpt := plugin.startswith(("gpt.ggml", "gpt.cloud"))) and not normal_guid(folder.name):
+            continue
+        source = read_text("model card", path)
+        try:
+            config = json.loads(source)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{what} is not JSON: {error}") from None
+        name = usable_name(convert(what, config, _Config).name)
+        table = {"format": CARD_FORMAT, "name": name, "guid": folder.name, "feature": "gpt", "licence": "unknown"}
+        if not is_gpt:
+            yield UnsupportedModel(name, str(normal_guid(folder.name)), folder)
+        elif "cloud" in plugin:
+            cloud = convert(what, config, _CloudConfig)
+            yield from_table(what, table | {"url": cloud.url, "request_body": cloud.request_body}, folder)
+        else:
+            yield from_table(what, table | _local_keys(convert(what, config, _GgmlConfig), folder), folder)
 
 
-def _parse(source: str) -> Table:
-    try:
-        config = json.loads(source)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"it is not JSON: {error}") from None
-    if not isinstance(config, dict):
-        raise InputError("it must be a JSON object.")
-    return config
-
-
-def _name(config: Table) -> str:
-    return usable_name(checks.text("name", config.get("name"), empty=False))
-
-
-def _translate(folder: Path, source: str, *, cloud: bool) -> Table:
-    config = _parse(source)
-    table = {"format": CARD_FORMAT, "name": _name(config), "guid": folder.name, "feature": "gpt", "licence": "unknown"}
-    if cloud:
-        return {**table, "url": config.get("url"), "request_body": config.get("request_body", {})}
+def _local_keys(config: _GgmlConfig, folder: Path) -> Table:
     # An mmproj file is the eye of a vision model, beside its language model.
     files = (file.relative_to(folder) for file in sorted(folder.rglob("*.[gG][gG][uU][fF]")))
     found = next((file.as_posix() for file in files if "mmproj" not in file.name.lower()), "model.gguf")
-    settings = {"context_tokens": config.get("context_size")}
-    if "prompt_template" in config:
-        settings["fallback_template"] = _jinja(config["prompt_template"], config.get("turn_template"))
-    memory_mb = max(1, round(checks.number("vram", config.get("vram"), 0)))
-    return {**table, "memory_mb": memory_mb, "weights": config.get("weights", found), "settings": settings}
+    template = config.prompt_template and _jinja(config.prompt_template, config.turn_template)
+    settings = {"context_tokens": config.context_size, "fallback_template": template or None}
+    return {"memory_mb": max(1, round(config.vram)), "weights": config.weights or found, "settings": settings}
 
 
-def _jinja(first: object, later: object) -> str:
+def _jinja(first: list[str] | str, later: list[str] | str | None) -> str:
     """NVIGI gives the text around the first turn, and around each later one, as lists with $system and $user."""
     values = {"$system": "system", "$user": "message.content", "$assistant": "''"}
 
-    def printed(name: str, parts: object) -> str:
-        texts = checks.texts(name, parts)
+    def printed(parts: list[str] | str) -> str:
+        texts = [parts] if isinstance(parts, str) else parts
         return "".join("{{ " + values.get(part, json.dumps(part, ensure_ascii=False)) + " }}" for part in texts)
 
-    opening = printed("prompt_template", first)
-    turn = opening if later is None else printed("turn_template", later)
+    opening, turn = printed(first), printed(first if later is None else later)
     return (
         "{% set system = messages[0].content if messages[0].role == 'system' else '' %}"
         "{% for message in messages if message.role != 'system' %}"

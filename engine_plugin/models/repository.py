@@ -1,19 +1,19 @@
 """Which models exist, and which of them are on this disk. Never touches the network."""
 
 import contextlib
-import dataclasses
 import os
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+import msgspec
 import platformdirs
 
 from engine_plugin.core import checks
-from engine_plugin.core.errors import ModelError
+from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.files import absolute
 from engine_plugin.models import manifest, nvigi
-from engine_plugin.models.card import MANIFEST, ModelCard, normal_guid, read_card
+from engine_plugin.models.card import MANIFEST, ModelCard, from_table, normal_guid, read_card
 
 _HERE = Path(__file__).parent
 # A wheel carries the cards inside the package; a checkout has them at its root.
@@ -50,10 +50,10 @@ class Repository:
 
     def weights(self, card: ModelCard) -> Path | None:
         """The file or folder to load, or None if no complete copy is here."""
-        if card.weights and card.weights.exists():
-            return card.weights
+        if card.weights and (own := card.folder / card.weights).exists():
+            return own
         stored = self.stored(card)
-        return stored.entry if stored else None
+        return stored.folder / stored.entry if stored else None
 
     def stored(self, card: ModelCard) -> manifest.Manifest | None:
         """A complete copy that was downloaded, imported or exported."""
@@ -61,10 +61,10 @@ class Repository:
         return next((found for found in map(manifest.read, folders) if found and found.holds(card)), None)
 
     def _index(self) -> "_Index":
-        index = _Index()
-        for found in self._scan():
-            index.add(found)
-        return index
+        try:
+            return _Index(self._scan())
+        except InputError as error:
+            raise ModelError(str(error)) from None
 
     def _scan(self) -> Iterator[ModelCard | nvigi.UnsupportedModel]:
         for folder in self.model_dirs:
@@ -75,7 +75,7 @@ class Repository:
                 yield from _carried(path)
             yield from nvigi.scan(folder)
         for path in sorted(self.cache.glob(f"*/{MANIFEST}")):
-            with contextlib.suppress(ModelError):  # Another game, on a newer release, may share the cache.
+            with contextlib.suppress(InputError, ModelError):  # Another game, on a newer release, may share the cache.
                 yield from _carried(path)
         yield from _written(_OUR_CARDS)
 
@@ -86,19 +86,21 @@ def _written(folder: Path) -> Iterator[ModelCard]:
 
 
 def _carried(path: Path) -> Iterator[ModelCard]:
-    if (found := manifest.read(path.parent)) and (card := found.own_card()):
-        yield card
+    if (found := manifest.read(path.parent)) and found.card:
+        yield from_table(f"The model card in {path}", found.card, path.parent)
 
 
 class _Index:
     """The first card with a name hides later ones, except that a local and a cloud card for one model are joined."""
 
-    def __init__(self) -> None:
+    def __init__(self, found: Iterable[ModelCard | nvigi.UnsupportedModel]) -> None:
         self.cards: list[ModelCard] = []
         self._places: dict[str, int] = {}
         self._foreign: dict[str, nvigi.UnsupportedModel] = {}
+        for card in found:
+            self._add(card)
 
-    def add(self, card: ModelCard | nvigi.UnsupportedModel) -> None:
+    def _add(self, card: ModelCard | nvigi.UnsupportedModel) -> None:
         name = _key(card.name)
         if isinstance(card, nvigi.UnsupportedModel):
             self._foreign[name] = self._foreign[card.guid] = card
@@ -134,4 +136,4 @@ def _joined(first: ModelCard, second: ModelCard) -> ModelCard | None:
     local, cloud = (first, second) if first.local else (second, first)
     if first.feature != second.feature or not local.local or local.url or cloud.local:
         return None
-    return dataclasses.replace(local, url=cloud.url, request_body=cloud.request_body)
+    return msgspec.structs.replace(local, url=cloud.url, request_body=cloud.request_body)

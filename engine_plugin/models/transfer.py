@@ -1,6 +1,5 @@
 """Copies models in from a developer's own files, and out to a folder to ship."""
 
-import dataclasses
 import glob
 import math
 import re
@@ -11,11 +10,9 @@ from pathlib import Path
 
 from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.limits import MB
-from engine_plugin.core.options import lora_adapters
 from engine_plugin.models import manifest, store
 from engine_plugin.models.card import CARD_FORMAT, MANIFEST, ModelCard, from_table, usable_name
-from engine_plugin.models.convert import convert
-from engine_plugin.models.download import pull
+from engine_plugin.models.download import convert_checkpoint, pull
 from engine_plugin.models.repository import Repository
 from engine_plugin.models.store import Progress
 
@@ -38,22 +35,22 @@ def import_model(
     feature, converts = _recognise(path)
     if converts and feature == "gpt" and not pre_tokenizer:
         raise InputError("A language model in safetensors needs --pre-tokenizer, such as smollm or llama-bpe.")
-    table = {"format": CARD_FORMAT, "guid": str(uuid.uuid4()), "feature": feature, "memory_mb": 1}
+    table = {"format": CARD_FORMAT, "guid": str(uuid.uuid4()), "feature": feature, "memory_mb": 1, "licence": licence}
     name = name or usable_name(path.name if path.is_dir() else path.stem)
-    card = from_table({**table, "name": name, "licence": licence, "languages": languages}, repository.cache / name)
+    card = from_table("The model", table | {"name": name, "languages": languages}, repository.cache / name)
     with store.locked(repository.cache, card.name, progress):
         if repository.look_up(card.name) or (repository.cache / card.name).exists():
             raise InputError(f"A model is already named {card.name}. Give another name with --name.")
         with store.staged(repository.cache / card.name) as new:
             try:
                 if converts:
-                    entry = convert(card.name, feature, path, new, pre_tokenizer or "", progress)
+                    entry = convert_checkpoint(card, path, new, progress, pre_tokenizer, None)
                 else:
-                    entry = _copy(card.name, path, [], new, progress)
+                    entry = _copy(card, path, new, progress)
             except Exception as error:  # The importers share no base class.
                 raise ModelError(f"{path} could not be imported: {type(error).__name__}: {error}") from None
             files_mb = sum(file.stat().st_size for file in new.iterdir()) / MB
-            card = dataclasses.replace(card, memory_mb=math.ceil(files_mb * _MEMORY_PER_FILE_MB + _RUNTIME_MB))
+            card.memory_mb = math.ceil(files_mb * _MEMORY_PER_FILE_MB + _RUNTIME_MB)
             manifest.write(new, card, entry)
     return card
 
@@ -67,8 +64,7 @@ def export(repository: Repository, card: ModelCard, root: Path, progress: Progre
     verify(repository, card)
     try:
         with store.staged(folder) as new:
-            adapters = list(lora_adapters(card.settings)) if card.settings else []
-            manifest.write(new, card, _copy(card.name, weights, adapters, new, progress) if weights else ".")
+            manifest.write(new, card, _copy(card, weights, new, progress) if weights else ".")
     except OSError as error:
         raise ModelError(f"{card.name} could not be copied to {folder}: {error}") from None
     return folder
@@ -128,11 +124,11 @@ def _files(weights: Path) -> list[Path]:
     return [weights, *(file for file in beside if weights.suffix.lower() == ".onnx" and file.is_file())]
 
 
-def _copy(name: str, weights: Path, extras: list[Path], folder: Path, progress: Progress) -> str:
+def _copy(card: ModelCard, weights: Path, folder: Path, progress: Progress) -> str:
     """Fill `folder`, and return what to load inside it."""
-    progress(f"Copying {name}", None)
-    for file in dict.fromkeys([*_files(weights), *extras]):
+    progress(f"Copying {card.name}", None)
+    for file in dict.fromkeys([*_files(weights), *card.adapters()]):
         if (folder / file.name).exists():
-            raise InputError(f"Two of the files of {name} are named {file.name}. Rename one.")
+            raise InputError(f"Two of the files of {card.name} are named {file.name}. Rename one.")
         shutil.copyfile(file, folder / file.name)
     return "." if weights.is_dir() else weights.name

@@ -1,17 +1,14 @@
 """What stays on the player's machine, off its disk and out of its console."""
 
-import os
 import stat
 from pathlib import Path
 
 import psutil
-import pytest
 from support import ASR, GPT, finish, pump, pump_for, python, words
 
 import engine_plugin as ep
 from benchmarks.room import play
 from engine_plugin.audio.game import input
-from engine_plugin.characters.character import read_character
 
 LINE = "Thank you."
 
@@ -90,21 +87,3 @@ def test_until_logging_is_configured_only_the_games_own_exception_is_printed():
         assert done.stderr.count("ZeroDivisionError") == 1
     for part in ("GGML_ASSERT failed", "is restarting", "is slow"):
         assert (part in silent.stderr, part in logged.stderr) == (False, True)
-
-
-@pytest.mark.parametrize("lore", ["../diary.txt", r"..\diary.txt", "{folder}/diary.txt", "link.txt"])
-def test_a_character_file_cannot_read_outside_its_folder(tmp_path, lore):
-    (tmp_path / "diary.txt").write_text("A secret.")
-    (mod := tmp_path / "mod").mkdir()
-    (mod / "link.txt").symlink_to(tmp_path / "diary.txt")
-    (mod / "a.toml").write_text(f"name = 'A'\npersona = 'B'\nlore = ['{lore.format(folder=tmp_path)}']")
-    with pytest.raises(ep.InputError, match=r"line 3, key 'lore'.*is outside"):
-        read_character(mod / "a.toml")
-
-
-def test_a_character_file_cannot_name_a_server_or_wait_on_a_pipe(tmp_path):
-    os.mkfifo(tmp_path / "pipe.md")
-    for line, cause in (("lore = ['pipe.md']", "is a device or a pipe"), (r"voice = '\\a\b.onnx'", "on this computer")):
-        (tmp_path / "a.toml").write_text(f"name = 'A'\npersona = 'B'\n{line}")
-        with pytest.raises(ep.InputError, match=cause):
-            read_character(tmp_path / "a.toml")

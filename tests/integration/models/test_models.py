@@ -1,12 +1,12 @@
 import functools
 import hashlib
-import json
 import os
 import resource
 import shutil
 import subprocess
 import sys
 import uuid
+from pathlib import Path
 
 import gguf
 import pytest
@@ -14,11 +14,10 @@ from huggingface_hub import hf_hub_download
 from support import ASR, GPT, command, eventually, finish, gone, greedy, pump, record, words, worker
 
 import engine_plugin as ep
+from benchmarks import random_gguf
 from benchmarks.hub import Hub
 from engine_plugin.models import download
-from engine_plugin.models.choose import ranked
 from engine_plugin.models.repository import Repository
-from engine_plugin.system.machine import Machine
 
 
 def card(name="mine", repos=("test/ready",), quality=0):
@@ -27,11 +26,17 @@ def card(name="mine", repos=("test/ready",), quality=0):
     return f'{head}licence = "MIT"\nmemory_mb = 300\nquality = {quality}\n{sources}'
 
 
+@pytest.fixture(scope="module")
+def tiny(tmp_path_factory):
+    """The bytes of a language model that loads at once, and writes nonsense."""
+    return random_gguf.write(tmp_path_factory.mktemp("tiny") / "m.gguf", random_gguf.TINY).read_bytes()
+
+
 @pytest.fixture
-def hub(tmp_path, monkeypatch, weights):
-    """An empty cache, a folder of cards at `hub.cards`, and a hub that has one real model."""
+def hub(tmp_path, monkeypatch, tiny):
+    """An empty cache, a folder of cards at `hub.cards`, and a hub that has one model."""
     with Hub() as hub:
-        hub.files["test/ready/m.gguf"] = weights[GPT].read_bytes()
+        hub.files["test/ready/m.gguf"] = tiny
         hub.cards, hub.cache = tmp_path / "карточки", tmp_path / "кэш 缓存"
         hub.cards.mkdir()
         (hub.cards / "mine.toml").write_text(card(repos=("test/refused", "test/ready")))
@@ -42,27 +47,6 @@ def hub(tmp_path, monkeypatch, weights):
         hub.shutdown()
 
 
-@pytest.mark.parametrize(
-    ("machine", "vram_mb", "names"),
-    [
-        (Machine(1, 4_000), None, ["whisper-tiny", "smollm2-135m"]),
-        (Machine(2, 24_000), None, ["whisper-base", "smollm2-360m"]),
-        (Machine(8, 16_000), None, ["whisper-small", "qwen2.5-1.5b"]),
-        (Machine(16, 32_000), None, ["whisper-small", "qwen3-4b"]),
-        (Machine(16, 32_000), 800, ["whisper-base", "smollm2-360m"]),
-    ],
-)
-def test_auto_suits_the_machine(machine, vram_mb, names):
-    assert [ranked(Repository().cards(feature), machine, vram_mb)[0].name for feature in ("asr", "gpt")] == names
-
-
-def test_models_are_listed_and_found_by_guid(ai):
-    (model,) = ai.models("asr", vram_mb=300)
-    assert (model.name, model.needs_download) == (ASR, False)
-    assert Repository().find(model.guid.lower().strip("{}")).name == ASR
-    assert len({model.guid for model in ai.models()}) == len(ai.models())
-
-
 def test_a_download_tries_each_source_shows_progress_and_is_never_repeated(hub):
     for launch in ("first", "second"):
         hub.requests.clear()
@@ -71,7 +55,7 @@ def test_a_download_tries_each_source_shows_progress_and_is_never_repeated(hub):
             assert ai.create("gpt", "mine").evaluate(text="Hi", options=greedy(2))["text"]
         fractions = [event.fraction for event in progress if event.text.startswith("Downloading mine")]
         if launch == "first":
-            assert 0 < fractions[0] < fractions[-1] == 1
+            assert 0 < fractions[0] <= fractions[-1] == 1
         else:
             assert fractions == hub.requests == []
 
@@ -89,7 +73,7 @@ def test_auto_falls_back_says_why_and_does_not_ask_again_at_the_next_launch(hub)
     assert hub.requests == []
 
 
-def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hub, weights):
+def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hub, tiny):
     hub.stall = True
     with ep.Engine(model_dirs=[hub.cards]) as ai:
         process = worker(ai.create("gpt", "mine"))
@@ -101,7 +85,7 @@ def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hu
     pulled = command("models", "pull", "mine", "--model-dir", hub.cards)
     assert all(part in pulled.stderr for part in ("Downloading mine", "100%"))
     path = command("models", "path", "mine", "--model-dir", hub.cards).stdout.strip()
-    assert os.stat(path).st_size == weights[GPT].stat().st_size  # noqa: PTH116
+    assert Path(path).read_bytes() == tiny
     assert [item.name for item in (hub.cache / "models").iterdir() if item.is_dir()] == ["mine"]
 
     os.truncate(path, 1000)
@@ -133,15 +117,6 @@ def test_a_failed_download_gives_the_fix_and_is_tried_again_by_the_next_job(hub)
         assert gpt.evaluate(text="Hi", options=greedy(2))["text"]
 
 
-def test_a_cache_in_format_1_is_found(hub):
-    folder = hub.cache / "models" / ASR
-    folder.mkdir(parents=True)
-    (folder / "model.bin").write_bytes(b"abc")
-    stored = {"format": 1, "guid": "{4D180D1F-9267-44A8-A862-5575AB8E93EB}", "entry": ".", "sizes": {"model.bin": 3}}
-    (folder / "manifest.json").write_text(json.dumps(stored))
-    assert Repository().weights(Repository().find(ASR)) == folder
-
-
 def test_a_users_own_files_load_by_path(tmp_path, weights, speak):
     folder = shutil.copytree(weights[ASR], tmp_path / "мой whisper 模型")
     file = shutil.copy(weights[GPT], tmp_path / "моя 模型.gguf")
@@ -164,8 +139,8 @@ def test_a_users_own_files_load_by_path(tmp_path, weights, speak):
         (lambda data: data.replace(b"{% endfor %}", b"{% endfoo %}"), "does not work"),
     ],
 )
-def test_a_bad_gguf_is_named_with_its_fault_and_the_game_runs_on(tmp_path, weights, damage, cause):
-    if (data := damage(weights[GPT].read_bytes())) is not None:
+def test_a_bad_gguf_is_named_with_its_fault_and_the_game_runs_on(tmp_path, tiny, damage, cause):
+    if (data := damage(tiny)) is not None:
         (tmp_path / "bad.gguf").write_bytes(data)
     with ep.Engine(asr=None, gpt=tmp_path / "bad.gguf") as ai:
         errors, npc = record(ai, "error"), ai.npc("Brom", "A blacksmith.")
@@ -174,7 +149,6 @@ def test_a_bad_gguf_is_named_with_its_fault_and_the_game_runs_on(tmp_path, weigh
         assert isinstance(turn.error, ep.ModelError)
         assert [cause in event.text and str(tmp_path / "bad.gguf") in event.text for event in errors] == [True]
         assert not ai.ready
-    (tmp_path / "bad.gguf").unlink(missing_ok=True)
 
 
 @pytest.mark.parametrize(
@@ -214,7 +188,7 @@ def test_an_exported_card_runs_offline_with_its_settings_under_the_callers(hub, 
     hub.requests.clear()
     with ep.Engine(model_dirs=[tmp_path / "ship"], offline=True) as ai:
         gpt, absent = ai.create("gpt", settings=ep.GptSettings(context_tokens=200), model="mine"), ai.create("embed")
-        assert gpt.evaluate(text="Hello", options=greedy(1))["prompt_tokens"] == 1
+        assert gpt.evaluate(text="a", options=greedy(1))["prompt_tokens"] < 8
         with pytest.raises(ep.InputError, match="context holds 200"):
             gpt.evaluate(text="word " * 300)
         with pytest.raises(ep.ModelError, match=r"minilm.*offline switch"):
@@ -260,7 +234,7 @@ def test_a_broken_connection_leaves_nothing(hub, pinned):
 
 
 def test_a_full_disk_is_named_and_leaves_nothing(hub):
-    limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1 << 20, 1 << 20))
+    limit = functools.partial(resource.setrlimit, resource.RLIMIT_FSIZE, (1 << 18, 1 << 18))
     done = command("models", "pull", "mine", "--model-dir", hub.cards, preexec_fn=limit)
     assert (done.returncode, stored(hub)) == (2, [])
     assert "Free some space" in done.stderr

@@ -1,10 +1,14 @@
+import dataclasses
+import json
+import os
+
 import pytest
 from samples import FILE, LORE
-from support import GPT, command
+from support import STORED
 
 import engine_plugin as ep
 from engine_plugin.characters.character import read_character
-from engine_plugin.characters.facts import passages
+from engine_plugin.cli import main
 
 
 @pytest.fixture
@@ -21,7 +25,7 @@ def write(tmp_path):
 def test_a_file_and_its_lore_are_read_however_they_were_saved(write, encoding, newline):
     character = read_character(write(FILE, encoding, newline))
     assert character.name == "Zoë"
-    assert character.knows == [
+    assert list(character.facts) == [
         "A loaf costs 3 coins.",
         "The river is called the Senn. It floods in spring.",
         "Mr. Holt keeps the bridge.",
@@ -36,7 +40,7 @@ def test_a_file_and_its_lore_are_read_however_they_were_saved(write, encoding, n
     [
         ("persona =", "personna =", r"line 3, key 'personna'.*Did you mean 'persona'"),
         ('persona = "A cheerful baker."\n', "", r"line 1, key 'persona': It is missing"),
-        ('"A loaf costs 3 coins."', "3", r"line 4, key 'knows'.*must be a str"),
+        ('"A loaf costs 3 coins."', "3", r"line 4, key 'knows'.*must be text"),
         ('"A cheerful baker."', "“A cheerful baker.”", r"line 3, key 'persona'.*straight"),
         ("лор.md", "missing.md", r"line 7, key 'lore'.*missing.md does not exist"),
         ('when = "drunk"', "when = 2", r"line 15, key 'when'"),
@@ -44,6 +48,10 @@ def test_a_file_and_its_lore_are_read_however_they_were_saved(write, encoding, n
         ('when = "drunk"', 'when = "drunk"\nspeed = 1.1', r"line 16, key 'speed'.*above the first"),
         ('["bake me a cake"]', "5", r"line 18, key 'bake'"),
         ("format = 1", "format = 2\nmood = 1", r"line 1, key 'format'.*newer release"),
+        ("format = 1", "speed = 9", r"line 1, key 'speed'.*at most 4"),
+        ("format = 1", 'improvises = "yes"', r"line 1, key 'improvises'.*without quotes"),
+        ("format = 1", 'examples = ["Hi"]', r"line 1, key 'examples'"),
+        ('when = "trusted"', "", r"line 9, key 'when': It is missing"),
         ("format = 1", 'language = "english"', r"line 1, key 'language'"),
     ],
 )
@@ -57,14 +65,32 @@ def test_a_legacy_encoding_is_named(write):
         read_character(write(encoding="cp1252"))
 
 
-def test_one_fact_a_line_needs_no_full_stops():
-    assert list(passages("The well is dry\nThe inn is full\n")) == ["The well is dry", "The inn is full"]
+@pytest.mark.parametrize("lore", ["../diary.txt", r"..\diary.txt", "{folder}/diary.txt", "link.txt"])
+def test_a_character_file_cannot_read_outside_its_folder(tmp_path, lore):
+    (tmp_path / "diary.txt").write_text("A secret.")
+    (mod := tmp_path / "mod").mkdir()
+    (mod / "link.txt").symlink_to(tmp_path / "diary.txt")
+    (mod / "a.toml").write_text(f"name = 'A'\npersona = 'B'\nlore = ['{lore.format(folder=tmp_path)}']")
+    with pytest.raises(ep.InputError, match=r"line 3, key 'lore'.*is outside"):
+        read_character(mod / "a.toml")
 
 
-def test_chat_answers_each_line_and_shows_actions(write):
-    done = command("chat", write(), "--gpt", GPT, input="Who are you?\n/flag trusted\nPlease bake me a cake.\n")
-    assert done.returncode == 0, done.stderr
-    first, second = done.stdout.splitlines()
-    assert first.startswith("Zoë: I am Zoë,")
-    assert second.startswith("Zoë: [bake] ")
-    assert "Flags: trusted" in done.stderr
+def test_a_character_file_cannot_name_a_server_or_wait_on_a_pipe(tmp_path):
+    os.mkfifo(tmp_path / "pipe.md")
+    for line, cause in (("lore = ['pipe.md']", "is a device or a pipe"), (r"voice = '\\a\b.onnx'", "on this computer")):
+        (tmp_path / "a.toml").write_text(f"name = 'A'\npersona = 'B'\n{line}")
+        with pytest.raises(ep.InputError, match=cause):
+            read_character(tmp_path / "a.toml")
+
+
+def test_check_prints_what_the_file_holds(write, capsys):
+    assert main(["chat", str(write()), "--check"]) == 0
+    assert "'Market is on Monday', 'Wolves are rare'" in capsys.readouterr().out
+
+
+def test_a_file_from_the_first_release_gives_what_it_gave_then():
+    """The JSON is what that release read from it. The keys of the facts are what its saves refer to."""
+    character = read_character(STORED / "character-1.toml")
+    fields = dataclasses.asdict(character) | {"knows": list(character.facts)}
+    del fields["lore"]
+    assert json.loads(json.dumps(fields)) == json.loads((STORED / "character-1.json").read_bytes())

@@ -12,10 +12,12 @@ from support import ROOT
 
 import engine_plugin as ep
 from engine_plugin.audio.signal import decode
-from engine_plugin.characters.facts import Facts, passages
+from engine_plugin.characters.facts import Facts
+from engine_plugin.characters.lore import passages
 from engine_plugin.core import checks, limits
 from engine_plugin.core.audio import AudioFile
 from engine_plugin.core.text_files import parse_toml, read_text
+from engine_plugin.testing import ScriptedEngine
 
 
 def refused(limit):
@@ -60,30 +62,31 @@ def test_a_long_recording_is_refused_by_its_shape_or_its_header():
 
 
 def test_deep_nesting_is_refused():
-    assert parse_toml("a." * 60 + "b = 1")
+    assert parse_toml("It", "a." * 60 + "b = 1")
     with refused(limits.NESTING):
-        parse_toml("a." * 500_000 + "b = 1")
+        parse_toml("It", "a." * 500_000 + "b = 1")
     with pytest.raises(ep.InputError, match="nested too deeply"):
-        parse_toml("a = " + "[" * 500_000)
+        parse_toml("It", "a = " + "[" * 500_000)
 
 
 def test_too_many_facts_are_refused_and_the_others_kept():
-    facts = Facts(map(str, range(limits.FACTS.most)))
+    facts = Facts({str(number): "A fact." for number in range(limits.FACTS.most)})
     with refused(limits.FACTS):
         facts.add("One more.")
     assert len(facts) == limits.FACTS.most
 
 
-@pytest.mark.parametrize("filler", [" ", "\n", "<!--", "-"])
-def test_a_lore_file_of_filler_is_read(filler):
-    """A pattern that went back over it would take hours."""
-    assert list(passages(f"The well is dry.\n\n{filler * 200_000}x"))[:1] == ["The well is dry."]
+def test_too_much_lore_is_refused():
+    with refused(limits.FACTS):
+        passages(" ".join(f"Fact {number}." for number in range(limits.FACTS.most + 1)))
+    with refused(limits.LIST_ITEMS):
+        passages("- a\n" * (limits.LIST_ITEMS.most + 2))
 
 
 def test_a_full_queue_refuses_more_and_ends_all_that_it_took():
     results, options = [], ep.AsrOptions()
-    with ep.Engine(asr=None, gpt="smollm2-135m") as ai:
-        npc, asr = ai.npc("Brom", "A blacksmith."), ai.create("asr", "whisper-tiny")
+    with ScriptedEngine() as ai:
+        npc, asr = ai.npc("Brom", "A blacksmith."), ai.create("asr")
         turns = [npc.tell("Hello.") for _ in range(limits.QUEUED_TURNS.most)]
         with refused(limits.QUEUED_TURNS):
             npc.tell("Hello.")

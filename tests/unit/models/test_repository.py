@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import json
+import shutil
 import unicodedata
 import uuid
 
@@ -10,7 +11,7 @@ import jinja2
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import ASR, GPT
+from support import ASR, GPT, STORED
 
 import engine_plugin as ep
 from benchmarks import random_gguf
@@ -18,7 +19,7 @@ from engine_plugin.backends.llama.prompt import ChatTemplate
 from engine_plugin.cli import main
 from engine_plugin.core.text_files import parse_toml
 from engine_plugin.models.card import from_table, read_card
-from engine_plugin.models.choose import choose
+from engine_plugin.models.choose import choose, ranked
 from engine_plugin.models.repository import Repository
 from engine_plugin.system.machine import Machine
 
@@ -122,6 +123,10 @@ def test_a_card_reads_the_same_from_any_editor(tmp_path, data):
         ("poids/é.gguf", "C:é.gguf", "inside its repository or folder"),
         ("accents/", ".. /", "inside its repository or folder"),
         ("test/ready", "../ready", "owner/name"),
+        ("memory_mb = 300", "", "memory_mb is missing"),
+        ('"gpt"', '"gtp"', "'feature'.*Did you mean 'gpt'"),
+        ("repo =", "rep =", r"'sources\[0\].rep'.*Did you mean 'repo'"),
+        ("kv_type", "kvtype", "Did you mean 'kv_type'"),
         ("0000", "", "64 hexadecimal"),
         ("https://", "https://me:key@", "no user name or password"),
         ("q8_0", "q3", "Unknown kv_type"),
@@ -129,7 +134,7 @@ def test_a_card_reads_the_same_from_any_editor(tmp_path, data):
 )
 def test_a_bad_card_is_named_with_its_fault(tmp_path, old, new, cause):
     with pytest.raises(ep.ModelError, match=f"mine.toml.*{cause}"):
-        read_card(write(tmp_path, {"mine.toml": CARD.replace(old, new)}) / "mine.toml")
+        Repository([write(tmp_path, {"mine.toml": CARD.replace(old, new)})]).cards()
 
 
 _ANY = st.recursive(
@@ -143,16 +148,16 @@ _ANY = st.recursive(
 
 @given(st.data(), _ANY)
 def test_any_value_in_a_card_is_refused_or_stays_in_its_folder(tmp_path_factory, data, value):
-    table, folder = parse_toml(CARD), tmp_path_factory.getbasetemp()
+    table, folder = parse_toml("", CARD), tmp_path_factory.getbasetemp()
     places = [(part, key) for part in (table, table["settings"], table["sources"][0]) for key in part]
     part, key = places[data.draw(st.integers(0, len(places) - 1))]
     part[key] = value
     with contextlib.suppress(ep.InputError):
-        card = from_table(table, folder)
+        card = from_table("The card", table, folder)
         paths = [
-            card.weights,
+            folder / (card.weights or ""),
             folder / card.name,
-            *(card.settings.lora or ()),
+            *(card.adapters()),
             *map(folder.joinpath, card.sources[0].files if card.sources else ()),
         ]
         assert all(path.resolve().is_relative_to(folder) for path in paths)
@@ -178,6 +183,26 @@ def test_the_first_folder_wins_and_a_card_added_later_is_found(tmp_path):
     cloud = f'format = 1\nname = "{GPT}"\nguid = "{uuid.uuid4()}"\nfeature = "gpt"\nlicence = ""\nurl = "http://a/v1"'
     write(tmp_path, {"mods/b.toml": cloud})
     assert (repository.find(GPT).url, repository.find(GPT).memory_mb) == ("http://a/v1", 350)
+
+
+@pytest.mark.parametrize(
+    ("machine", "vram_mb", "names"),
+    [
+        (Machine(1, 4_000), None, ["whisper-tiny", "smollm2-135m"]),
+        (Machine(2, 4_000), None, ["whisper-base", "smollm2-360m"]),
+        (Machine(2, 8_000), None, ["whisper-base", "smollm2-1.7b-q4"]),
+        (Machine(8, 16_000), None, ["whisper-small", "qwen2.5-1.5b"]),
+        (Machine(16, 32_000), None, ["whisper-small", "qwen3-4b"]),
+        (Machine(16, 32_000), 800, ["whisper-base", "smollm2-360m"]),
+    ],
+)
+def test_auto_suits_the_machine(machine, vram_mb, names):
+    assert [ranked(Repository().cards(feature), machine, vram_mb)[0].name for feature in ("asr", "gpt")] == names
+
+
+def test_each_of_our_cards_is_found_by_its_guid_in_any_spelling():
+    cards = Repository().cards()
+    assert [Repository().find(card.guid.lower().strip("{}")) for card in cards] == cards
 
 
 def test_our_cards_pin_every_file_of_their_first_source():
@@ -233,7 +258,11 @@ def test_nvigis_folders_are_read_as_they_are(tmp_path):
         chosen(repository, "absent")
     assert not (tmp_path / "ran").exists()
 
-    for text, cause in (("{", "not JSON"), ("[]", "JSON object"), (json.dumps(local | {"weights": "../x"}), "inside")):
+    for text, cause in (
+        ("{", "not JSON"),
+        ("[]", "keys and values"),
+        (json.dumps(local | {"weights": "../x"}), "inside"),
+    ):
         write(folder, {"nvigi.model.config.json": text})
         with pytest.raises(ep.ModelError, match=f"config.json.*{cause}"):
             repository.cards()
@@ -299,3 +328,40 @@ def test_an_unfinished_download_is_not_imported(tmp_path, capsys, cache, kept):
     path.write_bytes(path.read_bytes()[:kept])
     assert "cut short or damaged" in models(capsys, "import", path)
     assert not [item for item in cache.glob("*") if item.is_dir()]
+
+
+def test_an_exported_cloud_card_is_read_back(tmp_path, capsys):
+    card = f'format = 1\nname = "far"\nguid = "{GUID}"\nfeature = "gpt"\nlicence = ""\nurl = "https://example.com/v1"'
+    models(
+        capsys, "export", "far", "--model-dir", write(tmp_path / "own", {"far.toml": card}), "--to", tmp_path / "out"
+    )
+    assert Repository([tmp_path / "out"]).find("far").url == "https://example.com/v1"
+
+
+def first_release(folder, kind):
+    """A model's folder around a manifest that the first release wrote. Each of its files held the same word."""
+    manifest = (STORED / f"manifest-{kind}-1.json").read_text()
+    return write(folder, {"manifest.json": manifest} | dict.fromkeys(json.loads(manifest)["sizes"], "test"))
+
+
+@pytest.mark.parametrize("kind", ["downloaded", "exported"])
+def test_a_card_and_its_weights_from_the_first_release_open_whole(tmp_path, capsys, cache, kind):
+    folder = first_release((cache if kind == "downloaded" else tmp_path) / "my-model", kind)
+    if kind == "downloaded":
+        shutil.copy(STORED / "card-1.toml", tmp_path)
+    choice = chosen(Repository([tmp_path]), "my-model")
+    lora = tmp_path / "mine/accent.gguf" if kind == "downloaded" else folder / "accent.gguf"
+    assert (choice.path, choice.settings) == (
+        folder / "model-q8_0.gguf",
+        ep.GptSettings(context_tokens=2048, lora=lora),
+    )
+    written = json.loads((STORED / "manifest-exported-1.json").read_bytes())["card"]
+    assert json.loads(json.dumps(Repository([tmp_path]).find(GUID).table())) == written
+    assert models(capsys, "verify", "--model-dir", tmp_path) == "my-model is intact\n"
+
+
+def test_a_model_imported_by_the_first_release_opens_whole(capsys, cache):
+    folder = first_release(cache / "my-voice", "imported")
+    card = Repository().find("{F4F020F1-ED8D-4F91-9064-0FA1AFAD9500}", "tts")
+    assert (card.name, card.licence, card.languages, card.memory_mb) == ("my-voice", "MIT", ("de",), 201)
+    assert (Repository().weights(card), models(capsys, "verify")) == (folder / "v.onnx", "my-voice is intact\n")

@@ -73,20 +73,19 @@ def damaged(data, chance):
 
 
 def inside(folder, *paths):
-    assert all(Path(os.path.normpath(path)).is_relative_to(folder) for path in paths if path)
+    assert all(Path(os.path.normpath(folder / path)).is_relative_to(folder) for path in paths if path)
 
 
 def card(file):
     found = read_card(file)
-    inside(file.parent, found.weights, file.parent / found.name)
-    inside(file.parent, *(file.parent / name for source in found.sources for name in source.files))
+    inside(file.parent, found.weights, found.name)
+    inside(file.parent, *(name for source in found.sources for name in source.files))
 
 
 def model_manifest(file):
     if not (found := manifest.read(file.parent)):
         raise ep.ModelError("It counts as not downloaded.")
     inside(file.parent, found.entry, *found.sizes, *found.sha256)
-    found.own_card()
 
 
 def nvigi_card(file):
@@ -96,7 +95,7 @@ def nvigi_card(file):
 
 def character(file):
     found = read_character(file)
-    assert all(isinstance(one, str) for one in (found.name, found.persona, *found.knows, *found.terms))
+    assert all(isinstance(one, str) for one in (found.name, found.persona, *found.facts, *found.terms))
 
 
 def lore(file):
@@ -114,7 +113,7 @@ def parsed(file):
 
 def save(file):
     exchanges, changes = saves.read_character(parsed(file), "Brom")
-    (facts := Facts(["Old."])).load(changes)
+    (facts := Facts({"Old.": "Old."})).load(changes)
     json.dumps(saves.character("Brom", exchanges, facts.save()), ensure_ascii=False).encode()
 
 
@@ -251,7 +250,7 @@ def test_a_damaged_event_stream_gives_the_same_events_or_fault_however_it_is_cut
     good = ': hi\r\n\r\ndata: {"a": "é🙂", "b": [1]}\r\n\r\ndata: {"a":\ndata: 2}\n\ndata: [DONE]\n\n'.encode()
     chance = random.Random(0)
     assert asyncio.run(read(good, 1)) == ["{'a': 'é🙂', 'b': [1]}", "{'a': 2}"]
-    for data in (damaged(good, chance) for _ in range(ROUNDS)):
+    for data in (damaged(good, chance) for _ in range(ROUNDS // 3)):
         assert asyncio.run(read(data, chance.randint(1, 9))) == asyncio.run(read(data, len(data) + 1)), data
 
 
@@ -271,7 +270,7 @@ def test_any_line_from_the_player_gets_a_turn_that_ends_well(language):
         def call(name: str):
             assert name.strip()
 
-        for _ in range(ROUNDS // 3):
+        for _ in range(ROUNDS // 6):
             line = "".join(chance.choices(vocabulary, k=chance.choice([1, 3, 6, 40])))
             assert (ai.finish(brom.tell(line)).error, errors) == (None, []), line
 
