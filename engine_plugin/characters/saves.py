@@ -27,8 +27,9 @@ class _SavedCharacter(Struct):
     calls: list[_SavedCall] = []
 
     def __post_init__(self) -> None:
-        if any(call.exchange >= len(self.exchanges) for call in self.calls):
-            raise InputError("A call belongs to an exchange that is not there.")
+        for number, call in enumerate(self.calls, 1):
+            if call.exchange >= len(self.exchanges):
+                raise InputError(f"Its call {number} belongs to an exchange that is not there.")
 
 
 class _SavedFacts(Struct):

@@ -39,7 +39,7 @@ def test_saves_written_by_the_first_release_open_whole(ai, brom):
         (lambda state: {**state, "format": 2}, "newer release"),
         (lambda state: {**state, "format": True}, "format"),
         (lambda state: {**state, "name": "Mira"}, "'Mira'"),
-        (lambda state: {**state, "exchanges": [["a", "b"], ["c", 4]]}, "exchange 2"),
+        (lambda state: {**state, "exchanges": [["a", "b"], ["c", 4]]}, r"exchanges\[1\].*Nothing was changed"),
         (lambda state: {**state, "exchanges": [], "facts": {**state["facts"], "set": {"a": None}}}, "fact"),
         (lambda state: {"format": 1}, "missing"),
     ],
