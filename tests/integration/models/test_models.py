@@ -73,7 +73,8 @@ def test_auto_falls_back_says_why_and_does_not_ask_again_at_the_next_launch(hub)
     assert hub.requests == []
 
 
-def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hub, tiny):
+def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hub, weights):
+    hub.files["test/ready/m.gguf"] = weights[GPT].read_bytes()  # Large enough to get a progress bar.
     hub.stall = True
     with ep.Engine(model_dirs=[hub.cards]) as ai:
         process = worker(ai.create("gpt", "mine"))
@@ -85,7 +86,7 @@ def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hu
     pulled = command("models", "pull", "mine", "--model-dir", hub.cards)
     assert all(part in pulled.stderr for part in ("Downloading mine", "100%"))
     path = command("models", "path", "mine", "--model-dir", hub.cards).stdout.strip()
-    assert Path(path).read_bytes() == tiny
+    assert Path(path).stat().st_size == weights[GPT].stat().st_size
     assert [item.name for item in (hub.cache / "models").iterdir() if item.is_dir()] == ["mine"]
 
     os.truncate(path, 1000)
@@ -180,7 +181,8 @@ def test_a_load_failure_is_told_once_for_each_instance_and_again_after_it_has_wo
     assert [type(event.error) for event in errors] == [ep.ModelError, ep.WorkerError, ep.ModelError]
 
 
-def test_an_exported_card_runs_offline_with_its_settings_under_the_callers(hub, tmp_path):
+def test_an_exported_card_runs_offline_with_its_settings_under_the_callers(hub, tmp_path, weights):
+    hub.files["test/ready/m.gguf"] = weights[GPT].read_bytes()
     settings = "[settings]\ncontext_tokens = 128\ntemplate = '{{ messages[-1].content }}'\n"
     (hub.cards / "mine.toml").write_text(card() + settings)
     assert not command("models", "export", "mine", "--model-dir", hub.cards, "--to", tmp_path / "ship").returncode
@@ -188,7 +190,7 @@ def test_an_exported_card_runs_offline_with_its_settings_under_the_callers(hub, 
     hub.requests.clear()
     with ep.Engine(model_dirs=[tmp_path / "ship"], offline=True) as ai:
         gpt, absent = ai.create("gpt", settings=ep.GptSettings(context_tokens=200), model="mine"), ai.create("embed")
-        assert gpt.evaluate(text="a", options=greedy(1))["prompt_tokens"] < 8
+        assert gpt.evaluate(text="Hello", options=greedy(1))["prompt_tokens"] == 1
         with pytest.raises(ep.InputError, match="context holds 200"):
             gpt.evaluate(text="word " * 300)
         with pytest.raises(ep.ModelError, match=r"minilm.*offline switch"):
