@@ -32,6 +32,12 @@ def tiny(tmp_path_factory):
     return random_gguf.write(tmp_path_factory.mktemp("tiny") / "m.gguf", random_gguf.TINY).read_bytes()
 
 
+@pytest.fixture(scope="module")
+def real(weights):
+    """Found in the usual cache, before `hub` replaces that."""
+    return weights[GPT]
+
+
 @pytest.fixture
 def hub(tmp_path, monkeypatch, tiny):
     """An empty cache, a folder of cards at `hub.cards`, and a hub that has one model."""
@@ -73,8 +79,8 @@ def test_auto_falls_back_says_why_and_does_not_ask_again_at_the_next_launch(hub)
     assert hub.requests == []
 
 
-def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hub, weights):
-    hub.files["test/ready/m.gguf"] = weights[GPT].read_bytes()  # Large enough to get a progress bar.
+def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hub, real):
+    hub.files["test/ready/m.gguf"] = real.read_bytes()  # Large enough to get a progress bar.
     hub.stall = True
     with ep.Engine(model_dirs=[hub.cards]) as ai:
         process = worker(ai.create("gpt", "mine"))
@@ -86,7 +92,7 @@ def test_quitting_during_a_download_leaves_no_model_and_the_next_try_is_whole(hu
     pulled = command("models", "pull", "mine", "--model-dir", hub.cards)
     assert all(part in pulled.stderr for part in ("Downloading mine", "100%"))
     path = command("models", "path", "mine", "--model-dir", hub.cards).stdout.strip()
-    assert Path(path).stat().st_size == weights[GPT].stat().st_size
+    assert Path(path).stat().st_size == real.stat().st_size
     assert [item.name for item in (hub.cache / "models").iterdir() if item.is_dir()] == ["mine"]
 
     os.truncate(path, 1000)
@@ -181,8 +187,8 @@ def test_a_load_failure_is_told_once_for_each_instance_and_again_after_it_has_wo
     assert [type(event.error) for event in errors] == [ep.ModelError, ep.WorkerError, ep.ModelError]
 
 
-def test_an_exported_card_runs_offline_with_its_settings_under_the_callers(hub, tmp_path, weights):
-    hub.files["test/ready/m.gguf"] = weights[GPT].read_bytes()
+def test_an_exported_card_runs_offline_with_its_settings_under_the_callers(hub, tmp_path, real):
+    hub.files["test/ready/m.gguf"] = real.read_bytes()
     settings = "[settings]\ncontext_tokens = 128\ntemplate = '{{ messages[-1].content }}'\n"
     (hub.cards / "mine.toml").write_text(card() + settings)
     assert not command("models", "export", "mine", "--model-dir", hub.cards, "--to", tmp_path / "ship").returncode
