@@ -27,7 +27,7 @@ TEXT_FILE_MB = Limit(4, "MB", "Split it, or leave some out.")
 LIST_ITEMS = Limit(100_000, "items", "Give them in several parts.")
 FACTS = Limit(15_000, "facts", "Share them out among the characters.")
 """The world's and one character's, with its memories, then fit the embedder's cache."""
-CHOICES = Limit(10_000, "values", "Offer only those that matter now.")
+CHOICES = Limit(10_000, "choices", "Offer only those that matter now.")
 QUEUED_JOBS = Limit(10_000, "unfinished jobs", "Call begin_frame() until some are done, or cancel them.")
 QUEUED_TURNS = Limit(100, "unfinished turns", "Call begin_frame() until some are done, or interrupt() them.")
 NESTING = Limit(64, "levels of nesting", "Flatten it.")
