@@ -111,7 +111,7 @@ class LlamaModel:
 
     def tokenize(self, text: str) -> list[int]:
         data = text.encode()
-        tokens = (lib.llama_token * (len(data) + 2))()
+        tokens = (lib.llama_token * (3 * len(data) + 5))()  # SentencePiece may spell a space as three bytes.
         return list(tokens[: lib.llama_tokenize(self.vocab, data, len(data), tokens, len(tokens), False, True)])
 
     def piece(self, token: int) -> bytes:
