@@ -10,7 +10,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from engine_plugin.core.errors import InputError
-from engine_plugin.serve.refusal import ApiError
+from engine_plugin.serve.errors import ApiError
 
 TOKEN_VARIABLE = "ENGINE_PLUGIN_TOKEN"
 MIN_TOKEN_LENGTH = 16

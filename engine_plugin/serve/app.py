@@ -4,23 +4,25 @@ import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Callable, Mapping
 
+import anyio
 from starlette.applications import Starlette
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from engine_plugin.core.errors import Error
 from engine_plugin.engine import Engine, runtime_of
 from engine_plugin.serve import chat, embeddings, speech, transcription
 from engine_plugin.serve.access import Access
-from engine_plugin.serve.call import json_reply, refuse
 from engine_plugin.serve.catalogue import Catalogue
 from engine_plugin.serve.endpoint import RequestQueue, RouteHandler
-from engine_plugin.serve.refusal import ApiError
+from engine_plugin.serve.errors import ApiError
+from engine_plugin.serve.request import error_reply
 
 MAX_JSON_MB, MAX_UPLOAD_MB = 1, 25
 
@@ -35,18 +37,15 @@ _BUSY_POLL_S, _IDLE_POLL_S = 0.004, 1.0
 
 
 def build(ai: Engine, models: Catalogue, access: Access, max_queue: int) -> Starlette:
-    entered = asyncio.Event()
-    queues = {feature: RequestQueue(feature, max_queue, entered.set) for feature, _, _ in _POSTS.values()}
+    queue = RequestQueue(max_queue)
 
     async def run_callbacks() -> None:
         """There are no frames, so the window stays open and inference may take every core."""
         while True:
-            entered.clear()
+            queue.entered.clear()
             runtime_of(ai).callbacks.run()
-            busy = any(queue.length for queue in queues.values())
-            with contextlib.suppress(TimeoutError):
-                async with asyncio.timeout(_BUSY_POLL_S if busy else _IDLE_POLL_S):
-                    await entered.wait()
+            with anyio.move_on_after(_BUSY_POLL_S if queue.lengths.total() else _IDLE_POLL_S):
+                await queue.entered.wait()
 
     @contextlib.asynccontextmanager
     async def lifespan(_: Starlette) -> AsyncIterator[None]:
@@ -55,41 +54,37 @@ def build(ai: Engine, models: Catalogue, access: Access, max_queue: int) -> Star
         task.cancel()
 
     async def list_models(_: Request) -> Response:
-        return json_reply({"object": "list", "data": [models.describe(name) for name in models.names()]})
+        return JSONResponse({"object": "list", "data": [models.describe(name) for name in models.names()]})
 
     async def one_model(request: Request) -> Response:
-        return json_reply(models.describe(request.path_params["name"]))
+        return JSONResponse(models.describe(request.path_params["name"]))
 
-    routes = [Route("/v1/models", list_models), Route("/v1/models/{name:path}", one_model)] + [
-        Route(path, RouteHandler(answer, models, queues[feature], max_mb), methods=["POST"])
-        for path, (feature, answer, max_mb) in _POSTS.items()
-    ]
+    routes = [Route("/v1/models", list_models), Route("/v1/models/{name:path}", one_model)]
+    routes += [Route(path, RouteHandler(*post, models, queue), methods=["POST"]) for path, post in _POSTS.items()]
     # A browser asks for leave without the token, so CORS goes between the two guards.
     middleware = [
-        Middleware(_Guard, access.check_caller),
+        Middleware(_guard, access.check_caller),
         Middleware(CORSMiddleware, allow_origins=access.origins, allow_methods=["GET", "POST"], allow_headers=["*"]),
-        Middleware(_Guard, access.check_token),
+        Middleware(_guard, access.check_token),
     ]
-    handlers = dict.fromkeys((ApiError, HTTPException, Exception), _explain)
+    handlers = dict.fromkeys((Error, HTTPException, Exception), _explain)
     return Starlette(routes=routes, middleware=middleware, exception_handlers=handlers, lifespan=lifespan)
 
 
-class _Guard:
-    def __init__(self, app: ASGIApp, check: Callable[[Mapping[str, str]], None]) -> None:
-        self._app, self._check = app, check
+def _guard(app: ASGIApp, check: Callable[[Mapping[str, str]], None]) -> ASGIApp:
+    async def guarded(scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            if scope["type"] != "lifespan":
+                check(Headers(scope=scope))
+        except ApiError as error:
+            return await error_reply(error)(scope, receive, send)
+        return await app(scope, receive, send)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        app = self._app
-        if scope["type"] != "lifespan":
-            try:
-                self._check(Headers(scope=scope))
-            except ApiError as refusal:
-                app = refuse(refusal)
-        await app(scope, receive, send)
+    return guarded
 
 
 async def _explain(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
         known = f"GET /v1/models, and POST {', '.join(_POSTS)}"
         error = ApiError(error.status_code, f"There is no {request.method} {request.url.path}. There are {known}.")
-    return refuse(error if isinstance(error, ApiError) else ApiError(500, "The server failed. Its log has the cause."))
+    return error_reply(error if isinstance(error, Error) else Error("The server failed. Its log has the cause."))

@@ -2,20 +2,20 @@
 
 import asyncio
 import io
+from typing import Annotated, Literal
 
 import numpy as np
 import soundfile
 import soxr
+from msgspec import Meta, Struct
 from starlette.responses import Response, StreamingResponse
 
+from engine_plugin.core import checks
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.options import TtsOptions
-from engine_plugin.inference.instance import Instance
-from engine_plugin.serve.call import ApiRequest
-from engine_plugin.serve.catalogue import DEFAULT, Catalogue
-from engine_plugin.serve.fields import Fields
+from engine_plugin.serve.errors import checked
+from engine_plugin.serve.request import ApiRequest, read
 
-MAX_CHARACTERS = 4096
 RATE = 24_000
 """Raw PCM has no header, so the protocol fixes its rate. Every format here can hold it."""
 
@@ -30,33 +30,33 @@ _FORMATS = {
 _STOCK_VOICES = "alloy ash ballad cedar coral echo fable marin nova onyx sage shimmer verse"
 
 
-async def speak(call: ApiRequest) -> Response:
-    fields = await call.fields()
-    instance, speaker = _voice(fields, call.models)
-    text, kind = fields.need("input", str), fields.choice("response_format", _FORMATS, "mp3")
-    fields.choice("stream_format", ("audio",), "audio")
-    if not text.strip() or len(text) > MAX_CHARACTERS:
-        raise fields.wrong("input", f"must hold from 1 to {MAX_CHARACTERS} characters, not {len(text.strip())}.")
-    options = TtsOptions(speaker=speaker, pieces=kind == "pcm", **fields.given(speed=float, variation=float))
+class SpeechBody(Struct):
+    input: Annotated[str, Meta(pattern=r"\S", max_length=4096, description="text of 1 to 4096 characters")]
+    model: str = ""
+    voice: str = ""
+    response_format: Literal["mp3", "opus", "flac", "wav", "pcm"] = "mp3"
+    stream_format: Literal["audio"] = "audio"
+    speed: float = TtsOptions.speed
+    variation: float = TtsOptions.variation
+
+
+async def speak(request: ApiRequest) -> Response:
+    body, models = read(await request.fields(), SpeechBody), request.models
+    kind, model, speaker = body.response_format, body.model, None
+    if models.listed(body.voice, "tts"):  # A Piper model is a voice, so either field may name it.
+        model = body.voice
+    elif body.voice.isdecimal() and len(body.voice) < 10:
+        speaker = int(body.voice)
+    elif body.voice and body.voice not in _STOCK_VOICES.split():
+        checked(checks.choice, "voice", body.voice, ["auto", *models.names("tts")])
+    instance = models.find("tts", model)
+    options = TtsOptions(speaker=speaker, pieces=kind == "pcm", speed=body.speed, variation=body.variation)
     if options.pieces:
-        pieces = await call.stream(instance, options, text=text)
+        pieces = await request.submit(instance, options, text=body.input)
         sounds = (await asyncio.to_thread(_encode, piece["audio"], kind) async for piece in pieces)
         return StreamingResponse(sounds, media_type=_FORMATS[kind][0])
-    outputs = await call.evaluate(instance, options, text=text)
+    outputs = await request.evaluate(instance, options, text=body.input)
     return Response(await asyncio.to_thread(_encode, outputs["audio"], kind), media_type=_FORMATS[kind][0])
-
-
-def _voice(fields: Fields, models: Catalogue) -> tuple[Instance, int | None]:
-    """A Piper model is a voice, so either field may name it."""
-    voice = fields.get("voice", str) or DEFAULT
-    if models.serves("tts", voice):
-        return models.find("tts", voice), None
-    instance = models.find("tts", fields.get("model", str))
-    if voice.isdecimal() and len(voice) < 10:
-        return instance, int(voice)
-    if voice not in _STOCK_VOICES.split():
-        fields.choice("voice", [DEFAULT, *models.names("tts")], DEFAULT)
-    return instance, None
 
 
 def _encode(audio: Audio, kind: str) -> bytes:

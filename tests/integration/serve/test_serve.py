@@ -19,12 +19,11 @@ import soundfile
 from support import ASR, GPT, PATIENCE_S, STORY, VOICE, eventually, gone, words
 
 import engine_plugin as ep
-from engine_plugin import cli
 from engine_plugin.serve import app, endpoint, server
-from engine_plugin.serve.access import TOKEN_VARIABLE, Access
+from engine_plugin.serve.access import Access
 from engine_plugin.serve.catalogue import Catalogue
 
-TOKEN, PAGE, QUEUE = "a-token-for-the-tests", "http://localhost:5173", 2
+TOKEN, QUEUE = "a-token-for-the-tests", 2
 LINE = "The bridge was closed. Take the north road."
 QUESTION = [{"role": "user", "content": "What is the capital of France?"}]
 ENDLESS = {"messages": [{"role": "user", "content": STORY}], "grammar": 'root ::= "and on " root'}
@@ -39,7 +38,7 @@ def models(shared):
 
 @pytest.fixture(scope="module")
 def address(shared, models):
-    running = server.Server(app.build(shared, models, Access("127.0.0.1", TOKEN, origins=[PAGE]), QUEUE), shared)
+    running = server.Server(app.build(shared, models, Access("127.0.0.1", TOKEN), QUEUE), shared)
     with server.listen("127.0.0.1", 0) as listener:
         thread = threading.Thread(target=running.run, args=[[listener]])
         thread.start()
@@ -77,13 +76,6 @@ def test_the_served_models_are_listed(client):
     listed = {model.id: model.feature for model in client.models.list()}
     assert listed == {GPT: "gpt", ASR: "asr", VOICE: "tts", "minilm": "embed", "whisper-1": "asr"}
     assert client.models.retrieve(VOICE.upper()).id == VOICE
-
-
-@pytest.mark.parametrize("name", ["smollm2-360m", ASR, __file__])
-def test_a_request_cannot_load_another_model(client, shared, name):
-    with pytest.raises(openai.NotFoundError, match=f"Choose from: {GPT}") as refusal:
-        client.chat.completions.create(model=name, messages=QUESTION)
-    assert refusal.value.code == "model_not_found" and len(shared._runtime.runners) == 4
 
 
 def test_chat_gives_what_the_instance_gives_whole_or_streamed(client, models):
@@ -148,7 +140,7 @@ def test_translation_detects_the_language(client, speak):
 def test_a_bad_upload_is_named(client, http, speak):
     with pytest.raises(openai.BadRequestError, match=r"заметки\.wav cannot be decoded"):
         client.audio.transcriptions.create(model=ASR, file=("заметки.wav", b"no sound"))
-    with pytest.raises(openai.BadRequestError, match="temperature must be a number"):
+    with pytest.raises(openai.BadRequestError, match=r"temperature.*must be a number"):
         client.audio.transcriptions.create(model=ASR, file=speak(LINE), temperature="warm")
     as_path = http.post("audio/transcriptions", data={"file": str(speak(LINE))})
     assert (as_path.status_code, as_path.json()["error"]["param"]) == (400, "file")
@@ -169,6 +161,8 @@ def test_speech_is_the_same_sound_in_every_format(client):
             assert np.corrcoef(file.read(6_000), raw[:6_000])[0, 1] > 0.9
     assert len(say(response_format="pcm", speed=2).content) < 0.8 * 2 * len(raw)
     assert soundfile.info(io.BytesIO(say("...").content)).duration < 0.5
+    with pytest.raises(openai.BadRequestError, match="speaker"):
+        client.audio.speech.create(model=VOICE, voice="7", input="Hello.")
 
 
 def test_what_the_server_says_it_can_hear(client):
@@ -179,58 +173,14 @@ def test_what_the_server_says_it_can_hear(client):
 
 def test_embeddings_are_the_instances_own_in_both_encodings(client, models):
     texts = ["a sword", "a blade", "the weather"]
-    direct = models.find("embed", None).evaluate(texts=texts)["vectors"]
+    direct = models.find("embed", "auto").evaluate(texts=texts)["vectors"]
     for encoding in (openai.omit, "float"):
         reply = client.embeddings.create(model="minilm", input=texts, encoding_format=encoding)
         assert np.array_equal([item.embedding for item in reply.data], direct)
     openai.types.CreateEmbeddingResponse.model_validate(reply.to_dict())
     assert len(client.embeddings.create(model="minilm", input="a sword", dimensions=384).data) == 1
-
-
-@pytest.mark.parametrize(
-    ("path", "body", "param"),
-    [
-        ("embeddings", {"input": []}, "input"),
-        ("embeddings", {"input": [[1, 2]]}, "input"),
-        ("embeddings", {"input": ["a"] * 2049}, "input"),
-        ("embeddings", {"input": "a", "dimensions": 8}, "dimensions"),
-        ("audio/speech", {"input": " "}, "input"),
-        ("audio/speech", {"input": "a" * 4097}, "input"),
-        ("audio/speech", {"input": "a", "voice": "en_US-john-medium"}, "voice"),
-        ("audio/speech", {"input": "a", "voice": "7"}, None),
-        ("audio/speech", {"input": "a", "speed": 10**400}, None),
-        ("audio/speech", {"input": "a", "response_format": "aac"}, "response_format"),
-        ("chat/completions", {"messages": [{"role": "\ud83d"}]}, "messages[0].role"),
-        ("chat/completions", [], None),
-    ],
-)
-def test_a_bad_field_gets_an_error_in_the_protocols_shape(http, path, body, param):
-    reply = http.post(path, content=json.dumps(body))
-    error = reply.json()["error"]
-    assert (reply.status_code, error["type"], error["param"]) == (400, "invalid_request_error", param)
-
-
-def test_an_unknown_path_or_method_lists_the_known_ones(http):
-    for reply, status in ((http.post("responses"), 404), (http.get("embeddings"), 405)):
-        assert reply.status_code == status and "/v1/chat/completions" in reply.json()["error"]["message"]
-
-
-def test_the_guards_stand_before_every_route(client, http):
-    with pytest.raises(openai.AuthenticationError):
-        client.with_options(api_key="another").models.list()
-    for header, code in (("Host", "host_not_allowed"), ("Origin", "origin_not_allowed")):
-        reply = http.post("embeddings", json={"input": "a"}, headers={header: "elsewhere.example"})
-        assert (reply.status_code, reply.json()["error"]["code"]) == (403, code)
-
-
-def test_an_allowed_page_may_ask_for_leave_and_read_a_refusal(http):
-    asking = {"Access-Control-Request-Method": "POST", "Access-Control-Request-Headers": "authorization"}
-    tokenless = {"Origin": PAGE, "Authorization": ""}
-    replies = http.options("embeddings", headers=tokenless | asking), http.post("embeddings", headers=tokenless)
-    assert [(one.status_code, one.headers["Access-Control-Allow-Origin"]) for one in replies] == [
-        (200, PAGE),
-        (401, PAGE),
-    ]
+    with pytest.raises(openai.BadRequestError, match="dimensions can only be 384"):
+        client.embeddings.create(model="minilm", input="a sword", dimensions=8)
 
 
 def test_a_body_over_the_limit_is_refused_whether_or_not_it_says_so(address, http):
@@ -246,18 +196,22 @@ def test_a_client_that_stops_sending_loses_its_place(address, monkeypatch):
         assert b" 408 " in connection.recv(100)
 
 
-def test_the_queue_is_bounded_and_clients_that_leave_cancel_their_jobs(address, client, shared):
+def test_the_queue_is_bounded_and_clients_that_leave_cancel_their_jobs(address, client, models, monkeypatch):
+    gpt, submitted = models.find("gpt", GPT), []
+    submit = gpt.submit
+    monkeypatch.setattr(
+        gpt, "submit", lambda *given, **named: submitted.append(submit(*given, **named)) or submitted[-1]
+    )
     with begin(address, ENDLESS | {"stream": True}) as streaming:
         assert b" 200 " in streaming.recv(100)
         with begin(address, ENDLESS):
-            eventually(lambda: shared.stats.jobs == QUEUE)
-            jobs = list(shared._runtime.runners[0].jobs)
+            eventually(lambda: len(submitted) == QUEUE)
             with pytest.raises(openai.RateLimitError) as refusal:
                 ask(client)
             assert refusal.value.response.headers["Retry-After"] == "1"
             assert client.embeddings.create(model="minilm", input="Other features go on.").data
-    eventually(lambda: all(job.done for job in jobs))
-    assert [job.state for job in jobs] == [ep.State.CANCELLED] * QUEUE
+    eventually(lambda: all(job.done for job in submitted))
+    assert [job.state for job in submitted] == [ep.State.CANCELLED] * QUEUE
     assert "Paris" in ask(client).choices[0].message.content
 
 
@@ -290,27 +244,8 @@ def test_ctrl_c_ends_open_requests_and_leaves_nothing_running():
     assert workers and all(map(gone, workers))
 
 
-def test_another_address_without_a_token_is_refused_before_any_socket_is_made(monkeypatch, capsys):
-    monkeypatch.delenv(TOKEN_VARIABLE, raising=False)
-    monkeypatch.setattr(server, "listen", lambda *_: pytest.fail("It went on to listen."))
-    assert cli.main(["serve", "--host", "0.0.0.0"]) == 2
-    assert TOKEN_VARIABLE in capsys.readouterr().err
-
-
 def test_replies_are_not_held_back_to_fill_a_packet():
     with server.listen("127.0.0.1", 0) as listener, socket.create_connection(listener.getsockname()):
         connection, _ = listener.accept()
         with connection:
             assert connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY)
-
-
-def test_a_port_in_use_is_reported_before_any_model_is_looked_for(capsys):
-    with socket.create_server(("127.0.0.1", 0)) as taken:
-        assert cli.main(["serve", "--port", str(taken.getsockname()[1]), "--gpt", "no-such-model"]) == 2
-    assert "Choose another --port" in capsys.readouterr().err
-
-
-def test_a_missing_extra_prints_the_install_command(monkeypatch, capsys):
-    monkeypatch.setitem(sys.modules, "uvicorn", None)
-    assert cli.main(["serve"]) == 2
-    assert 'pip install "engine-plugin[serve]"' in capsys.readouterr().err

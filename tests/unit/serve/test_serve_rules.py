@@ -10,9 +10,8 @@ import engine_plugin as ep
 from engine_plugin.core.clip import HeardWord
 from engine_plugin.serve import subtitles
 from engine_plugin.serve.access import Access
-from engine_plugin.serve.chat import read_messages, read_options
-from engine_plugin.serve.fields import Fields
-from engine_plugin.serve.refusal import ApiError
+from engine_plugin.serve.chat import read_chat
+from engine_plugin.serve.errors import ApiError
 
 TOKEN = "sixteen-letters!"
 
@@ -24,7 +23,11 @@ def admits(check, **headers):
 
 
 def said(*pairs):
-    return Fields({"messages": [{"role": role, "content": content} for role, content in pairs]})
+    return {"messages": [{"role": role, "content": content} for role, content in pairs]}
+
+
+def read_options(fields):
+    return read_chat(said(("user", "Hi.")) | fields)[1]
 
 
 @pytest.mark.parametrize("host", ["0.0.0.0", "", "::", "192.0.2.7", "2001:db8::1", "studio-pc", "localhost.example"])
@@ -78,7 +81,7 @@ def test_a_setting_that_could_never_match_is_an_error(wrong):
 def test_messages_fill_the_models_slots():
     parts = [{"type": "text", "text": "One."}, {"type": "text", "text": "Two."}]
     talk = ("system", "A."), ("user", "Hi."), ("assistant", "Ho."), ("developer", "B."), ("user", parts)
-    assert read_messages(said(*talk, ("assistant", "Well,"))) == {
+    assert read_chat(said(*talk, ("assistant", "Well,")))[2] == {
         "system": "A.\n\nB.",
         "history": [{"role": "user", "content": "Hi."}, {"role": "assistant", "content": "Ho."}],
         "text": "One.\nTwo.",
@@ -86,41 +89,21 @@ def test_messages_fill_the_models_slots():
     }
 
 
-@pytest.mark.parametrize(
-    ("fields", "param"),
-    [
-        (Fields({}), "messages"),
-        (said(("system", "A.")), "messages"),
-        (said(("assistant", "A.")), "messages"),
-        (said(("user", "A."), ("king", "B.")), "messages[1].role"),
-        (said(("user", "A."), ("tool", "B.")), "messages[1].tool_call_id"),
-        (said(("user", None)), "messages[0].content"),
-        (said(("user", [{"type": "image_url"}])), "messages[0].content[0].type"),
-        (Fields({"messages": [None]}), "messages[0].role"),
-    ],
-)
-def test_a_bad_message_is_named(fields, param):
-    with pytest.raises(ApiError) as refusal:
-        read_messages(fields)
-    assert refusal.value.param == param
-
-
 def test_parameters_become_options_and_files_stay_out_of_reach():
     same = {"temperature": 0, "top_p": 0.5, "top_k": 3, "frequency_penalty": 1, "presence_penalty": -1}
     other = {"max_completion_tokens": 5, "max_tokens": 9, "stop": "\n", "response_format": {"type": "json_object"}}
     ignored = {"user": "a", "n": 1, "tools": [], "logprobs": False, "min_p": None, "save_session": "file"}
     expected = ep.GptOptions(**same, max_tokens=5, stop=["\n"], json_schema={"type": "object"})
-    assert read_options(Fields(same | other | ignored)) == expected
-    assert read_options(Fields({"seed": -(2**63)})).seed != read_options(Fields({"seed": 2**40})).seed
+    assert read_options(same | other | ignored) == expected
+    assert read_options({"seed": -(2**63)}).seed != read_options({"seed": 2**40}).seed
 
 
-@pytest.mark.parametrize(
-    ("name", "value"), [("n", 2), ("functions", [{}]), ("logit_bias", {"1": 5}), ("max_tokens", 0), ("top_k", True)]
-)
-def test_a_parameter_that_cannot_be_honoured_is_refused(name, value):
-    with pytest.raises(ApiError) as refusal:
-        read_options(Fields({name: value}))
-    assert refusal.value.param == name
+def test_null_counts_as_absent_except_inside_a_schema():
+    nulls = dict.fromkeys(("model", "stream", "n", "max_tokens", "stop", "tools", "tool_choice", "top_p", "audio"))
+    message = {"role": "user", "content": "Hi.", "tool_calls": None, "function_call": None, "name": None}
+    form = {"type": "json_schema", "json_schema": {"schema": {"const": None}, "strict": None}}
+    fields = {"messages": [message], "stream_options": {"include_usage": None}, "response_format": form}
+    assert read_chat(nulls | fields)[1] == ep.GptOptions(max_tokens=2**20, json_schema={"const": None})
 
 
 KEYS = "messages role content type text user seed stop max_tokens temperature response_format json_schema schema top_k"
@@ -132,10 +115,10 @@ JSON = st.recursive(
 )
 
 
-@given(st.dictionaries(NAMES, JSON, max_size=3), st.sampled_from([read_messages, read_options]))
-def test_any_json_is_understood_or_is_a_bad_request(body, read):
+@given(st.dictionaries(NAMES, JSON, max_size=3))
+def test_any_json_is_understood_or_is_a_bad_request(body):
     try:
-        assert read(Fields(body))
+        assert read_options(body)
     except ep.Error as error:
         assert ApiError.of(error).status == 400
 

@@ -1,48 +1,55 @@
-"""What an endpoint works with: the request, a job whose results can be awaited, and the kinds of reply."""
+"""What an endpoint works with: the request's fields, a job whose results can be awaited, and the kinds of reply."""
 
 import asyncio
 import json
 from collections.abc import AsyncIterator
-from typing import Any
+from typing import Any, TypeVar
 
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
+from starlette.types import Receive, Scope
 
+from engine_plugin.core import records
 from engine_plugin.core.errors import ClosedError, Error
 from engine_plugin.core.results import Result, State, Values
 from engine_plugin.inference.instance import Instance
 from engine_plugin.inference.job import Job
 from engine_plugin.serve.catalogue import Catalogue
-from engine_plugin.serve.fields import Fields
-from engine_plugin.serve.refusal import ApiError
+from engine_plugin.serve.errors import ApiError
+
+_T = TypeVar("_T")
+_HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
-class ApiRequest:
+class ApiRequest(Request):
     """One request, which runs one job. The engine's callbacks run on the event loop's thread."""
 
-    def __init__(self, request: Request, models: Catalogue) -> None:
-        self.request, self.models = request, models
+    def __init__(self, scope: Scope, receive: Receive, models: Catalogue) -> None:
+        super().__init__(scope, receive)
+        self.models = models
         self.outputs: Values = {}
         """The whole, once the job is done."""
+        self.job: Job | None = None
         self._results: asyncio.Queue[Result] = asyncio.Queue()
-        self._job: Job | None = None
 
-    async def fields(self) -> Fields:
-        return Fields.parse(await self.request.body())
+    async def fields(self) -> Values:
+        try:
+            values = await self.json()  # msgspec's parser refuses half a surrogate pair, which a browser may send.
+        except (ValueError, RecursionError) as error:
+            raise ApiError(400, f"The request's body is not valid JSON: {error}.", "invalid_json") from None
+        if not isinstance(values, dict):
+            raise ApiError(400, "The request's body must be a JSON object.", "invalid_json")
+        return values
 
     async def evaluate(self, instance: Instance, options: object = None, **inputs: Any) -> Values:
-        async for _ in await self.stream(instance, options, **inputs):
+        async for _ in await self.submit(instance, options, **inputs):
             pass
         return self.outputs
 
-    async def stream(self, instance: Instance, options: object = None, **inputs: Any) -> AsyncIterator[Values]:
+    async def submit(self, instance: Instance, options: object = None, **inputs: Any) -> AsyncIterator[Values]:
         """The PENDING pieces. It waits for the first, so that a job which fails at once still gets its status."""
-        self._job = instance.submit(self._results.put_nowait, options=options, **inputs)
+        self.job = instance.submit(self._results.put_nowait, options=options, **inputs)
         return self._pieces(await self._next())
-
-    def end(self) -> None:
-        if self._job and not self._job.done:
-            self._job.cancel()
 
     async def _pieces(self, result: Result) -> AsyncIterator[Values]:
         while result.state is not State.DONE:
@@ -58,17 +65,17 @@ class ApiRequest:
         return result
 
 
-def json_reply(body: object, status: int = 200, headers: dict[str, str] | None = None) -> Response:
-    # In ASCII, as an error may quote half a surrogate pair, which UTF-8 cannot hold.
-    return Response(json.dumps(body), status, headers, "application/json")
+def read(fields: Values, kind: type[_T]) -> _T:
+    """A field that is null counts as absent. One that `kind` lacks is ignored, as clients send many."""
+    return records.convert("The request", {name: value for name, value in fields.items() if value is not None}, kind)
 
 
-def refuse(error: Error) -> Response:
-    refusal = ApiError.of(error)
-    return json_reply(refusal.body, refusal.status, refusal.headers)
+def error_reply(error: Error) -> Response:
+    error = ApiError.of(error)
+    return Response(error.body, error.status, _HEADERS.get(error.status), "application/json")
 
 
-def event_stream(events: AsyncIterator[dict[str, Any]]) -> Response:
+def event_stream(events: AsyncIterator[Values]) -> Response:
     """Server-sent events. The status has gone out by the time of a failure, which is then the last event."""
 
     async def lines() -> AsyncIterator[str]:
@@ -77,6 +84,6 @@ def event_stream(events: AsyncIterator[dict[str, Any]]) -> Response:
                 yield f"data: {json.dumps(event)}\n\n"
             yield "data: [DONE]\n\n"
         except Error as error:
-            yield f"data: {json.dumps(ApiError.of(error).body)}\n\n"
+            yield f"data: {ApiError.of(error).body}\n\n"
 
     return StreamingResponse(lines(), headers={"Cache-Control": "no-cache"}, media_type="text/event-stream")
