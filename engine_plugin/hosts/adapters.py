@@ -5,6 +5,7 @@ A frame must end after the drawing and before the wait, whether for vsync or a l
 
 import sys
 import types
+import weakref
 from collections.abc import Callable
 from typing import Any
 
@@ -12,7 +13,7 @@ from engine_plugin.core.errors import InputError
 from engine_plugin.engine import Engine, runtime_of
 from engine_plugin.hosts.hooks import Hooks
 
-_ATTACHED = "_host_hooks"
+_attached: weakref.WeakSet[Engine] = weakref.WeakSet()
 _HOSTS = (
     "the pygame module, a pyglet or Arcade window, a Panda3D ShowBase, an Ursina app, "
     "a moderngl-window WindowConfig or window, or an asyncio event loop"
@@ -28,11 +29,12 @@ def attach(ai: Engine, host: object) -> Callable[[], None]:
     if not isinstance(ai, Engine):
         raise InputError(f"attach(ai, host) takes the Engine first, not {type(ai).__name__}.")
     runtime_of(ai).check_open()
-    if (earlier := vars(ai).get(_ATTACHED)) and earlier.attached:
+    if ai in _attached:
         raise InputError("This engine is already attached. First call the function that attach() returned.")
     hooks = Hooks(ai)
     _adapter_for(host)(hooks, host)
-    vars(ai)[_ATTACHED] = hooks
+    _attached.add(ai)
+    hooks.undo.callback(_attached.discard, ai)
     return hooks.detach
 
 

@@ -21,7 +21,7 @@ class Captions:
     """Follows the latest turn of any of `npcs`, and keeps it for as long as it takes to read."""
 
     def __init__(self, ai: Engine, npcs: Iterable[NPC]) -> None:
-        self._ai, self._npcs = ai, tuple(npcs)
+        self._ai, self._npcs, self._now = ai, tuple(npcs), runtime_of(ai).callbacks.now
         self._shown: tuple[NPC, Turn] | None = None
         self._until = 0.0
         self._progress = ""
@@ -43,7 +43,7 @@ class Captions:
         if not self._shown or self._shown[1].done:
             # A line that was typed, or is still being spoken, has had no event yet.
             self._shown = next(((npc, turn) for npc in self._npcs if (turn := queue_of(npc).current)), self._shown)
-        if not self._shown or (self._shown[1].done and runtime_of(self._ai).callbacks.now() > self._until):
+        if not self._shown or (self._shown[1].done and self._now() > self._until):
             return [Caption("note", "Listening...")] if self.listening else []
         npc, turn = self._shown
         captions = [Caption("player", f"You: {turn.heard}")] if turn.heard else []
@@ -60,9 +60,7 @@ class Captions:
     def _on_event(self, npc: NPC, event: Event) -> None:
         if not (event.turn.cancelled and self._shown and self._shown[1] is not event.turn):
             self._shown = npc, event.turn
-            self._until = (
-                runtime_of(self._ai).callbacks.now() + _LINGER_S + _READING_S_PER_CHARACTER * len(event.turn.reply)
-            )
+            self._until = self._now() + _LINGER_S + _READING_S_PER_CHARACTER * len(event.turn.reply)
 
     def _on_progress(self, event: Event) -> None:
         self._progress = event.text if event.fraction is None else f"{event.text} {event.fraction:.0%}"

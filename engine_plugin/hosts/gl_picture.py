@@ -20,9 +20,7 @@ _STATE = (
     ("glBindFramebuffer", _READ, 0x8CAA, 0),
     ("glBindFramebuffer", _DRAW, 0x8CA6, 0),
     ("glBindBuffer", _UNPACK_BUFFER, 0x88EF, 0),
-    *(
-        ("glPixelStorei", name, name, 0) for name in (0x0CF2, 0x0CF3, 0x0CF4)
-    ),  # Row length, and rows and pixels skipped.
+    *(("glPixelStorei", name, name, 0) for name in (0x0CF2, 0x0CF3, 0x0CF4)),  # Row length, and what to skip.
     ("glPixelStorei", 0x0CF5, 0x0CF5, 4),  # Alignment.
 )
 

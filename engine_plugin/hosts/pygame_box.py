@@ -24,7 +24,10 @@ _MOST_CHARACTERS = 1000  # Of one caption. Only its end can be on screen, and wr
 
 
 class DialogueBox:
-    """Shows what the player said, the reply as it comes, a microphone meter, loading and errors. Hidden when idle."""
+    """Shows what the player said to any of `npcs`, the reply as it comes, a microphone meter, loading and errors.
+
+    It keeps to the last `rows` lines of text, and hides once there has been time to read them.
+    """
 
     def __init__(self, ai: Engine, *npcs: NPC, font: "pygame.font.Font | None" = None, rows: int = 5) -> None:
         import pygame

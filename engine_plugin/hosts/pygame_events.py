@@ -19,15 +19,17 @@ _ENGINE_EVENTS = "progress", "placement", "error"
 
 
 class PushToTalk:
-    """Give it every event. `npc` may be changed at any time, and is None when nobody is near."""
+    """Has a character listen while a key is held down, and answer when it is released or the window loses focus."""
 
     def __init__(self, npc: NPC | None, key: int = _SPACE) -> None:
         self.npc = npc if npc is None else character(npc)
+        """Who listens at the next press. Set it at any time to whoever is near, or to None."""
         self.key = checks.integer("key, such as pygame.K_v,", key, 0)
+        """The talk key, such as `pygame.K_v`. It is Space by default."""
         self._listener: NPC | None = None
 
     def process_event(self, event: "pygame.event.Event") -> bool:
-        """Returns whether the event was the talk key's, so that the game can leave it alone."""
+        """Call it with every pygame event. Returns True if it used the event, which the game can then skip."""
         import pygame
 
         if event.type == pygame.KEYDOWN and event.key == self.key:

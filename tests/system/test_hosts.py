@@ -9,12 +9,12 @@ import sys
 import numpy as np
 import pytest
 from PIL import ImageGrab
-from support import HELPERS, eventually, python, words
+from support import HELPERS, ROOT, eventually, python, words
 
 from benchmarks.room import play
 
 DRIVER = HELPERS / "drive_example.py"
-EXAMPLES = DRIVER.parent.parent / "examples/engines"
+EXAMPLES = ROOT / "examples/engines"
 LINE, ANSWER = "How much is a sword?", "A sword costs 40 gold."
 
 
