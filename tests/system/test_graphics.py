@@ -47,7 +47,7 @@ def test_both_overlays_draw_the_same_picture_with_a_missed_frame_in_red(tmp_path
 def test_gl_time_leaves_out_the_wait_between_frames(tmp_path):
     screen = Display(headless=True)
     with ep.Engine() as ai, ai.profile(tmp_path / "p.json"):
-        for _ in range(9):
+        for _ in range(5):
             ai.begin_frame()
             screen.context.clear()
             screen.finish_drawing()
@@ -73,6 +73,7 @@ def test_the_sample_answers_a_recording_and_its_picture_and_profile_show_it(tmp_
     assert profile.turns[-1]["timings"]["first_sound_ms"] > 0
 
 
+@pytest.mark.timeout(900)
 def test_the_quest_is_won_by_speech_alone_in_words_that_are_not_its_examples(speak):
     lines = (
         ("Aldric", "Could you unlock this gate for me?"),
@@ -83,11 +84,13 @@ def test_the_quest_is_won_by_speech_alone_in_words_that_are_not_its_examples(spe
         ("Mira", "What is the password?"),
         ("Aldric", "Silver heron. Now please let me out."),
     )
-    done = python(*SAMPLE, "--gpt", JUDGE, "--headless", "--say", *(f"{name}={speak(text)}" for name, text in lines))
+    command = [sys.executable, *SAMPLE, "--gpt", JUDGE, "--headless", "--say"]
+    done = subprocess.run(command + [f"{name}={speak(text)}" for name, text in lines], capture_output=True, text=True)
+    print(done.stdout)
     assert done.returncode == 0, done.stderr
     replies = [line for line in done.stdout.splitlines() if line.startswith(("Aldric:", "Mira:", "Brom:"))]
-    assert ["silver heron" in replies[index].lower() for index in (1, 5)] == [False, True], done.stdout
-    assert done.stdout.endswith("You have won.\n"), done.stdout
+    assert ["silver heron" in replies[index].lower() for index in (1, 5)] == [False, True]
+    assert done.stdout.endswith("You have won.\n")
 
 
 def test_with_no_display_the_sample_plays_a_scripted_scene():

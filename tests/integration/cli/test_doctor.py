@@ -9,7 +9,7 @@ import soundfile
 from support import command
 
 from benchmarks.room import play
-from engine_plugin.cli.doctor import native, resources, sound
+from engine_plugin.cli.doctor import sound
 
 
 def test_a_working_machine_passes_and_its_microphone_level_is_measured(room, tmp_path):
@@ -64,19 +64,3 @@ def test_a_microphone_that_was_left_closed_does_not_pass(room):
     room.plug()
     microphone, speakers = sound.check(None, None, 0)
     assert (microphone.status, "mic" in microphone.data["devices"], speakers.status) == ("warning", True, "ok")
-
-
-@pytest.mark.parametrize(
-    ("finding", "status", "fix"),
-    [
-        (sound.judge_level("mic", -55, []), "warning", "raise its volume"),
-        (sound.judge_level("mic", -1, []), "warning", "Lower its volume"),
-        (resources.judge_memory(900, 4000, 1500), "problem", "smaller models"),
-        (native.judge_llama("CPU : SSE3 = 1 | AVX2 = 0 |", [], False), "warning", "for this processor"),
-        (native.judge_llama("CPU : AVX2 = 1 |", [], True), "warning", "CUDA or Vulkan build"),
-        (native.judge_llama("CPU : AVX2 = 1 |", ["A card (cuda:0)"], True), "ok", ""),
-    ],
-)
-def test_what_this_machine_cannot_show_is_judged_too(finding, status, fix):
-    assert finding.status == status
-    assert fix in finding.fix

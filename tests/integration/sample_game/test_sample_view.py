@@ -9,12 +9,12 @@ import pytest
 from support import ASR, GPT, eventually, finish, pump
 
 import engine_plugin as ep
-from sample_game import saves
+from engine_plugin.testing import ScriptedEngine
 from sample_game.actor import MOUTH_SHAPES
-from sample_game.controls import Controls, Script
+from sample_game.controls import Controls
 from sample_game.display import SIZE, Display
 from sample_game.game import Game
-from sample_game.quality import QUALITIES, choose
+from sample_game.quality import QUALITIES
 from sample_game.quest import Quest
 from sample_game.renderer import Renderer
 from sample_game.view import View
@@ -45,13 +45,8 @@ def changed(one, other):
     return (np.abs(one - other).max(axis=2) > 20).sum()
 
 
-def test_auto_quality_is_low_only_on_software_gl():
-    assert choose("auto", "llvmpipe (LLVM 15.0.6, 256 bits)") == QUALITIES["low"]
-    assert choose("auto", "NVIDIA GeForce RTX 3060/PCIe/SSE2") == QUALITIES["high"]
-
-
 def test_a_model_leaves_the_status_once_it_has_loaded_though_characters_are_unprepared(game, monkeypatch):
-    monkeypatch.setattr("engine_plugin.npcs.manager.Cast.ready", False)
+    monkeypatch.setattr("engine_plugin.npcs.manager.NpcManager.ready", False)
     shown, loaded = [], set()
     game.ai.on("progress", lambda event: event.text.startswith("Using") and loaded.add(event.feature))
     pump(game.ai, lambda: loaded == {"asr", "gpt", "embed"}, lambda: shown.extend(game.talk.status()))
@@ -103,34 +98,14 @@ def test_at_high_quality_a_character_casts_a_shadow_from_out_of_sight(screen):
     assert (clear.sum(axis=2) - picture(screen, renderer).sum(axis=2) > 40).sum() > 5000
 
 
-def test_loading_restores_the_game_and_a_bad_save_changes_nothing(game, tmp_path):
-    order = game.world.quest.order
-    game.save()
-    order("cider")
-    game.load()
-    assert order("cider").ok
-    saves.write(tmp_path / "save.json", saves.Save(Player(99, 0, 0), Quest(), {}))
-    game.load()
-    assert "not a usable save" in game.notices.problem
-    assert (game.world.quest.items, game.world.player) == (["cider"], World().player)
-
-
-def test_the_quality_can_be_changed_and_changed_back_while_playing(screen, game):
-    view, pictures = View(screen.context, game), []
-    for quality in ("low", "medium", "low"):
-        game.quality = quality
-        pictures.append(picture(screen, view, Controls(game)))
+def test_the_quality_can_be_changed_and_changed_back_while_playing(screen, tmp_path):
+    with contextlib.closing(Game(ScriptedEngine(), {}, tmp_path / "save.json", "auto", voices=False)) as game:
+        view, pictures = View(screen.context, game), []
+        for quality in ("low", "medium", "low"):
+            game.quality = quality
+            pictures.append(picture(screen, view, Controls(game)))
     assert changed(pictures[0], pictures[1]) > 50_000
     assert changed(pictures[0], pictures[2]) == 0
-
-
-def test_a_script_walks_out_once_the_gate_is_open(game, capsys):
-    game.world.restore(game.world.player, Quest(traded=True, lantern_hung=True, gate_open=True))
-    script = Script(game, [])
-    for _ in range(100):
-        script.update(0.05)
-        game.update(0.05)
-    assert (script.finished, capsys.readouterr().out.count("You have won.")) == (True, 1)
 
 
 def test_the_settings_work_by_key_and_mouse_and_a_new_model_keeps_the_quest(screen, game, room):

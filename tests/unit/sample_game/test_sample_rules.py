@@ -1,19 +1,32 @@
 """The sample's quest, world, saves and settings, with no GL and no models."""
 
+import contextlib
 import json
 import math
+import shutil
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import STORED
 
+from engine_plugin.testing import ScriptedEngine
 from sample_game import saves
+from sample_game.controls import Script
+from sample_game.game import Game
+from sample_game.quality import QUALITIES, choose
 from sample_game.quest import Quest, is_password
 from sample_game.settings import Choice, Panel, Row
 from sample_game.world import Player, World
 
 SOLUTION = ("order", "cider"), ("trade",), ("give_lantern",), ("open_gate", "Silver heron!")
 MOVES = *SOLUTION, ("order", "bread"), ("sell", "sword"), ("sell", "shield"), ("open_gate", "please"), ("leave",)
+
+
+@pytest.fixture
+def game(tmp_path):
+    with contextlib.closing(Game(ScriptedEngine(), {}, tmp_path / "save.json", "auto", voices=False)) as game:
+        yield game
 
 
 def play(quest, moves):
@@ -166,3 +179,38 @@ def test_the_panel_applies_only_a_new_available_choice_that_is_picked():
     assert picked == ["cpu"]
     panel.enter()
     assert (picked, panel.rows[0].current) == (["cpu", "cloud"], "Cloud")
+
+
+def test_auto_quality_is_low_only_on_software_gl():
+    assert choose("auto", "llvmpipe (LLVM 15.0.6, 256 bits)") == QUALITIES["low"]
+    assert choose("auto", "NVIDIA GeForce RTX 3060/PCIe/SSE2") == QUALITIES["high"]
+
+
+def test_loading_restores_the_game_and_a_bad_save_changes_nothing(game, tmp_path):
+    order = game.world.quest.order
+    game.save()
+    order("cider")
+    game.load()
+    assert order("cider").ok
+    saves.write(tmp_path / "save.json", saves.Save(Player(99, 0, 0), Quest(), {}))
+    game.load()
+    assert "not a usable save" in game.notices.problem
+    assert (game.world.quest.items, game.world.player) == (["cider"], World().player)
+
+
+def test_a_script_walks_out_once_the_gate_is_open(game, capsys):
+    game.world.restore(game.world.player, Quest(traded=True, lantern_hung=True, gate_open=True))
+    script = Script(game, [])
+    for _ in range(100):
+        script.update(0.05)
+        game.update(0.05)
+    assert (script.finished, capsys.readouterr().out.count("You have won.")) == (True, 1)
+
+
+def test_a_save_from_the_first_release_opens_whole(game, tmp_path):
+    path = shutil.copy(STORED / "village-1.json", tmp_path / "save.json")
+    game.load()
+    assert (game.notices.problem, game.world.quest.inventory) == ("", ["27 gold", "cider"])
+    path.unlink()
+    game.save()
+    assert json.loads(path.read_bytes()) == json.loads((STORED / "village-1.json").read_bytes())
