@@ -13,7 +13,6 @@ from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
 from engine_plugin.profiler import output, recording, text
 from engine_plugin.profiler.analysis import summarise
-from engine_plugin.profiler.compare import compare
 from engine_plugin.profiler.profile import PROFILE_VARIABLE
 
 _FORMATS = "a .html, .json, .trace.json or .csv file, or a folder for all four"
@@ -38,7 +37,7 @@ def add_commands(commands: Any) -> None:
     parser.add_argument("before", type=Path)
     parser.add_argument("after", type=Path)
     for flag, default, meaning in (
-        ("--p99-ratio", 1.15, "the factor by which p99 frame work may grow"),
+        ("--p99-ratio", 1.15, "the factor by which the work that 99 frames in 100 stay within may grow"),
         ("--missed-points", 0.5, "the percentage points by which missed frames may grow"),
         ("--first-word-ratio", 1.25, "the factor by which the median time to the first word may grow"),
     ):
@@ -72,21 +71,35 @@ def _report(options: argparse.Namespace) -> int:
 
 
 def _show(recorded: recording.Recording, path: Path | None) -> None:
-    print(text.render(summarise(recorded)))
+    print(text.render(recorded))
     if path:
         output.write(recorded, path)
         print(f"Wrote {', '.join(map(str, output.targets(path)))}")
 
 
 def _compare(options: argparse.Namespace) -> int:
-    limits = {
-        name: checks.number("--" + name.replace("_", "-"), getattr(options, name), 0)
+    """A figure that only the later recording lacks is worse, as nothing shows that it held."""
+    ratio, points, word_ratio = (
+        checks.number("--" + name.replace("_", "-"), getattr(options, name), 0)
         for name in ("p99_ratio", "missed_points", "first_word_ratio")
-    }
-    results = compare(summarise(recording.load(options.before)), summarise(recording.load(options.after)), **limits)
+    )
+    before, after = _figures(options.before), _figures(options.after)
+    limits = [
+        ("99 frames in 100 work at most, ms", "p99_ms", before["p99_ms"] * ratio),
+        ("Missed frames, %", "missed_percent", before["missed_percent"] + points),
+    ]
+    if "first_word_ms" in before:
+        limits.append(("Typical wait for the first word, ms", "first_word_ms", before["first_word_ms"] * word_ratio))
     rows = [["", "before", "after", "limit", ""]]
-    for check in results:
-        figures = ("none" if value is None else f"{value:.2f}" for value in (check.before, check.after, check.limit))
-        rows.append([check.name, *figures, "ok" if check.passed else "WORSE"])
+    for name, key, limit in limits:
+        figures = ("none" if value is None else f"{value:.2f}" for value in (before[key], after.get(key), limit))
+        rows.append([name, *figures, "ok" if key in after and after[key] <= limit else "WORSE"])
     print("\n".join(text.table(rows)))
-    return 0 if all(check.passed for check in results) else 1
+    return int(any(row[-1] == "WORSE" for row in rows))
+
+
+def _figures(path: Path) -> dict[str, float]:
+    summary = summarise(recording.load(path))
+    if not summary["frames"]:
+        raise InputError(f"The recording {path} has no frames, so there is nothing to compare.")
+    return {**summary["frames"]["all"], **summary["turn_p50_ms"]}

@@ -13,6 +13,7 @@ CAUSES = ("game", "callback", "garbage collection", "inference")
 STAGES = {
     "speech_end_ms": "end of speech",
     "transcript_ms": "transcript",
+    "decided_ms": "decided",
     "first_word_ms": "first word",
     "first_sound_ms": "first sound",
     "done_ms": "done",
@@ -39,13 +40,7 @@ def frame_table(recording: Recording) -> Columns:
     )
     suspects = np.stack([extra / 2, callback, collecting, np.minimum(inference, frames["preempted_ms"])])
     cause = np.where(missed, np.array(CAUSES)[suspects.argmax(axis=0)], "")
-    return {
-        **frames,
-        "interval_ms": interval,
-        "inference_ms": inference,
-        "gc_ms": collecting,
-        "missed_by": cause,
-    }
+    return {**frames, "interval_ms": interval, "inference_ms": inference, "gc_ms": collecting, "missed_by": cause}
 
 
 def overlap(spans: Columns, starts: Floats, stops: Floats) -> Floats:
@@ -68,7 +63,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
     groups = {"all": np.ones_like(active), "inference active": active, "inference idle": ~active}
     timings = [turn["timings"] for turn in recording.turns]
     gl_ms = table["gl_ms"][~np.isnan(table["gl_ms"])]
-    fullest = max(recording.vram, key=lambda row: row["measured_mb"] + row["estimated_mb"], default={})
+    fullest = max(((row["measured_mb"], row["estimated_mb"]) for row in recording.vram), key=sum, default=(0.0, 0.0))
     return {
         "frames": {name: _figures(table, rows) for name, rows in groups.items() if rows.any()},
         "missed_by": {cause: int((table["missed_by"] == cause).sum()) for cause in CAUSES},
@@ -81,7 +76,7 @@ def summarise(recording: Recording) -> dict[str, Any]:
         },
         "nodes": _node_totals(recording.nodes),
         "peak_mb": {name: float(recording.memory[f"{name}_mb"].max(initial=0)) for name in ("game", "workers")},
-        "peak_vram_mb": {name: fullest.get(f"{name}_mb", 0.0) for name in ("measured", "estimated")},
+        "peak_vram_mb": {"measured": fullest[0], "estimated": fullest[1]},
         "dropped_frames": recording.dropped_frames,
     }
 

@@ -10,13 +10,14 @@ from typing import TextIO
 from engine_plugin.core.errors import InputError
 from engine_plugin.profiler import trace
 from engine_plugin.profiler.analysis import frame_table, summarise
-from engine_plugin.profiler.recording import Recording, plain
+from engine_plugin.profiler.recording import FORMAT, Recording, plain
 
 Writer = Callable[[Recording, TextIO], None]
 
 
 def _json(recording: Recording, file: TextIO) -> None:
-    file.write(json.dumps({"summary": summarise(recording), **recording.to_json()}, separators=(",", ":")))
+    data = {"summary": summarise(recording), "format": FORMAT, **vars(recording)}
+    file.write(json.dumps(data, separators=(",", ":"), default=plain))
 
 
 def _trace(recording: Recording, file: TextIO) -> None:

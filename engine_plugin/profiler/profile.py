@@ -7,7 +7,6 @@ from typing import Self
 
 from engine_plugin.inference.runtime import Runtime
 from engine_plugin.profiler import output, text
-from engine_plugin.profiler.analysis import summarise
 from engine_plugin.profiler.recorder import Recorder
 from engine_plugin.profiler.recording import Recording
 
@@ -16,12 +15,16 @@ PROFILE_VARIABLE = "ENGINE_PLUGIN_PROFILE"
 
 
 class Profile:
-    """Made by `Engine.profile`, already recording."""
+    """A recording of the game's frames, the models' work and the characters' turns.
+
+    `Engine.profile` makes one, which is already recording. Use it on the game's thread.
+    """
 
     def __init__(
         self, path: Path, copies: list[Path], runtime: Runtime, attach: Callable[[Recorder | None], None]
     ) -> None:
         self.path = path.expanduser().absolute()
+        """The file or folder that is written when the recording stops."""
         output.check_writable(self.path)
         self._attach = attach
         self._copies = copies
@@ -41,9 +44,9 @@ class Profile:
         output.write(self._finish(), Path(path).expanduser())
 
     def summary(self) -> str:
-        """Stop, and give the figures as a table for the terminal."""
+        """Stop, and say in words whether the game held its frame rate, and where each turn's wait went."""
         self.stop()
-        return text.render(summarise(self._finish()))
+        return text.render(self._finish())
 
     def __enter__(self) -> Self:
         return self

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 from time import perf_counter
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from engine_plugin.frame.gate import SLICE_KINDS
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.timer import GLTimer
 from engine_plugin.inference.runtime import Runtime
-from engine_plugin.profiler.recording import Recording
+from engine_plugin.profiler.recording import RecordedTurn, Recording, VramChange
 from engine_plugin.system.delay import UNCERTAINTY_S, RunDelay
 from engine_plugin.system.machine import resident_mb
 
@@ -46,7 +46,7 @@ class Recorder:
         self._trace_lock = threading.Lock()
         self._collections: deque[tuple[float, float]] = deque(maxlen=MAX_FRAMES)
         self._memory: deque[tuple[float, float, float]] = deque(maxlen=MAX_FRAMES // 16)
-        self._turns: deque[dict[str, Any]] = deque(maxlen=MAX_TURNS)
+        self._turns: deque[RecordedTurn] = deque(maxlen=MAX_TURNS)
         self._nodes: deque[tuple[str, str, float, float]] = deque(maxlen=MAX_NODES)
         self._begun: tuple[float, float, float] | None = None
         self._collecting_since = self._origin
@@ -56,7 +56,7 @@ class Recorder:
         self._sampler = threading.Thread(target=self._sample_memory, name="engine-plugin profiler", daemon=True)
         self._sampler.start()
         gc.callbacks.append(self._on_collection)
-        self._vram: deque[dict[str, Any]] = deque(maxlen=MAX_FRAMES // 16)
+        self._vram: deque[VramChange] = deque(maxlen=MAX_FRAMES // 16)
         self._vram_mb = {True: 0.0, False: 0.0}
         listeners: dict[str, Callable[..., None]] = {
             "slices": self._on_trace,
@@ -107,8 +107,8 @@ class Recorder:
         self._count += 1
 
     def _on_turn(self, npc: str, heard: str, reply: str, started: float, timings: dict[str, float]) -> None:
-        texts = {"npc": npc, "heard": heard[:_TEXT_LIMIT], "reply": reply[:_TEXT_LIMIT]}
-        self._turns.append({**texts, "start_ms": (started - self._origin) * 1000, "timings": dict(timings)})
+        heard, reply, start_ms = heard[:_TEXT_LIMIT], reply[:_TEXT_LIMIT], (started - self._origin) * 1000
+        self._turns.append(RecordedTurn(npc=npc, heard=heard, reply=reply, start_ms=start_ms, timings=dict(timings)))
 
     def finish(self) -> Recording:
         self._frame_clock.cells[window.TRACING] = 0.0
@@ -172,7 +172,7 @@ class Recorder:
 
     def _node_columns(self) -> dict[str, Any]:
         rows = [row for row in self._nodes.copy() if row[3] >= self._origin]
-        texts = {name: np.array([row[at] for row in rows], str) for at, name in enumerate(("site", "name"))}
+        texts = {"site": [row[0] for row in rows], "name": [row[1] for row in rows]}
         return {**self._spans(np.array([row[2:] for row in rows]).reshape(-1, 2)), **texts}
 
     def _on_nodes(self, site: str, spans: list[tuple[str, float, float]]) -> None:
@@ -191,12 +191,11 @@ class Recorder:
                 self._traces_from = max(self._traces_from, np.frombuffer(oldest)[-1])
 
     def _on_vram(self, event: str, entry: Allocation) -> None:
-        """Each row carries the totals, which stay right when older rows are dropped."""
         if entry.what != "shared":
             self._vram_mb[entry.measured] += entry.mb if event == "allocate" else -entry.mb
         totals = {"measured_mb": round(self._vram_mb[True], 3), "estimated_mb": round(self._vram_mb[False], 3)}
         at_ms = (perf_counter() - self._origin) * 1000
-        self._vram.append({"at_ms": at_ms, "event": event, **dataclasses.asdict(entry), **totals})
+        self._vram.append(cast(VramChange, {"at_ms": at_ms, "event": event, **dataclasses.asdict(entry), **totals}))
 
     def _on_collection(self, phase: str, _: object) -> None:
         if phase == "start":

@@ -1,9 +1,10 @@
 """A finished profile, and its JSON form. docs/profiling.md describes the format."""
 
 import json
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 import numpy as np
 import numpy.typing as npt
@@ -12,7 +13,8 @@ from engine_plugin.core.errors import InputError, unreadable
 
 FORMAT = 1
 
-Columns = dict[str, npt.NDArray[Any]]
+Columns = dict[str, Any]
+"""Arrays of equal length, by name."""
 
 _TABLES = {
     "frames": ("begin_ms", "work_ms", "wait_ms", "callback_ms", "preempted_ms", "gl_ms", "target_ms", "jobs"),
@@ -22,16 +24,33 @@ _TABLES = {
     "nodes": ("begin_ms", "length_ms", "site", "name"),
 }
 _TEXT_COLUMNS = ("worker", "kind", "site", "name")
-_VRAM_FIELDS: dict[str, type] = {
-    **dict.fromkeys(("at_ms", "mb", "measured_mb", "estimated_mb"), float),
-    **dict.fromkeys(("event", "owner", "what", "device"), str),
-    "measured": bool,
-}
 
 
-@dataclass(frozen=True)
+class RecordedTurn(TypedDict):
+    npc: str
+    heard: str
+    reply: str
+    start_ms: float
+    timings: dict[str, float]
+
+
+class VramChange(TypedDict):
+    """An `Allocation`, and the totals after it, which stay right when older changes are dropped."""
+
+    at_ms: float
+    event: str
+    owner: str
+    what: str
+    device: str
+    mb: float
+    measured: bool
+    measured_mb: float
+    estimated_mb: float
+
+
+@dataclass
 class Recording:
-    """Tables are columns of equal length. Times are milliseconds since the recording began."""
+    """Times are milliseconds since the recording began."""
 
     settings: dict[str, Any]
     dropped_frames: int
@@ -40,15 +59,16 @@ class Recording:
     collections: Columns
     memory: Columns
     nodes: Columns
-    turns: list[dict[str, Any]]
-    vram: list[dict[str, Any]] = field(default_factory=list)
+    turns: list[RecordedTurn]
+    vram: list[VramChange] = field(default_factory=list)
 
-    def to_json(self) -> dict[str, Any]:
-        tables = {
-            table: {name: plain(getattr(self, table)[name]) for name in names} for table, names in _TABLES.items()
-        }
-        head = {"format": FORMAT, "settings": self.settings, "dropped_frames": self.dropped_frames}
-        return {**head, **tables, "turns": self.turns, "vram": self.vram}
+    def __post_init__(self) -> None:
+        for table, names in _TABLES.items():
+            given = getattr(self, table)
+            columns = {name: np.array(given[name], str if name in _TEXT_COLUMNS else float) for name in names}
+            if {column.shape for column in columns.values()} != {(len(given[names[0]]),)}:
+                raise ValueError(f"the columns of {table} differ in length")
+            setattr(self, table, columns)
 
 
 def plain(column: npt.NDArray[Any]) -> list[Any]:
@@ -58,36 +78,24 @@ def plain(column: npt.NDArray[Any]) -> list[Any]:
     return [None if value != value else value for value in column.round(3).tolist()]
 
 
+def rows(table: Columns) -> Iterator[dict[str, Any]]:
+    return (dict(zip(table, row, strict=True)) for row in zip(*map(plain, table.values()), strict=True))
+
+
 def load(path: Path) -> Recording:
     """Read a .json recording, or the one in a profile's folder."""
+    import msgspec  # A game that only records has no need of it.
+
     file = path / "profile.json" if path.is_dir() else path
     try:
         data = json.loads(file.read_bytes())
-        if data["format"] > FORMAT:
-            raise InputError(f"The profile {file} is from a newer release. Upgrade engine-plugin.")
-        tables = {table: _table(data[table], names) for table, names in _TABLES.items()}
-        turns = [_turn(turn) for turn in data["turns"]]
-        vram = [{key: kind(row[key]) for key, kind in _VRAM_FIELDS.items()} for row in data.get("vram", [])]
-        return Recording(dict(data["settings"]), int(data["dropped_frames"]), turns=turns, vram=vram, **tables)
-    except InputError:
-        raise
+        if data["format"] <= FORMAT:
+            return msgspec.convert(data, Recording)
     except OSError as error:
         raise InputError(unreadable("profile", file, error)) from None
-    except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
+    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(
             f"{file} is damaged or is not a recording ({type(error).__name__}: {error}). "
             "Give a profile's folder or its .json file, not the .trace.json, .csv or .html."
         ) from None
-
-
-def _table(data: dict[str, Any], names: tuple[str, ...]) -> Columns:
-    table = {name: np.array(data[name], str if name in _TEXT_COLUMNS else float) for name in names}
-    if {column.shape for column in table.values()} != {(len(data[names[0]]),)}:
-        raise ValueError("its columns differ in length")
-    return table
-
-
-def _turn(data: dict[str, Any]) -> dict[str, Any]:
-    timings = {str(stage): float(at) for stage, at in data["timings"].items()}
-    texts = {key: str(data[key]) for key in ("npc", "heard", "reply")}
-    return {**texts, "start_ms": float(data["start_ms"]), "timings": timings}
+    raise InputError(f"The profile {file} is from a newer release. Upgrade engine-plugin.")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from engine_plugin.profiler.analysis import STAGES, frame_table
-from engine_plugin.profiler.recording import Columns, Recording, plain
+from engine_plugin.profiler.recording import Recording, rows
 
 Record = dict[str, Any]
 
@@ -17,7 +17,7 @@ def events(recording: Recording) -> Iterator[Record]:
     yield _name("thread", "frames", _GAME, _FRAMES)
     yield _name("thread", "garbage collection", _GAME, _COLLECTIONS)
     jobs = None
-    for row in _rows(frame_table(recording)):
+    for row in rows(frame_table(recording)):
         name = f"missed: {row['missed_by']}" if row["missed_by"] else "frame"
         yield _span(name, _GAME, _FRAMES, row["begin_ms"], row["work_ms"]) | {"args": row}
         if row["callback_ms"]:
@@ -25,22 +25,22 @@ def events(recording: Recording) -> Iterator[Record]:
         if row["jobs"] != jobs:
             jobs = row["jobs"]
             yield _counter("queue", row["begin_ms"], {"jobs": jobs})
-    for row in _rows(recording.collections):
+    for row in rows(recording.collections):
         yield _span("collect", _GAME, _COLLECTIONS, row["begin_ms"], row["length_ms"])
-    for row in _rows(recording.memory):
+    for row in rows(recording.memory):
         yield _counter("memory", row.pop("at_ms"), row)
-    for row in recording.vram:
-        yield _counter("video memory", row["at_ms"], {key: row[key] for key in ("measured_mb", "estimated_mb")})
+    for one in recording.vram:
+        yield _counter("video memory", one["at_ms"], {key: one[key] for key in ("measured_mb", "estimated_mb")})
 
     workers = {name: pid for pid, name in enumerate(sorted(set(recording.slices["worker"].tolist())), _GAME + 1)}
     for name, pid in workers.items():
         yield _name("process", f"{name} worker", pid)
-    for row in _rows(recording.slices):
+    for row in rows(recording.slices):
         pid = workers[row["worker"]]
         yield _span(row["kind"], pid, pid * 10, row["begin_ms"], row["length_ms"])
 
     # Nodes and turns may overlap, which only asynchronous events can.
-    for number, row in enumerate(_rows(recording.nodes)):
+    for number, row in enumerate(rows(recording.nodes)):
         node = {"cat": "node", "name": f"{row['name']} ({row['site']})", "id": number, "pid": _GAME, "tid": _FRAMES}
         yield node | {"ph": "b", "ts": max(0, _microseconds(row["begin_ms"]))}
         yield node | {"ph": "e", "ts": _microseconds(row["begin_ms"] + row["length_ms"])}
@@ -53,10 +53,6 @@ def events(recording: Recording) -> Iterator[Record]:
         for stage, at in times.items():
             yield common | {"ph": "n", "name": STAGES.get(stage, stage), "ts": max(0, at)}
         yield common | {"ph": "e", "name": turn["npc"], "ts": max(edges)}
-
-
-def _rows(table: Columns) -> Iterator[Record]:
-    return (dict(zip(table, row, strict=True)) for row in zip(*map(plain, table.values()), strict=True))
 
 
 def _microseconds(ms: float) -> int:

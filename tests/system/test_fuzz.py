@@ -31,7 +31,7 @@ from engine_plugin.core.situation import Exchange, Proposal
 from engine_plugin.graph.building import onnx_file
 from engine_plugin.models import manifest, nvigi
 from engine_plugin.models.card import read_card
-from engine_plugin.profiler import analysis, recording, text
+from engine_plugin.profiler import recording, text
 from engine_plugin.testing import ScriptedEngine
 from engine_plugin.turn.speech_filter import SpeechFilter
 
@@ -131,7 +131,7 @@ def json_schema(file):
 
 
 def profile(file):
-    text.render(analysis.summarise(recording.load(file)))
+    text.render(recording.load(file))
 
 
 TURN = {"npc": "Brom", "heard": "Hi", "reply": "Aye", "start_ms": 0, "timings": {"first_word_ms": 90}}

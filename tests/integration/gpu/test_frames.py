@@ -276,7 +276,7 @@ def test_memory_goes_through_the_allocator_and_shows_in_the_callbacks_stats_and_
         pump(faked, lambda: job.done)
     ledger = [("allocate", "grid", 2), ("allocate", "buffer 1", 4), ("release", "grid", 2)]
     assert events == [("hook", 2 << 20), ("hook", "free"), *ledger]
-    assert "Peak video memory: 3.0 MB measured and 0.0 MB estimated" in profile.summary()
+    assert "up to 3.0 MB of video memory." in profile.summary()
     recorded = json.loads((tmp_path / "profile.json").read_text())
     assert [row["measured_mb"] for row in recorded["vram"]] == [1, 3, 3, 1]
     assert set(recorded["slices"]["kind"]) == {"kernel"}

@@ -422,7 +422,7 @@ def test_nodes_show_in_a_profile(ai, order, tmp_path):
         ("double", "thread", 3),
         ("order", "worker", 3),
     }
-    assert "Node double (thread): 3 runs" in profile.summary()
+    assert "'double' ran 3 times on a background thread" in profile.summary()
     assert '"order (worker)"' in (tmp_path / "profile.trace.json").read_text()
 
 
