@@ -53,7 +53,7 @@ def _plot(table: Columns) -> dict[str, Any]:
         "ticks": (_ticks(span / 1000, 8), _ticks(top, 8)),
         "lines": {name: line(name) for name in ("target", "gl", "work")},
         "bands": bands.tolist(),
-        "histogram": list(zip(edges, *counts, strict=True)),
+        "histogram": list(zip(edges, [*edges[1:], None], *counts, strict=True)),
     }
 
 

@@ -15,6 +15,7 @@ WAITS = (
 _SHOWN = 5
 _HELD = 0.97  # A limiter that sleeps in whole milliseconds is this far from its target.
 _ENOUGH_FRAMES = 30
+_SHORTEST_STEP_MS = 5
 _CAUSES = {
     "game": "the game's own code, its drawing or another program: the models, callbacks and garbage collection do "
     "not explain the delay. Try cProfile on the game's loop.",
@@ -89,11 +90,12 @@ def wait(turn: RecordedTurn) -> str:
 
 
 def steps(turn: RecordedTurn) -> Iterator[TurnStep]:
-    """From the key's release, or the call to `tell` or `hear`. A step that was over by then took none of the wait."""
+    """From the key's release, or the call to `tell` or `hear`. Those that took next to none of that are left out."""
     last = 0.0
     for timing, sentence in _STEPS.items():
-        if (ms := turn["timings"].get(timing, 0) - last) > 0:
-            last += ms
+        ms = max(0, turn["timings"].get(timing, 0) - last)
+        last += ms
+        if ms >= _SHORTEST_STEP_MS:
             yield TurnStep(timing, ms, sentence.format(_time(ms)))
 
 
@@ -128,7 +130,7 @@ def _verdict(recording: Recording, figures: dict[str, Any], budget: float) -> st
 def _slowdown(active: dict[str, Any] | None, idle: dict[str, Any] | None) -> str:
     """The game may do other work while characters talk, so this compares, and does not name a cause."""
     if not active:
-        return "No model ran during these frames."
+        return "No local model ran during these frames."
     if not idle or min(active["count"], idle["count"]) < _ENOUGH_FRAMES:
         ran = _count(active["count"], "frame")
         return f"The models ran during {ran}. To tell if they slow frames, record longer both with talk and without."

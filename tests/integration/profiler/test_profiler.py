@@ -54,7 +54,7 @@ def test_a_browser_shows_the_report_with_its_dialogue_as_text(folder, tmp_path):
     flags = "--headless", "--disable-gpu", "--disable-quic", f"--user-data-dir={tmp_path}", *quiet, *as_root
     page = subprocess.check_output(["chromium", *flags, "--dump-dom", (folder / "profile.html").as_uri()], text=True)
     assert all(part in page for part in ("<title>Frame profile", "<polyline", "Histogram", "&lt;script&gt;alert(1)"))
-    assert all(part in page for part in ("<h1>The game ", "Speech recognition took", "deciding whether to act took"))
+    assert all(part in page for part in ("<h1>The game ", "Speech recognition took", "The language model took"))
     assert not any(part in page for part in ("<script", "<img", "http://", "https://"))
 
 

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from samples import stored
-from support import spin
+from support import STORED, spin
 
 import engine_plugin as ep
 from engine_plugin import cli
@@ -133,7 +133,7 @@ def test_only_causes_that_occurred_are_given_with_what_to_try(tmp_path):
 @pytest.mark.parametrize(
     ("work_ms", "length_ms", "words"),
     [
-        (10, 0, "No model ran"),
+        (10, 0, "No local model ran"),
         (15, 100, "The models ran during 2 frames. To tell"),
         (10, 2500, "no slower to speak of while the models ran"),
         (15, 2500, "were slower while the models ran: typically 15.0 ms with 0.0% missed, against 10.0 ms"),
@@ -177,3 +177,17 @@ def test_compare_passes_fails_and_refuses_with_different_codes(tmp_path, capsys)
     ):
         code, shown = compare(bad)
         assert (code, cause in shown) == (2, True)
+
+
+def test_a_profile_from_the_first_release_opens_whole(tmp_path, capsys):
+    assert cli.main(["report", str(STORED / "profile-1.json"), "-o", str(tmp_path)]) == 0
+    old, new = (json.loads(file.read_bytes()) for file in (STORED / "profile-1.json", tmp_path / "profile.json"))
+    assert all(old[part] for part in ("turns", "vram")) and old["nodes"]["name"] and old["slices"]["kind"]
+    assert new | {"summary": None} == old | {"summary": None}
+    # The first summary was made before the times were rounded.
+    assert new["summary"].keys() == old["summary"].keys()
+    assert new["summary"]["frames"]["all"] == pytest.approx(old["summary"]["frames"]["all"], abs=0.01)
+    for report in (" ".join(capsys.readouterr().out.split()), (tmp_path / "profile.html").read_text()):
+        assert all(
+            words in report for words in ("Mara began to reply", "language model answered 1 request", "2.0 MB of video")
+        )
