@@ -78,8 +78,8 @@ def test_the_quest_is_won_by_speech_alone_in_words_that_are_not_its_examples(spe
     lines = (
         ("Aldric", "Could you unlock this gate for me?"),
         ("Mira", "What is the password?"),
-        ("Mira", "Can I get a cider, please?"),
-        ("Brom", "Please swap your lantern for my cider."),
+        ("Mira", "Can I get a cup of cider?"),
+        ("Brom", "Please swap my cider for your lantern."),
         ("Aldric", "Please accept this lantern."),
         ("Mira", "What is the password?"),
         ("Aldric", "Silver heron. Now please let me out."),
