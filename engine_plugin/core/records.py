@@ -1,7 +1,7 @@
 """Checks parsed JSON or TOML against a type, with msgspec, and words each fault for whoever wrote the data."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypeVar
 
 import msgspec
@@ -31,6 +31,10 @@ class RecordError(InputError):
     """The cause and the fix, without the place."""
 
 
+class _Saved(msgspec.Struct):
+    format: Annotated[int, msgspec.Meta(ge=1)]
+
+
 def convert(what: str, data: object, kind: type[_T]) -> _T:
     """`data` as a `kind`, or a RecordError that begins with `what`, as in "The model card a.toml".
 
@@ -42,10 +46,34 @@ def convert(what: str, data: object, kind: type[_T]) -> _T:
         path, problem = _explain(fault, data, inspect.type_info(kind))
     except UnicodeError:
         path, problem = [], "A name in it is not valid Unicode. Write it again."
+    raise fault_at(what, path, problem)
+
+
+def check_format(what: str, data: Mapping[str, Any], newest: int) -> None:
+    """Do this first, as what a newer release stored may differ in any other way."""
+    if isinstance(version := data.get("format"), int) and version > newest:
+        problem = f"Format {checks.shown(version)} is from a newer release. Upgrade engine-plugin."
+        raise fault_at(what, ["format"], problem)
+
+
+def convert_saved(what: str, state: object, kind: type[_T], newest: int) -> _T:
+    """`convert`, for what a `save()` returned in any format up to `newest`."""
+    if not isinstance(state, Mapping):
+        hint = " Parse it with json.loads first." if isinstance(state, str | bytes) else ""
+        raise InputError(f"{what} must be the dict that save() returned, not {type(state).__name__}.{hint}")
+    check_format(what, state, newest)
+    try:
+        convert(what, state, _Saved)
+        return convert(what, state, kind)
+    except RecordError as error:
+        raise InputError(f"{error} Nothing was changed. Load another save.") from None
+
+
+def fault_at(what: str, path: Sequence[str | int], problem: str) -> RecordError:
     key = "".join(f"[{step}]" if isinstance(step, int) else f".{step[:80]}" for step in path).removeprefix(".")
     error = RecordError(f"{what}, key {key!r}: {problem}" if key else f"{what}: {problem}")
     error.path, error.key, error.problem = tuple(path), key, problem
-    raise error
+    return error
 
 
 def _explain(fault: Exception, value: Any, kind: inspect.Type) -> tuple[list[str | int], str]:
