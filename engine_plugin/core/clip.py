@@ -19,8 +19,11 @@ class Viseme(NamedTuple):
     """A shape of the mouth, and the seconds into its clip between which it is held."""
 
     name: str
+    """One of those that `Face.viseme` gives."""
     start_s: float
+    """When it begins, in seconds into the sound."""
     end_s: float
+    """When it ends."""
 
 
 class Word(NamedTuple):

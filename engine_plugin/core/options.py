@@ -50,9 +50,9 @@ class AsrOptions:
     best_of: Annotated[int, integer, 1, 32] = 1
     """With a temperature: how many transcripts to draw. The likeliest is kept."""
     prompt: AnyText = ""
-    """Text to take as said just before. It sets the spelling and style."""
+    """Text to take as said just before, of which the last 223 tokens count. It sets the spelling and style."""
     hotwords: AnyText = ""
-    """Names and terms to expect."""
+    """Names and terms to expect, separated by commas."""
     word_times: Switch = False
     """Also give the output `words`, with the times at which each starts and ends."""
     speech_threshold: Annotated[float, number, 0.01, 1] = 0.5

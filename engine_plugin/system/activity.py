@@ -1,5 +1,6 @@
 """Whether another process is getting the processor, or is asking for it."""
 
+import contextlib
 import sys
 from typing import NamedTuple
 
@@ -20,7 +21,10 @@ def activity(pid: int) -> ProcessActivity | None:
         launched = process.children() if sys.platform == "win32" else []  # A virtual environment's is a launcher.
         cpu_s = sum(sum(one.cpu_times()[:2]) for one in (process, *launched))
         threads = process.threads() if sys.platform == "linux" else []
-        states = {psutil.Process(thread.id).status() for thread in threads}
     except psutil.Error:
         return None
+    states = set()
+    for thread in threads:
+        with contextlib.suppress(psutil.Error):  # It has ended since.
+            states.add(psutil.Process(thread.id).status())
     return ProcessActivity(cpu_s, not states.isdisjoint((psutil.STATUS_RUNNING, psutil.STATUS_DISK_SLEEP)))

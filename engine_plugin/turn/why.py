@@ -39,6 +39,7 @@ class ActionCall:
 @dataclass(frozen=True)
 class Dropped:
     """A sentence that failed a check."""
+
     text: str
     """As the model wrote it."""
     reason: str

@@ -173,7 +173,9 @@ class PipelineBuilder:
             f"takes {_listed(slots)}. Put a function between them that turns one into the other."
         )
 
-    def _find(self, stage: str, slot: Slot, offers: Sequence[_StageOutputs] | None = None, *, required: bool = True) -> Any:
+    def _find(
+        self, stage: str, slot: Slot, offers: Sequence[_StageOutputs] | None = None, *, required: bool = True
+    ) -> Any:
         unnamed, needed_by = [], ""
         for offer in reversed(self._offers if offers is None else offers):
             if not offer.slots:
