@@ -3,7 +3,8 @@
     python examples/diffusion_graph.py FOLDER "a mossy stone wall"
 
 FOLDER is an ONNX export of Stable Diffusion 1 or 2, laid out as diffusers and Optimum write it. The picture forms in
-a texture while the frame loop runs. This has been run only on small generated networks, not on a real checkpoint.
+a texture while the frame loop runs.
+It does not take SDXL, its UNet must take a batch of two, and the safety checker is not run.
 """
 
 import argparse

@@ -46,7 +46,7 @@ class Facts:
             self._conditions[key], self._written[key] = when, (text, when)
 
     def remove(self, key: str) -> None:
-        """Forget the fact with this key or text."""
+        """Forget the fact with this key or text. What was already said stays in the history."""
         wanted = checks.text("key", key).strip()
         found = [key] if key in self._texts else [own for own, text in self._texts.items() if text == wanted]
         if not found:

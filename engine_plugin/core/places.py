@@ -80,7 +80,9 @@ class Endpoint:
     accepts: Annotated[Collection[str], _accepted] = ()
     """The options that this server takes beyond the protocol, such as "grammar"."""
     voice: Annotated[str | Mapping[str, str] | None, _voices] = field(default=None, hash=False)
-    """For speech: one of the server's voices, or `{character's voice: server's voice}`."""
+    """For speech: one of the server's voices, or `{character's voice: server's voice}`. By default the character's is
+    sent as it is, and "auto" is "alloy".
+    """
     same_as: OptionalText = None
     """The local name of the same model, for `Hybrid(same_model=True)`."""
     work_ahead: Switch = False
@@ -115,13 +117,15 @@ class Hybrid:
     """Local devices and endpoints, best first. No other place is ever used."""
     _: KW_ONLY
     latency_ms: Annotated[float | None, number, 1, 600_000] = None
-    """The target from a job's start to its first output. With None, slowness alone never moves the model."""
+    """The target from a job's start to its first output, background jobs aside. With None, slowness never moves the
+    model.
+    """
     same_model: Switch = False
-    """Refuse places that name different models."""
+    """Refuse places that name different models, as an "embed" instance always does."""
     standby: Switch = True
     """Load every place's model at the start. False saves the memory, and the first job after a move waits."""
     return_after_s: Annotated[float, number, 0.1] = 30
-    """How long a place that was left rests before it is first tried again."""
+    """How long a place that was left rests before it is tried again. Each further rest doubles, up to 20 times this."""
 
     def __post_init__(self) -> None:
         places = self.places

@@ -11,7 +11,9 @@ class Allocation:
     owner: str
     """Whose it is, such as "gpt smollm2-360m", "buffer 3" or an array's name."""
     what: str
-    """One of "weights", "cache", "scratch", "model", "runtime", "array", "copy", or "shared" for the game's own."""
+    """One of "weights", "cache", "scratch", "model", "array", "copy", "shared" for the game's own, or "runtime", which
+    is put at 350 MB for CUDA and 100 MB otherwise.
+    """
     device: str
     """The GPU that it is on, such as "cuda:0", or "gl" for an object of the game's."""
     mb: float

@@ -44,7 +44,9 @@ class DialogueBox:
         self._known_plain: object = None
 
     def draw(self, surface: "pygame.Surface") -> "pygame.Rect":
-        """Draw along the bottom of `surface`, after all else. Returns the area covered, which is empty when idle."""
+        """Draw along the bottom of `surface`, after all else, and return the area covered. It also works on an OpenGL 3
+        display, whose state it leaves as it was.
+        """
         import pygame
 
         if not (captions := self._captions.now()):

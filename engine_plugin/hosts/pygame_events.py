@@ -48,7 +48,7 @@ class PushToTalk:
 def post_events(*sources: NPC | Engine) -> int:
     """Post these characters' and engines' events to pygame's queue, under the new event type that is returned.
 
-    Each has the fields of an `Event`, and `npc`, which is None for an engine's.
+    Each has the fields of an `Event`, and `npc`, which is None for an engine's. Posted errors count as handled.
     """
     import pygame
 

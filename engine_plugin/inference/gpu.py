@@ -146,7 +146,9 @@ class Gpu:
 
     @property
     def allocator(self) -> Allocator | None:
-        """An object with `allocate(nbytes)` and `free(address)`, through which later arrays get their memory."""
+        """An object with `allocate(nbytes)` and `free(address)`, from which later arrays get their memory. Models do
+        not use it.
+        """
         return self._memory.allocator
 
     @allocator.setter

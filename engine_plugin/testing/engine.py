@@ -47,7 +47,7 @@ class ScriptedEngine(Engine):
     ) -> None:
         """Whenever `npc`, or without it anyone, gets `line`: run `action`, say `reply`, then fail with `error`.
 
-        Case and punctuation in `line` do not count.
+        Case and punctuation in `line` do not count. A wrong action or argument raises InputError from the frame.
         """
         if not isinstance(npc, NPC | None) or not isinstance(error, Error | None):
             raise InputError("npc must be a character, and error one of the plugin's, such as ep.WorkerError('Died.').")
