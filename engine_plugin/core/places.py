@@ -58,7 +58,7 @@ def _accepted(name: str, value: object) -> frozenset[str]:
 
 def _voices(name: str, value: object) -> str | dict[str, str]:
     if isinstance(value, Mapping):
-        return {ours: checks.text(name, theirs, empty=False) for ours, theirs in value.items()}
+        return {ours: checks.text(name, theirs, empty=False) for ours, theirs in value.items() if theirs is not None}
     return checks.text(name, value, empty=False)
 
 

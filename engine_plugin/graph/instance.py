@@ -61,7 +61,8 @@ class _GraphRunner(ProgramRunner):
     @property
     def ready(self) -> bool:
         started = all(worker.runner and worker.runner.ready for worker in self.workers)
-        return not self.closed and started and all(stage.ready or stage.closed for stage in self._stages)
+        is_open = not (self.closed or self.runtime.closed)
+        return is_open and started and all(stage.ready or stage.closed for stage in self._stages)
 
     def check_options(self, options: object) -> dict[int, object]:
         if isinstance(options, Mapping):

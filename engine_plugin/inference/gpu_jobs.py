@@ -16,7 +16,7 @@ from engine_plugin.frame.gate import SLICE_KINDS, FrameGate
 from engine_plugin.gpu.cuda import DEFAULT_STREAM, Cuda
 from engine_plugin.inference.job_table import JobRequest
 from engine_plugin.inference.runner import Runner
-from engine_plugin.inference.runtime import Runtime, with_runner
+from engine_plugin.inference.runtime import Runtime
 from engine_plugin.system import priority
 
 Work = Generator[Any, None, Any]
@@ -38,7 +38,7 @@ class GpuJobRunner(Runner):
         self._costs: dict[object, float] = {}
         """By the place in a generator's code at which a step starts."""
         if cuda and not cuda.off_screen:
-            runtime.display_gpu_users = with_runner(runtime.display_gpu_users, self)
+            runtime.add_display_gpu_user(self)
         self._thread = threading.Thread(target=self._run, name="engine-plugin gpu", daemon=True)
         self._thread.start()
 

@@ -1,5 +1,6 @@
 """What an engine's instances share."""
 
+import threading
 from typing import TYPE_CHECKING, TypeVar
 
 from engine_plugin.audio import ring
@@ -37,6 +38,7 @@ class Runtime:
         self.sound = SharedMemory(ring.SIZE)
         """The microphone's ring, which workers read for themselves."""
         self.closed = False
+        self._lock = threading.Lock()
         # These three are replaced, never changed, so any thread may read them.
         self.runners: list[Runner] = []
         """Those that `Engine.ready` waits for."""
@@ -44,8 +46,13 @@ class Runtime:
         self.display_gpu_users: list[Runner] = []
 
     def add(self, runner: R) -> R:
-        self.runners = with_runner(self.runners, runner)
+        with self._lock:
+            self.runners = with_runner(self.runners, runner)
         return runner
+
+    def add_display_gpu_user(self, runner: Runner) -> None:
+        with self._lock:
+            self.display_gpu_users = with_runner(self.display_gpu_users, runner)
 
     def check_open(self) -> None:
         if self.closed:

@@ -105,7 +105,7 @@ class WorkerRunner(Runner):
         if self._load_error:
             self.process.kill()  # Looking at the cards took some of their memory, so the CPU gets a new worker.
         else:
-            self.runtime.display_gpu_users = with_runner(self.runtime.display_gpu_users, self)
+            self.runtime.add_display_gpu_user(self)
             self.process.send("place", self.device.plan)
 
     def on_ready(self, model: str, reason: str, no_card: str, measured_mb: Mapping[tuple[str, str], float]) -> None:

@@ -93,7 +93,7 @@ def load(path: Path) -> Recording:
             return msgspec.convert(data, Recording)
     except OSError as error:
         raise InputError(unreadable("profile", file, error)) from None
-    except (ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
+    except (msgspec.ValidationError, ValueError, KeyError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(
             f"{file} is damaged or is not a recording ({type(error).__name__}: {error}). "
             "Give a profile's folder or its .json file, not the .trace.json, .csv or .html."

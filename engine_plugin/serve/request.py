@@ -18,6 +18,7 @@ from engine_plugin.serve.catalogue import Catalogue
 from engine_plugin.serve.errors import ApiError
 
 _T = TypeVar("_T")
+_CHOICES = "tool_choice", "response_format", "stream_format", "encoding_format", "stream_options"
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "1"}}
 
 
@@ -66,8 +67,9 @@ class ApiRequest(Request):
 
 
 def read(fields: Values, kind: type[_T]) -> _T:
-    """A field that is null counts as absent. One that `kind` lacks is ignored, as clients send many."""
-    return records.convert("The request", {name: value for name, value in fields.items() if value is not None}, kind)
+    """A field that is null counts as absent, as does an empty choice. Clients send many that `kind` lacks."""
+    given = {name: value for name, value in fields.items() if value is not None and (value or name not in _CHOICES)}
+    return records.convert("The request", given, kind)
 
 
 def error_reply(error: Error) -> Response:

@@ -30,7 +30,7 @@ class AudioSystem:
 
     @property
     def busy(self) -> bool:
-        return bool(self.input.device or self.output.device)
+        return bool(self.input.device or self.output.device) or self.process.unanswered
 
     def on_devices(self, playback: bool, names: list[str]) -> None:
         self._lists[playback].put(names)

@@ -18,6 +18,7 @@ _REFUSED = (
     *("pattern", "patternProperties", "propertyNames", "multipleOf", "uniqueItems", "contains", "not", "if"),
     *("minProperties", "maxProperties", "dependentRequired", "dependentSchemas", "dependencies"),
 )
+_IGNORED = "format", "$schema", "unevaluatedProperties"
 _COMBINING = "$ref", "anyOf", "oneOf", "allOf"
 _ANY_NUMBER = {"minimum": -(10**15), "maximum": 10**15, "multipleOf": 1e-9}
 _LARGEST = 10**12  # Of a number that has bounds. Its decimals must still fit a float.
@@ -69,7 +70,13 @@ def _narrowed(given: Any, depth: int) -> Any:
         return given
     for keyword in filter(given.get, _REFUSED):
         raise InputError(f"json_schema's {keyword!r} cannot be enforced. Leave it out, or write a grammar.")
-    schema = {keyword: value for keyword, value in given.items() if keyword not in (*_REFUSED, "format")}
+    schema = {
+        keyword: value
+        for keyword, value in given.items()
+        if keyword not in (*_REFUSED, *_IGNORED) and (value is not None or keyword == "const")
+    }
+    if isinstance(schema.get("required"), bool):  # Draft 3 marked the property itself, and people still do.
+        del schema["required"]
     for keyword, value in schema.items():
         if keyword in ("properties", "$defs", "definitions"):
             schema[keyword] = {name: _narrowed(one, depth + 1) for name, one in value.items()}
@@ -83,13 +90,14 @@ def _narrowed(given: Any, depth: int) -> Any:
         schema.setdefault("type", "object" if "properties" in schema else "array")
     if "prefixItems" in schema:
         schema = dict.fromkeys(("minItems", "maxItems"), len(schema["prefixItems"])) | schema
-    if any("imum" in keyword for keyword in schema):
+    numeric = {"integer", "number"} & {*checks.texts("type", schema.get("type", "number"))}
+    if numeric and any("imum" in keyword for keyword in schema):
         schema = _with_inclusive_bounds(schema)
     if not schema.keys().isdisjoint(_COMBINING):  # Its parts have been narrowed, and may name more properties.
         return schema
     if schema.get("properties") or schema.get("required"):
         schema |= _only_named(schema)
-    return _ANY_NUMBER | schema if {"integer", "number"} & {*checks.texts("type", schema.get("type", ()))} else schema
+    return _ANY_NUMBER | schema if numeric else schema
 
 
 def _only_named(schema: Mapping[str, Any]) -> dict[str, Any]:

@@ -74,6 +74,7 @@ class StageHost:
     def close(self) -> None:
         self._closed = True
         self.unload()
+        _hosts_in_worker.pop(self.definition.key, None)
 
     def _loaded(self) -> Any:
         definition = self.definition

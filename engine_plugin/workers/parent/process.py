@@ -70,6 +70,11 @@ class ChildProcess:
         popen = self._popen
         return popen.pid if popen else None
 
+    @property
+    def unanswered(self) -> bool:
+        """Whether the child has yet to answer a ping that followed the last packet sent."""
+        return self._confirmed < self._sent
+
     def start(self, *arguments: Any) -> None:
         """Does nothing if it is running. What is sent while it starts waits for it."""
         with self.lock:
@@ -130,7 +135,7 @@ class ChildProcess:
         threading.Thread(target=_write, args=(popen.stdin, outbox), name="engine-plugin writer", daemon=True).start()
         hangs = HangDetector(
             popen.pid,
-            has_work=lambda: self._owner.busy or self._confirmed < self._sent,
+            has_work=lambda: self._owner.busy,
             ping=lambda: outbox.put(("ping", self._sent)),
             kill=popen.kill,
         )

@@ -76,5 +76,7 @@ def test_a_games_own_stage_may_block_until_its_job_is_cancelled(hasty, own):
     pump_for(own, 2.5)
     assert not gone(first)
     stuck.cancel()
+    pump_for(own, 2.5)
+    assert not gone(first), "Nothing is waiting for it yet."
     assert stage.evaluate(texts=[]) == {}
     assert gone(first)

@@ -49,6 +49,9 @@ def test_no_number_on_or_past_an_exclusive_bound_is_allowed():
         ({"properties": {"format": {"const": 1}, "not": True}}, ['{"format": 1, "not": []}'], ['{"b":1}', "3"]),
         ({"oneOf": [{"type": "integer"}, {"type": "number"}]}, ["1", "1.5"], ["null"]),
         ({"required": ["a"], "anyOf": [{"properties": {"a": True, "b": True}}]}, ['{"a":1,"b":2}'], ['{"b":2}']),
+        ({"properties": {"a": {"type": "null", "required": True}}, "$schema": "?"}, ['{"a":null}'], ['{"a":1}']),
+        ({"type": "string", "minimum": 2, "maximum": 1, "enum": None}, ['"a"'], ["1"]),
+        ({"description": "Anything."}, ['"a"', "12", "[]"], ["1" * 17]),
         ({"properties": {"next": {"$ref": "#"}}}, ['{"next":{"next":{}}}'], ['{"next":1}']),
     ],
 )
