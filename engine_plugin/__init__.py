@@ -27,6 +27,7 @@ from engine_plugin.inference.chat import Chat
 from engine_plugin.inference.instance import Instance
 from engine_plugin.inference.job import Job, Stream
 from engine_plugin.inference.model_info import ModelInfo
+from engine_plugin.npcs.group import Group
 from engine_plugin.npcs.npc import NPC
 from engine_plugin.profiler.profile import Profile
 from engine_plugin.turn.handle import Turn
@@ -47,6 +48,7 @@ __all__ = [
     "GptSettings",
     "GpuError",
     "Graph",
+    "Group",
     "Hybrid",
     "InputError",
     "Instance",

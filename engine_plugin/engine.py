@@ -1,7 +1,6 @@
 """The facade that wires the parts together."""
 
 import atexit
-import dataclasses
 import math
 import os
 import threading
@@ -13,8 +12,10 @@ from typing import Any, Self, overload
 from engine_plugin.audio.game.microphone import Microphone
 from engine_plugin.audio.game.speaker import Speaker
 from engine_plugin.audio.game.system import AudioSystem
-from engine_plugin.characters.character import Character, read_character
+from engine_plugin.characters import state
+from engine_plugin.characters.character import Character
 from engine_plugin.characters.facts import Facts
+from engine_plugin.characters.state import StateValues
 from engine_plugin.core import checks
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.events import Event, Handler
@@ -36,8 +37,9 @@ from engine_plugin.inference.model_info import ModelInfo, query
 from engine_plugin.inference.runtime import Runtime
 from engine_plugin.models.repository import Repository
 from engine_plugin.npcs.conversation import Conversation
-from engine_plugin.npcs.manager import NpcManager
-from engine_plugin.npcs.npc import NPC
+from engine_plugin.npcs.group import Group
+from engine_plugin.npcs.manager import PREPARED_IN_GROUP, NpcManager
+from engine_plugin.npcs.npc import NPC, trait_text
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
 from engine_plugin.profiler.recorder import Recorder
 from engine_plugin.system.cores import current_core
@@ -45,6 +47,13 @@ from engine_plugin.system.cores import current_core
 PathLike = str | os.PathLike[str]
 
 _READY_POLL_S = 0.01
+_INSTEAD = {
+    **dict.fromkeys(
+        ("asr", "gpt", "embed", "language", "vram_mb", "model_dirs", "offline"),
+        "Make a new Engine with it, add the characters again, and call its load() with this one's save().",
+    ),
+    "facts": "Use ai.facts.add() and remove().",
+}
 
 
 class Engine:
@@ -92,6 +101,7 @@ class Engine:
         self._factory = InstanceFactory(self._runtime, models)
         self._graphs = GraphFactory(self._runtime, models)
         self._npc_manager = NpcManager(self._factory, self._graphs, self._audio, devices, language)
+        self._facts, self._state = Facts(self._npc_manager.world.facts), StateValues(self._npc_manager.world.state)
         self._gpu = Gpu(self._runtime)
         self._pacer = GpuPacer(self._frame_clock.cells)
         self._at_end: Callable[[], None] | None = None
@@ -102,6 +112,10 @@ class Engine:
         self._outside_profile: Profile | None = None
         if path := os.environ.pop(PROFILE_VARIABLE, None):
             self._outside_profile = self.profile(path)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        checks.assignable(name, _INSTEAD)
+        super().__setattr__(name, value)
 
     def begin_frame(self) -> None:
         """Call it at the top of the game's loop. It runs the callbacks that are due, in order, for up to 2 ms."""
@@ -134,9 +148,11 @@ class Engine:
         language: str | None = None,
         terms: Iterable[str] = (),
         improvises: bool = False,
+        manner: str = "",
+        private: str = "",
     ) -> NPC:
-        """Add a character who knows the sentences in `knows`. `terms` are words for speech recognition to expect. With
-        `improvises` it may invent names and numbers.
+        """Add a character who knows the sentences in `knows`. `terms` are words for speech recognition to expect. `NPC`
+        describes the rest.
         """
         self._runtime.check_open()
         character = Character(
@@ -147,18 +163,40 @@ class Engine:
             language=None if language is None else checks.choice("language", language, LANGUAGES),
             terms=checks.texts("terms", terms),
             improvises=bool(improvises),
+            manner=trait_text("manner", manner),
+            private=trait_text("private", private),
         )
         return self._npc_manager.add(character)
 
     def load_npc(self, path: PathLike, *, voice: bool = True) -> NPC:
         """Add the character in a character file. With `voice=False` it answers in text, whatever the file says."""
         self._runtime.check_open()
-        character = read_character(path)
-        return self._npc_manager.add(character if voice else dataclasses.replace(character, voice=None))
+        return self._npc_manager.add_file(path, voice=voice)
+
+    def group(self, npcs: Iterable[NPC]) -> Group:
+        """Put characters together, so that the player can speak to them all. They are prepared to answer."""
+        self._runtime.check_open()
+        group = self._npc_manager.group(npcs, 1)
+        for npc in group.npcs[:PREPARED_IN_GROUP]:
+            npc.prepare()
+        return group
 
     def converse(self, npcs: Iterable[NPC], topic: str, lines: int = 4) -> Conversation:
         """Have characters take turns on `topic`, at low priority, until the player speaks to one or a line repeats."""
-        return self._npc_manager.converse(npcs, topic, lines)
+        return self._npc_manager.group(npcs, 2).converse(topic, lines)
+
+    def save(self) -> dict[str, Any]:
+        """Every open character, and the world's facts, state values and flags, as one piece of JSON data."""
+        return self._npc_manager.save_all()
+
+    def load(self, data: object) -> None:
+        """Interrupt everyone, and go back to what `save()` returned. Bad data raises InputError and changes nothing.
+
+        A character that the save lacks goes back to its start. One that only the save has is kept in later saves, and
+        is loaded in the frame after the game makes it.
+        """
+        self._runtime.check_open()
+        self._npc_manager.load_all(data)
 
     def create(
         self,
@@ -298,12 +336,32 @@ class Engine:
     @property
     def facts(self) -> Facts:
         """What every character knows."""
-        return self._npc_manager.facts
+        return self._facts
+
+    @property
+    def state(self) -> StateValues:
+        """The `StateValues` that every character sees."""
+        return self._state
+
+    @state.setter
+    def state(self, values: Mapping[str, Any]) -> None:
+        state.replace(self._state, values)
+
+    @property
+    def npcs(self) -> dict[str, NPC]:
+        """A copy of the open characters, by name. A second "Guard" is "Guard #2", here and in saves."""
+        return {key: queue.context.npc for key, queue in self._npc_manager.queues.items()}
 
     @property
     def flags(self) -> set[str]:
         """A set of names. Adding one frees the secrets and actions whose `when` is that name."""
-        return self._npc_manager.flags
+        return self._npc_manager.world.flags
+
+    @flags.setter
+    def flags(self, names: Iterable[str]) -> None:
+        checked = checks.texts("flags", names)
+        self.flags.clear()
+        self.flags.update(checked)
 
     @property
     def gpu(self) -> Gpu:

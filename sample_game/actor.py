@@ -16,11 +16,11 @@ class Actor:
     def __init__(self, data: dict[str, Any]) -> None:
         self.data = data
         self.name: str = data["name"]
-        self.at: list[float] = data["at"]
+        self.at: list[float] = list(data["at"])
         self.mouth: Mapping[str, float] = {}
         """Weights from 0 to 1 for any of MOUTH_SHAPES. Set it each frame: it is shown as given, with no easing."""
         self.speaking = False
-        self.turn = self.gaze = self._rest = math.radians(data["turn"])
+        self.turn = self.gaze = self.rest = math.radians(data["turn"])
         """Of the body, and of the head. Radians, with 0 facing +z."""
         self.gesture = 0.0
         """Rises to 1 while speaking."""
@@ -43,7 +43,7 @@ class Actor:
         self.age_s += seconds
         east, south = player_x - self.at[0], player_z - self.at[1]
         noticed = math.hypot(east, south) < _NOTICE_RANGE
-        goal = math.atan2(east, south) if noticed else self._rest
+        goal = math.atan2(east, south) if noticed else self.rest
         wander = 0.0 if noticed else 0.6 * math.sin(self.age_s * 0.5) * math.sin(self.age_s * 0.23)
         # The head leads and the body follows.
         self.turn += math.remainder(goal - self.turn, math.tau) * _ease(2.5, seconds)

@@ -65,10 +65,10 @@ def meter(tenths: int, size: tuple[int, int]) -> pygame.Surface:
     return surface
 
 
-def victory(size: int) -> pygame.Surface:
+def victory(epilogue: tuple[str, ...], size: int) -> pygame.Surface:
     lines = (
         font(3 * size).render("The road is yours", True, GOLD),
-        font(size).render("A mug of cider, a lantern and two words have opened the gate.", True, WHITE),
+        *(font(size).render(line, True, WHITE) for line in epilogue),
         font(size).render("F9 loads your save. Esc quits.", True, GREY),
     )
     return _stack(list(lines), 3 * size, centred=True)

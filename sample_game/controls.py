@@ -19,6 +19,7 @@ class Controls:
     finished = False
     failed = False
     show_graph = False
+    show_why = False
 
     def __init__(self, game: Game) -> None:
         self._game = game
@@ -33,7 +34,7 @@ class Controls:
         if talk.partner:
             title = self._game.world.actors[talk.partner.name].data["title"]
             how = "just speak" if talk.hands_free else "hold [Space] to speak"
-            return f"{talk.partner.name}, {title}:  {how}, or [Enter] to type"
+            return f"{talk.partner.name}, {title}:  {how}, or [Enter] to type   [F2] why"
         return "[WASD] walk   [Arrows] or drag to turn   [Tab] settings   [F5] save   [F9] load"
 
 
@@ -77,13 +78,15 @@ class Keyboard(Controls):
             self._game.talk.press()
         elif key == pygame.K_TAB:
             self._menu.open()
+        elif key == pygame.K_F2:
+            self.show_why = not self.show_why
         elif key == pygame.K_F3:
             self.show_graph = not self.show_graph
         elif key == pygame.K_F5:
             self._game.save()
         elif key == pygame.K_F9:
             self._game.load()
-        elif key in _ENTER and self._game.talk.partner:
+        elif key in _ENTER and self._game.talk.in_range():
             self._typed = ""
             pygame.key.start_text_input()
             pygame.key.set_repeat(400, 35)

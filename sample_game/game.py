@@ -36,14 +36,14 @@ class Game:
         self.ai.microphone.open(device)
 
     def change_engine(self, *, voices: bool | None = None, **changes: Any) -> None:
-        """Go on with other models. The world is untouched, and the characters keep what `Talk.save` holds."""
+        """Go on with other models. The world is untouched, and the characters keep what a save holds."""
         old, models = self.ai, self.models | changes
         voices = self.voices if voices is None else voices
         self.talk.face(None)
         ai = ep.Engine(old.fps, old.mode, old.budget_ms, device=old.device, **models)
         try:
             talk = Talk(ai, self.world, self.notices, voices=voices)
-            talk.load(self.talk.save())
+            talk.load(old.save())
         except ep.Error:
             self._retire(ai)
             raise
@@ -56,7 +56,7 @@ class Game:
 
     def save(self) -> None:
         try:
-            saves.write(self._save_path, saves.Save(self.world.player, self.world.quest, self.talk.save()))
+            saves.write(self._save_path, saves.Save(self.world.player, self.world.quest, self.ai.save()))
         except saves.SaveError as error:
             self.notices.fail(str(error))
         else:
@@ -66,9 +66,11 @@ class Game:
         """Whatever can refuse the file comes before the first change to the world."""
         try:
             save = saves.read(self._save_path)
-            if not self.world.free(save.player.x, save.player.z, gate_open=save.quest.gate_open):
+            trial = World()
+            trial.restore(save.player, save.quest)
+            if not trial.free(save.player.x, save.player.z, gate_open=save.quest.gate_open):
                 raise saves.SaveError(f"{self._save_path} is not a usable save: nobody can stand where its player is.")
-            self.talk.load(save.characters)
+            self.talk.load(save.ai)
         except (saves.SaveError, ep.Error) as error:
             self.notices.fail(str(error))
         else:

@@ -38,7 +38,7 @@ class Hud:
         scaled, margin = self.scaled, self.scaled(_MARGIN)
         area = self.screen.inflate(-2 * margin, -2 * margin)
         if quest.won:
-            self.show(self.card("victory", cards.victory, scaled(26)), center=area.center)
+            self.show(self.card("victory", cards.victory, quest.epilogue, scaled(26)), center=area.center)
         else:
             goal = (quest.objective, cards.WHITE), ("  ·  ".join(quest.inventory), cards.GOLD)
             self.show(self.card("quest", cards.paragraphs, goal, scaled(22), area.width // 2), topleft=area.topleft)

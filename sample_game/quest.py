@@ -101,6 +101,17 @@ class Quest:
         return next((text for reached, text in steps if reached), "Ask Mira, by the inn, why the gate is shut.")
 
     @property
+    def epilogue(self) -> tuple[str, ...]:
+        armed = next((item for item in ("sword", "shield") if item in self.items), None)
+        return (
+            "Behind you, Aldric sits down under his new lantern and finishes a poem.",
+            "Brom stays at the inn for a second cider, and then a third.",
+            "By morning Mira has told all Emberwick your story, and improved it.",
+            f"The wolves see your {armed}, and think better of it." if armed else "You outrun the wolves, only just.",
+            f"You reach Harrowgale at dawn, with {self.coins} gold{' and breakfast' * ('bread' in self.items)}.",
+        )
+
+    @property
     def inventory(self) -> list[str]:
         return [f"{self.coins} gold", *self.items]
 

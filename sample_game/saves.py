@@ -13,7 +13,7 @@ import platformdirs
 from sample_game.quest import Quest
 from sample_game.world import Player
 
-FORMAT = 1
+FORMAT = 2
 
 
 class SaveError(Exception):
@@ -24,8 +24,8 @@ class SaveError(Exception):
 class Save:
     player: Player
     quest: Quest
-    characters: dict[str, Any]
-    """Each character's own JSON state, by name. Nothing here looks inside it."""
+    ai: dict[str, Any]
+    """From `Engine.save`. Nothing here looks inside it."""
 
 
 def default_path() -> Path:
@@ -34,7 +34,7 @@ def default_path() -> Path:
 
 def write(path: Path, save: Save) -> None:
     """The old save survives a crash or a full disk, as it is replaced only by a whole new one."""
-    data = {"format": FORMAT, "player": asdict(save.player), "quest": save.quest.save(), "characters": save.characters}
+    data = {"format": FORMAT, "player": asdict(save.player), "quest": save.quest.save(), "ai": save.ai}
     text, draft = json.dumps(data, indent=1), path.parent / f"{path.name}.{os.getpid()}.tmp"
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -63,13 +63,17 @@ def read(path: Path) -> Save:
 def _save(data: object) -> Save:
     if not isinstance(data, dict) or type(data.get("format")) is not int:
         raise ValueError("it has no format number")
-    if data["format"] != FORMAT:
-        raise ValueError(f"its format is {data['format']}, and this version of the game reads {FORMAT}")
-    player, characters = data.get("player"), data.get("characters")
+    if not 1 <= data["format"] <= FORMAT:
+        raise ValueError(f"its format is {data['format']}, and this version of the game reads up to {FORMAT}")
+    player, ai = data.get("player"), data.get("ai")
+    if data["format"] == 1:  # It held the characters alone.
+        nothing: dict[str, Any] = {"set": {}, "removed": []}
+        ai = {"format": 2, "characters": data.get("characters"), "facts": {"format": 1, **nothing}}
+        ai |= {"state": nothing, "flags": []}
     if not isinstance(player, dict) or player.keys() != {"x", "z", "yaw"}:
         raise ValueError("the player must have x, z and yaw")
     if not all(type(value) in (int, float) and math.isfinite(value) for value in player.values()):
         raise ValueError("the player's place must be finite numbers")
-    if not isinstance(characters, dict):
+    if not isinstance(ai, dict):
         raise ValueError("it has no characters")
-    return Save(Player(**player), Quest.load(data.get("quest")), characters)
+    return Save(Player(**player), Quest.load(data.get("quest")), ai)

@@ -6,77 +6,71 @@ from pathlib import Path
 from typing import Any
 
 import engine_plugin as ep
-from sample_game import locate, story
+from sample_game import locate
 from sample_game.actor import mumble
 from sample_game.cards import BLUE, GOLD, GREY, RED, Lines
 from sample_game.notices import Notices
+from sample_game.story import Story
 from sample_game.world import World
 
 
 class Talk:
     def __init__(self, ai: ep.Engine, world: World, notices: Notices, *, voices: bool) -> None:
         self.partner: ep.NPC | None = None
+        """The nearest character."""
         self.turn: ep.Turn | None = None
         self.timings: dict[str, float] = {}
         """Those of the last turn that was answered."""
         self._ai, self._world, self._notices = ai, world, notices
         self._loading: dict[str | None, str] = {}
         self._hands_free = False
-        self._greeting: ep.Turn | None = None
-        self._told_of: object = None
+        self._audience: ep.NPC | ep.Group | None = None
+        """The partner, or the group that they are in."""
+        self._asked: ep.Turn | None = None
+        """The player's last line."""
         self._npcs = {
             name: ai.load_npc(locate(f"assets/characters/{name.lower()}.toml"), voice=voices) for name in world.actors
         }
-        story.add_actions(self._npcs, world.quest, lambda: self.turn.heard if self.turn else "")
+        self._story = Story(ai, world, lambda: self.turn.heard if self.turn else "")
         ai.on("progress", self._on_progress)
         ai.on("error", lambda event: notices.fail(event.text))
-        for name, npc in self._npcs.items():
-            npc.voice.position = world.actors[name].position
+        for npc in self._npcs.values():
             npc.on("heard", self._on_heard)
+            npc.on("text", self._on_text)
             npc.on("action", self._on_action)
             npc.on("done", self._on_done)
+        self._story.inn.on("heard", self._on_heard)
 
     def update(self) -> None:
         """Once a frame, after the player has moved."""
         world = self._world
-        if world.quest.objective != self._told_of:
-            self._told_of = world.quest.objective
-            story.follow(self._ai, world.quest)
+        self._story.update()
         self.face(world.nearest())
         self._ai.speaker.place(world.player.position, (math.cos(world.player.yaw), 0, -math.sin(world.player.yaw)))
         for name, actor in world.actors.items():
             npc = self._npcs[name]
             actor.speaking = npc.speaking
             actor.mouth = {} if not npc.speaking else npc.face.weights if npc.voice.model else mumble(actor.age_s)
+            if npc.voice.position != actor.position:
+                npc.voice.position = actor.position
 
-    def save(self) -> dict[str, Any]:
-        return {name: npc.save() for name, npc in self._npcs.items()}
-
-    def load(self, states: dict[str, Any]) -> None:
-        """Raises an `ep.Error`, with nothing changed, if any character's state is bad."""
-        before = self.save()
-        try:
-            for name, npc in self._npcs.items():
-                npc.load(states.get(name))
-        except ep.Error:
-            for name, npc in self._npcs.items():
-                npc.load(before[name])
-            raise
+    def load(self, data: dict[str, Any]) -> None:
+        """Raises an `ep.Error`, with nothing changed, if it is bad."""
+        self._ai.load(data)
+        self._story.resume()
 
     def face(self, name: str | None) -> None:
         """Walking away ends the conversation."""
-        npc = self._npcs[name] if name else None
-        if npc is self.partner:
+        self.partner = npc = self._npcs[name] if name else None
+        if (audience := npc and self._story.company_of(npc)) is self._audience:
             return
-        if self.partner:
-            self.partner.stop_listening()
-            self.partner.interrupt()
-        self.partner, self.turn = npc, None
+        if self._audience:
+            self._audience.stop_listening()
+            self._audience.interrupt()
+        self._audience, self.turn, self._asked = audience, None, None
         if npc:
             print(f"You are near {npc.name}.", flush=True)
-            npc.prepare()
-            if not npc.history:
-                self.turn = self._greeting = npc.say(self._world.actors[npc.name].data["greeting"])
+            self._story.meet(npc)
             self.hands_free = self._hands_free
 
     @property
@@ -86,47 +80,64 @@ class Talk:
     @hands_free.setter
     def hands_free(self, wanted: bool) -> None:
         self._hands_free = wanted
-        if self.partner and wanted:
-            self.partner.listen(hands_free=True)
-        elif self.partner:
-            self.partner.stop_listening()
+        if self._audience and wanted:
+            self._audience.listen(hands_free=True)
+        elif self._audience:
+            self._audience.stop_listening()
+
+    def in_range(self) -> bool:
+        """If no one is, the player is told where to go."""
+        if not self._audience:
+            world = self._world
+            actor = min(world.actors.values(), key=lambda actor: world.player.distance(actor.at))
+            side = math.remainder(world.player.bearing(actor.at) - world.player.yaw, math.tau)
+            way = ("ahead", "to your left", "behind you", "to your right")[round(side / (math.pi / 2))]
+            self._notices.tell(f"No one can hear you from here. Walk up to {actor.name}, {way}.")
+        elif isinstance(self._audience, ep.Group):
+            self._audience.focus = self.partner
+        return self._audience is not None
 
     def press(self) -> None:
-        if self.partner and not self._hands_free:
-            self.turn, self._notices.problem = self.partner.listen(), ""
+        if self.in_range() and self._audience and not self._hands_free:
+            self.turn = self._asked = self._audience.listen()
+            self._notices.problem = ""
 
     def release(self) -> None:
-        if self.partner and not self._hands_free:
-            self.partner.stop_listening()
+        if self._audience and not self._hands_free:
+            self._audience.stop_listening()
 
     def say(self, line: str | Path) -> None:
         """Typed text, or a recording."""
-        if self.partner:
-            self.partner.interrupt()
-            self.turn = self.partner.hear(line) if isinstance(line, Path) else self.partner.tell(line)
+        if self.in_range() and (audience := self._audience):
+            audience.interrupt()
+            self.turn = self._asked = audience.hear(line) if isinstance(line, Path) else audience.tell(line)
             self._notices.problem = ""
 
     @property
     def listening(self) -> bool:
         """Whether the key is down."""
-        return bool(self.partner and self.partner.listening and not self._hands_free)
+        return bool(self._audience and self._audience.listening and not self._hands_free)
 
     @property
     def busy(self) -> bool:
         """A script waits for this to end before its next line."""
-        return bool(self.turn and not self.turn.done and self.turn is not self._greeting)
+        return bool(self._asked and not self._asked.done)
 
     def dialogue(self) -> Lines:
-        turn = self.turn
-        if not turn or not self.partner:
+        if not (turn := self.turn) or (turn.done and not self.partner and not self._world.quest.won):
             return ()
-        answer = (f"{self.partner.name}: {turn.reply or '…'}", GOLD)
-        if turn is self._greeting:
-            return (answer,) if turn.reply else ()
+        speaker = turn.npc or self.partner
+        answer = (f"{speaker.name}: {turn.reply or '…'}" if speaker else "", GOLD)
+        if turn is not self._asked:
+            return (answer,)
         if turn.done and not turn.heard:
             return () if turn.error else (("Nothing was heard.", GREY),)
         heard = (f"You: {turn.heard or '…'}", BLUE)
         return (heard,) if self.listening or not turn.heard or (turn.done and not turn.reply) else (heard, answer)
+
+    def why(self) -> Lines:
+        lines = self.turn.why.lines() if self.turn and "decided_ms" in self.turn.timings else []
+        return ("Why", GOLD), *((line, GREY) for line in lines or ["No model has written a reply here yet."])
 
     def status(self) -> Lines:
         lines = [] if self._ai.ready else [(text, GREY) for text in self._loading.values()]
@@ -141,17 +152,27 @@ class Talk:
             self._loading[event.feature] = event.text + ("" if event.fraction is None else f" {event.fraction:.0%}")
 
     def _on_heard(self, event: ep.Event) -> None:
-        self.turn = event.turn  # Hands-free, each line brings a new one.
+        self.turn = self._asked = event.turn  # Hands-free, each line brings a new one.
+
+    def _on_text(self, event: ep.Event) -> None:
+        if not self.busy:  # Someone who calls out does not cover the player's own talk.
+            self.turn = event.turn
 
     def _on_action(self, event: ep.Event) -> None:
         if not event.refused:
             self._notices.tell(event.text)
 
     def _on_done(self, event: ep.Event) -> None:
-        turn = event.turn
-        if self.partner and turn is not self._greeting and not turn.cancelled and not turn.error:
-            print(f"You: {turn.heard}\n{self.partner.name}: {turn.reply}" if turn.heard else "Nothing was heard.")
-            sys.stdout.flush()
+        turn: ep.Turn = event.turn
+        if turn.cancelled or turn.error:
+            return
+        if turn is not self._asked:
+            if turn.reply and "decided_ms" in turn.timings:
+                print(f"({turn.npc.name}: {turn.reply})", flush=True)
+        elif not turn.heard:
+            print("Nothing was heard.", flush=True)
+        else:
+            print(f"You: {turn.heard}\n{turn.npc.name}: {turn.reply}", flush=True)
             if turn.reply:
                 self.timings = turn.timings
-                self._world.quest.meet(self.partner.name)
+                self._world.quest.meet(turn.npc.name)

@@ -32,6 +32,9 @@ class View:
             box = hud.spectrum_box
             self._spectrum.update(game.ai.microphone.latest(Spectrum.SAMPLES))
             self._spectrum.draw((box.left, box.top, box.width, box.height))
+        if controls.show_why:
+            why = hud.card("why", cards.paragraphs, talk.why(), hud.scaled(19), hud.scaled(400))
+            hud.show(why, topright=(hud.screen.right - hud.scaled(10), hud.scaled(60)))
         if controls.show_graph:
             self._graph.draw((hud.scaled(10), hud.scaled(80)))
         if self.menu.panel.open:

@@ -17,6 +17,7 @@ _SPEED = 3.2
 _BODY = 0.35
 _PERSONAL_SPACE = 0.8
 _FACE_TO_FACE = 1.9
+_SINGED = 1.3
 _SWING_S = 3.0
 _ROAD = 2.5
 """How far beyond the gate the game is won."""
@@ -54,14 +55,12 @@ class World:
         self.swing = 0.0
         """The gate, from 0 (shut) to 1 (wide open)."""
         self.age_s = 0.0
-        self._posts = [
-            *((prop["at"], prop["reach"]) for prop in self.scene["props"]),
-            *((actor.at, _PERSONAL_SPACE) for actor in self.actors.values()),
-        ]
+        self._posts = [(prop["at"], prop["reach"]) for prop in self.scene["props"]]
 
     def update(self, seconds: float) -> None:
         self.age_s += seconds
         self.swing = min(1.0, self.swing + seconds / _SWING_S) if self.quest.gate_open else 0.0
+        self._place_actors()
         for actor in self.actors.values():
             actor.update(seconds, self.player.x, self.player.z)
         if self.player.z < -self.scene["radius"] - _ROAD:
@@ -71,6 +70,7 @@ class World:
         """The quest object stays the same one, so that what is bound to its methods stays bound."""
         self.player, self.swing = player, float(quest.gate_open)
         vars(self.quest).update(vars(quest))
+        self._place_actors()
 
     def walk(self, forward: float, right: float, seconds: float) -> None:
         player, step = self.player, _SPEED * seconds / max(1.0, math.hypot(forward, right))
@@ -98,12 +98,19 @@ class World:
             along = east * math.sin(turn) + south * math.cos(turn)
             if abs(across) < house["size"][0] / 2 + _BODY and abs(along) < house["size"][2] / 2 + _BODY:
                 return False
-        return all(math.hypot(x - at[0], z - at[1]) >= reach + _BODY for at, reach in self._posts)
+        # Someone may have come to stand where an older save has its player, who can then still walk away.
+        people = [
+            (one.at, _PERSONAL_SPACE)
+            for one in self.actors.values()
+            if self.player.distance(one.at) >= _PERSONAL_SPACE + _BODY
+        ]
+        return all(math.hypot(x - at[0], z - at[1]) >= reach + _BODY for at, reach in [*self._posts, *people])
 
     def approach(self, name: str) -> None:
         """Put the player face to face with a character."""
+        self._place_actors()
         actor = self.actors[name]
-        turn = math.radians(actor.data["turn"])
+        turn = actor.rest
         x, z = actor.at[0] + _FACE_TO_FACE * math.sin(turn), actor.at[1] + _FACE_TO_FACE * math.cos(turn)
         self.player = Player(x, z, turn)
 
@@ -115,3 +122,18 @@ class World:
         """The character close enough to talk to."""
         actor = min(self.actors.values(), key=lambda actor: self.player.distance(actor.at))
         return actor.name if self.player.distance(actor.at) < TALK_RANGE else None
+
+    @property
+    def at_inn(self) -> list[str]:
+        """Who is there, and so hears whatever is said there."""
+        return ["Mira", "Brom"] if self.quest.lantern_hung else ["Mira"]
+
+    @property
+    def at_fire(self) -> bool:
+        return self.player.distance(self.scene["fire"]) < _SINGED
+
+    def _place_actors(self) -> None:
+        """Brom takes his cider to the inn, while the player is away at the gate."""
+        brom = self.actors["Brom"]
+        place = brom.data["at_inn"] if self.quest.lantern_hung else brom.data
+        brom.at[:], brom.rest = place["at"], math.radians(place["turn"])

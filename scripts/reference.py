@@ -42,7 +42,7 @@ class Entry:
 
 
 def is_ours(thing: object) -> bool:
-    return inspect.isclass(thing) and thing.__module__.startswith("engine_plugin")
+    return inspect.isclass(thing) and thing.__module__.startswith("engine_plugin") and thing.__name__[0] != "_"
 
 
 def one_line(doc: str | None) -> str:

@@ -34,6 +34,15 @@ class ActionOptions:
     is_lookup: bool = False
 
 
+@dataclass(frozen=True)
+class WrittenAction:
+    """What a character file says of an action."""
+
+    examples: Sequence[str] = ()
+    when: str | None = None
+    confirm: bool | str = False
+
+
 class Action:
     def __init__(
         self, name: str, function: Callable[..., object], examples: Sequence[str], terms: ActionOptions
@@ -44,27 +53,34 @@ class Action:
             raise InputError('aliases must be a dict, such as {"sword": ["blade"]}.')
         if not isinstance(terms.confirm, bool | str):
             raise InputError(f"confirm must be True, or the question to ask, not {checks.shown(terms.confirm)}.")
-        self.name, self.is_lookup, self.when = name, terms.is_lookup, check_condition(terms.when)
-        self.confirm = " ".join(terms.confirm.split()) if isinstance(terms.confirm, str) else terms.confirm
-        self._function, self._choices = function, _checked_choices(terms.choices)
+        self.name, self.is_lookup, self._terms, self._phrases = name, terms.is_lookup, terms, examples
+        check_condition(terms.when)
+        self.function, self._choices = function, _checked_choices(terms.choices)
         self._aliases = {value: checks.texts("aliases", said) for value, said in (terms.aliases or {}).items()}
         self._declared = parameters.read(name, function, self._aliases, self._choices)
         self._written = dict(self._declared)
         documented = function.func if isinstance(function, functools.partial) else function
-        description = " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
-        self.examples = Examples(examples, self._declared)
-        self.texts = [description or mentions.spoken(name), *self.examples.plain]
+        self._description = " ".join((inspect.getdoc(documented) or "").partition("\n\n")[0].split())
+
+    def follow(self, written: WrittenAction | None) -> None:
+        """Add what the character file says. Both conditions have to hold."""
+        written = written or WrittenAction()
+        self._conditions = [when for when in (self._terms.when, written.when) if when is not None]
+        confirm = written.confirm or self._terms.confirm
+        self.confirm = " ".join(confirm.split()) if isinstance(confirm, str) else confirm
+        self.examples = Examples([*self._phrases, *written.examples], self._declared)
+        self.texts: list[str] = [self._description or mentions.spoken(self.name), *self.examples.plain]
         """What a line is compared with."""
-        self._describe(Offer(name, description, tuple(self.examples.plain)))
-        self.offered = self.when is None
+        self._describe(Offer(self.name, self._description, tuple(self.examples.plain)))
+        self.offered = not self._conditions
         """As of the last turn."""
 
     def refresh(self, holds: Callable[[Condition], bool], callbacks: CallbackQueue) -> bool:
         """Ask the game whether it is offered now, and with which values. Only call it inside a frame."""
-        self.offered = self.when is None or holds(self.when)
+        self.offered = all(map(holds, self._conditions))
         for name, source in self._choices.items() if self.offered else ():
             values = callbacks.call(
-                functools.wraps(source)(lambda _, own=source: parameters.by_label(_listed(own()))), None
+                functools.wraps(source)(lambda _, own=source: parameters.by_label(list_choices(own()))), None
             )
             if isinstance(values, dict):
                 self._declared[name] = self._written[name].among(values, self._aliases)
@@ -91,10 +107,10 @@ class Action:
     def run(self, arguments: dict[str, Any], callbacks: CallbackQueue) -> tuple[str, bool]:
         """What happened, and whether it was a refusal. A function that raises is reported, and counts as one."""
 
-        @functools.wraps(self._function)
+        @functools.wraps(self.function)
         def call(_: object) -> tuple[str, bool]:
             try:
-                result = self._function(**arguments)
+                result = self.function(**arguments)
             except Refused as refusal:
                 return str(refusal), True
             if self.is_lookup:
@@ -127,15 +143,15 @@ def _checked_choices(choices: object) -> dict[str, Callable[[], object]]:
         raise InputError('choices must be a dict by parameter, such as {"item": lambda: shop.in_stock}.')
     sources = {}
     for name, source in (choices or {}).items():
-        if not callable(source) and _listed(source) != _listed(source):
+        if not callable(source) and list_choices(source) != list_choices(source):
             raise InputError(f"The choices for {name} can be read only once. Give a list, or a function.")
         sources[name] = source if callable(source) else lambda values=source: values
     return sources
 
 
-def _listed(values: object) -> list[Any]:
+def list_choices(values: object) -> list[Any]:
     if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        raise InputError(f"A parameter's choices must be a list of values, not {checks.shown(values)}.")
+        raise InputError(f"choices must be a list of values, not {checks.shown(values)}.")
     listed = list(itertools.islice(values, limits.CHOICES.most + 1))
     limits.CHOICES.check("A parameter", len(listed))
     return listed

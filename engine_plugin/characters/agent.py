@@ -1,31 +1,28 @@
 """All that one character knows, can do and remembers."""
 
+import dataclasses
 import itertools
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 from engine_plugin.characters.actions import Action, Condition
 from engine_plugin.characters.character import Character
-from engine_plugin.characters.facts import Facts
+from engine_plugin.characters.facts import Fact, FactStore
+from engine_plugin.characters.memory import RECALLED, NpcMemory
+from engine_plugin.characters.state import StateStore, described
+from engine_plugin.characters.triggers import OpenQuestion, Trigger
+from engine_plugin.characters.world import World
 from engine_plugin.core import mentions
-from engine_plugin.core.callbacks import CallbackQueue
 from engine_plugin.core.languages import Language
 from engine_plugin.core.situation import Exchange, Offer, Proposal
 
-RECALLED_EXCHANGES = 2000
+TRAITS = "persona", "manner", "private", "improvises"
 
 _HINTS, _HINTS_FROM_FACTS = 32, 100
 _ANSWER_WITHIN_S = 60
-
-
-@dataclass(frozen=True)
-class World:
-    """What every character of an engine shares."""
-
-    facts: Facts
-    flags: set[str]
-    callbacks: CallbackQueue
+_PAST_QUESTIONS = 64
 
 
 @dataclass(frozen=True)
@@ -41,73 +38,118 @@ class PendingCalls:
 class Snapshot:
     """How things stand as a line is answered. Work done ahead is kept only if this has not changed."""
 
+    character: Character
     facts: list[str]
+    state: tuple[tuple[str, str], ...]
     offers: tuple[Offer, ...]
     history: list[Exchange]
+    gist: list[str]
     pending: PendingCalls
+    question: OpenQuestion | None
 
 
 class Agent:
     def __init__(self, character: Character, language: Language, world: World) -> None:
-        self.character, self.language, self._world = character, language, world
+        self.language, self.world = language, world
+        self.written = self.character = character
+        """As it was made, and with the traits that the game has set since."""
         self.on_new: Callable[[list[str]], None] = lambda _: None
         """Gets each text that a line may later be compared with."""
-        self.facts = Facts(character.facts, lambda texts: self.on_new(texts))
-        for text, flag in character.secrets:
-            self.facts.add(text, when=flag)
+        self.facts, self.state = FactStore(world.holds, self._on_new), StateStore(world.callbacks)
+        self.memory = NpcMemory(self._on_new)
         self.actions: dict[str, Action] = {}
-        self.history: list[Exchange] = []
+        self.deleted_actions: dict[str, Action | None] = {}
+        """Kept, as a load may bring them back."""
+        self.triggers: dict[str, Trigger] = {}
+        self.question: OpenQuestion | None = None
+        self.past_questions: dict[str, OpenQuestion] = {}
+        """The last few, by their text."""
+        self.first_traits: dict[str, Any] = {}
+        """Those that set-up changed."""
         self._pending, self._pending_until = PendingCalls(), 0.0
+        self.rewrite(character)
+        world.being_set_up |= {self.facts, self.state}
+
+    @property
+    def history(self) -> list[Exchange]:
+        return self.memory.history
+
+    @property
+    def pending(self) -> PendingCalls:
+        return self._pending if self.world.callbacks.now() < self._pending_until else PendingCalls()
+
+    def rewrite(self, character: Character) -> None:
+        """Take a new version of its file. A trait that the game has set stays, unless the file has changed it too."""
+        facts = {key: Fact(text) for key, text in character.facts.items()}
+        self.facts.write(facts | {text: Fact(text, flag) for text, flag in character.secrets})
+        self.state.write(character.state)
+        same = [name for name in TRAITS if getattr(character, name) == getattr(self.written, name)]
+        self.first_traits = {name: value for name, value in self.first_traits.items() if name in same}
+        kept = {name: getattr(self.character, name) for name in same}
+        self.written, self.character = character, dataclasses.replace(character, **kept)
+        for action in filter(None, [*self.actions.values(), *self.deleted_actions.values()]):
+            action.follow(character.actions.get(action.name))
+            self.on_new(action.texts)
+
+    def set_trait(self, name: str, value: Any) -> None:
+        self.character = dataclasses.replace(self.character, **{name: value})
+        if not self.facts.in_play:
+            self.first_traits[name] = value
 
     def view(self) -> Snapshot:
-        """It calls the game's conditions, so only call it inside a frame."""
-        facts = self._open_facts(self._holds)
+        """It calls the game's functions, so only call it inside a frame."""
+        facts, state = self._open_facts(self.world.holds), self.read_state(call=True)
         offers = tuple(action.offer for action in list(self.actions.values()) if self.offers(action))
-        waits = self._world.callbacks.now() < self._pending_until
-        return Snapshot(facts, offers, self.history[-RECALLED_EXCHANGES:], self._pending if waits else PendingCalls())
+        history, gist = self.history[-RECALLED:], self.memory.gist()
+        return Snapshot(self.character, facts, state, offers, history, gist, self.pending, self.question)
+
+    def read_state(self, *, call: bool) -> tuple[tuple[str, str], ...]:
+        """Without `call`, the game's functions count as they last did."""
+        values = self.world.state.read(call=call) | self.state.read(call=call)
+        return tuple((described(key), described(value)) for key, value in values.items() if value is not None)
 
     def offers(self, action: Action) -> bool:
-        return action.refresh(self._holds, self._world.callbacks)
+        return action.refresh(self.world.holds, self.world.callbacks)
+
+    def description_of(self, trigger: Trigger) -> str:
+        return self.character.triggers.get(trigger.name) or trigger.description
 
     def add_action(self, action: Action) -> None:
+        action.follow(self.character.actions.get(action.name))
         self.actions[action.name] = action
+        self.deleted_actions.pop(action.name, None)
         self.on_new(action.texts)
 
+    def keep(self, question: OpenQuestion) -> None:
+        self.past_questions.pop(question.text, None)
+        self.past_questions = dict([*self.past_questions.items(), (question.text, question)][-_PAST_QUESTIONS:])
+
     def wait_for(self, pending: PendingCalls) -> None:
-        self._pending, self._pending_until = pending, self._world.callbacks.now() + _ANSWER_WITHIN_S
+        self._pending, self._pending_until = pending, self.world.callbacks.now() + _ANSWER_WITHIN_S
 
-    def remember(self, exchange: Exchange) -> None:
-        self.history.append(exchange)
-        self.on_new(said([exchange]))
-
-    def restore(self, history: list[Exchange]) -> None:
-        self.history, self._pending = history, PendingCalls()
-        self.on_new(said(history[-RECALLED_EXCHANGES:]))
+    def topics(self) -> list[str]:
+        """What this character in particular could be asked about. It runs none of the game's code."""
+        examples = [text for action in self.actions.values() if action.offered for text in action.texts]
+        return [self.character.persona, *examples, *self.facts.open(self.world.is_flagged).values()]
 
     def public_texts(self) -> list[str]:
         """All that a line may be compared with, but for secrets."""
         examples = [text for action in self.actions.values() for text in action.texts]
-        return [*examples, *self._open_facts(lambda _: False), *said(self.history[-RECALLED_EXCHANGES:])]
+        return [*examples, *self._open_facts(lambda _: False), *self.memory.texts()]
 
-    def hints(self) -> str:
+    def hints(self) -> list[str]:
         """The words that speech recognition should expect."""
         texts = [self.character.persona, *self._open_facts(lambda _: False)[-_HINTS_FROM_FACTS:]]
         counts = Counter(name for text in texts for name in mentions.names(text, self.language))
         parameters = (one for action in self.actions.values() for one in action.offer.parameters)
         ways = (text for one in parameters for text in itertools.chain(one.labels, dict(one.aliases)))
-        values = map(mentions.spoken, itertools.islice(ways, _HINTS))
+        answers = self.question.choices if self.question else ()
+        values = map(mentions.spoken, itertools.islice(itertools.chain(answers, ways), _HINTS))
         terms = [self.character.name, *self.character.terms, *values, *(name for name, _ in counts.most_common())]
-        return ", ".join(list(dict.fromkeys(terms))[: max(_HINTS, 1 + len(self.character.terms))]) + "."
+        return list(dict.fromkeys(terms))[: max(_HINTS, 1 + len(self.character.terms))]
 
-    def _holds(self, condition: Condition) -> bool:
-        if isinstance(condition, str):
-            return condition in self._world.flags
-        return bool(self._world.callbacks.call(lambda _: bool(condition()), None))
+    def _on_new(self, texts: list[str]) -> None:
+        self.on_new(texts)
 
     def _open_facts(self, is_free: Callable[[Condition], bool]) -> list[str]:
-        shared, own = (facts._open(is_free) for facts in (self._world.facts, self.facts))  # noqa: SLF001
-        return list((shared | own).values())
-
-
-def said(exchanges: Iterable[Exchange]) -> list[str]:
-    return [text for exchange in exchanges for text in (exchange.heard, exchange.reply) if text]
+        return list((self.world.facts.open(is_free) | self.facts.open(is_free)).values())

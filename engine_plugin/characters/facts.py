@@ -1,15 +1,165 @@
 """What a character, or everyone, knows."""
 
 import os
+from collections import Counter
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 from engine_plugin.characters import saves
 from engine_plugin.characters.actions import Condition, check_condition
 from engine_plugin.characters.lore import passages
+from engine_plugin.characters.saves import SavedFacts, SavedLore, SavedSecret
 from engine_plugin.core import checks, limits
 from engine_plugin.core.errors import InputError
+from engine_plugin.core.log import logger
 from engine_plugin.core.text_files import read_text
+
+
+class Fact(NamedTuple):
+    text: str
+    when: Condition | None = None
+
+
+class FactStore:
+    """Facts by key, and where each came from.
+
+    A save has all but the `written` ones, since lore that is read before the first turn may be set-up or may be play.
+    A load then prefers the running game's version of what both set up, so that an update reaches old saves.
+    """
+
+    def __init__(self, holds: Callable[[Condition], bool], on_new: Callable[[list[str]], None]) -> None:
+        self.texts: dict[str, str] = {}
+        self.in_play = False
+        """False while the game's set-up code may still be running."""
+        self._holds, self._on_new = holds, on_new
+        self._conditions: dict[str, Condition] = {}
+        self._written: dict[str, Fact] = {}
+        """From `knows` and the character file."""
+        self._given: dict[str, Fact] = {}
+        """All lore and secrets that the game's code has added."""
+        self._start: dict[str, Fact] = {}
+        """All that set-up left."""
+        self._lore: list[SavedLore] = []
+        """The files that set-up read."""
+        self._replaced: set[str] = set()
+        self._removed: set[str] = set()
+
+    def open(self, is_free: Callable[[Condition], object]) -> dict[str, str]:
+        """By key, those that are no secret now."""
+        texts = self.texts.copy()
+        for key, condition in list(self._conditions.items()):
+            if not is_free(condition):
+                texts.pop(key, None)
+        return texts
+
+    def add(self, key: str, fact: Fact) -> None:
+        self._check_room(key not in self.texts)
+        if fact.when is not None:
+            self._replaced |= {key} & self.texts.keys()
+            self._given[key] = fact
+        new = self.texts.get(key) != fact.text and fact.when is None
+        self._put(key, fact)
+        self._on_new([fact.text] if new else [])
+
+    def add_lore(self, file: str, facts: Mapping[str, str]) -> None:
+        new = {key: text for key, text in facts.items() if key not in self._conditions}
+        self._check_room(len(new.keys() - self.texts.keys()))
+        for key, text in new.items():
+            self._given[key] = fact = Fact(text)
+            self._put(key, fact)
+        if not self.in_play:
+            self._lore.append(SavedLore(file, new))
+        self._on_new(list(new.values()))
+
+    def remove(self, key: str) -> None:
+        del self.texts[key]
+        self._conditions.pop(key, None)
+        if not self.in_play:
+            self._start.pop(key, None)
+
+    def write(self, written: dict[str, Fact]) -> None:
+        """Use these in place of the written ones. What the game has changed or removed stays so."""
+        self._check_room(len(written.keys() - self.texts.keys()) - len(self._written.keys() - written.keys()))
+        before, self._written, now = self._written, written, self._facts()
+        for facts in now, self._start:
+            for key in [*before, *(key for key in written if key not in before)]:
+                if facts.get(key) == before.get(key):
+                    facts.pop(key, None)
+                    facts |= {key: written[key]} if key in written else {}
+        self._use(now)
+
+    def save(self) -> SavedFacts:
+        self.in_play = True
+        now = self._facts().items()
+        changed = {key: fact for key, fact in now if fact != self._written.get(key) or key in self._given}
+        plain = {key: text for key, (text, when) in changed.items() if when is None}
+        lore = [
+            SavedLore(one.file, {key: plain.pop(key) for key, text in one.facts.items() if plain.get(key) == text})
+            for one in self._lore
+        ]
+        secrets = [self._saved(key, fact) for key, fact in changed.items() if fact.when is not None]
+        removed = sorted({*self._written, *self._given, *self._removed} - self.texts.keys())
+        return SavedFacts(saves.FORMAT, plain, removed, lore, secrets)
+
+    def load(self, saved: SavedFacts | None) -> None:
+        """With None, go back to how set-up left them."""
+        self.in_play, self._removed = True, set(saved.removed if saved else ())
+        if not saved:
+            self._use(self._start)
+            return
+        set_up = {key: fact for key, fact in self._start.items() if fact == self._given.get(key)}
+        given = self._written | (self._given if saved.format == 1 else set_up)  # The first held no lore or secrets.
+        facts = {key: fact for key, fact in given.items() if key not in self._removed}
+        read = Counter(one.file for one in self._lore)
+        for lore in saved.lore:
+            read[lore.file] -= 1
+            if read[lore.file] < 0:
+                facts |= {key: Fact(text) for key, text in lore.facts.items() if key not in facts}
+        facts |= {key: Fact(text) for key, text in saved.set.items()}
+        for secret in saved.secrets:
+            key = saves.revealed(secret.key)
+            if not (secret.set_up and key in set_up and set_up[key].when is not None):
+                facts[key] = Fact(saves.revealed(secret.text), self._condition(key, secret))
+        self._use(facts)
+
+    def _saved(self, key: str, fact: Fact) -> SavedSecret:
+        assert fact.when is not None
+        set_up = fact == self._start.get(key) and key not in self._replaced
+        when = fact.when if isinstance(fact.when, str) else self._holds(fact.when)
+        return SavedSecret(key.encode(), fact.text.encode(), when, set_up)
+
+    def _condition(self, key: str, secret: SavedSecret) -> Condition:
+        if isinstance(secret.when, str):
+            return secret.when
+        if (known := self._given.get(key) or self._written.get(key)) and known.when is not None:
+            return known.when
+        if not secret.when:
+            logger.warning(
+                "A saved secret waits for a function that this game has not given, so it stays locked. "
+                "Add it again, or use a flag's name as its when=."
+            )
+        return lambda: secret.when
+
+    def _put(self, key: str, fact: Fact) -> None:
+        self.texts[key] = fact.text
+        self._conditions.pop(key, None)
+        if fact.when is not None:
+            self._conditions[key] = fact.when
+        if not self.in_play:
+            self._start[key] = fact
+
+    def _facts(self) -> dict[str, Fact]:
+        return {key: Fact(text, self._conditions.get(key)) for key, text in self.texts.items()}
+
+    def _use(self, facts: dict[str, Fact]) -> None:
+        new = [text for key, (text, when) in facts.items() if when is None and self.texts.get(key) != text]
+        self.texts = {key: fact.text for key, fact in facts.items()}
+        self._conditions = {key: when for key, (_, when) in facts.items() if when is not None}
+        self._on_new(new)
+
+    def _check_room(self, more: int) -> None:
+        limits.FACTS.check("What it would then know", len(self.texts) + more)
 
 
 class Facts:
@@ -19,87 +169,44 @@ class Facts:
     text unless it was given one.
     """
 
-    def __init__(
-        self, written: Mapping[str, str] | None = None, on_new: Callable[[list[str]], None] = lambda _: None
-    ) -> None:
-        self._texts: dict[str, str] = {}
-        self._conditions: dict[str, Condition] = {}
-        self._written: dict[str, tuple[str, Condition | None]] = {}
-        """What the game's code and files give at every start. A save holds only how the facts differ from it."""
-        self._on_new = on_new
-        self._write(written or {})
+    def __init__(self, store: FactStore) -> None:
+        self._store = store
 
     def add(self, text: str, *, key: str | None = None, when: Condition | None = None) -> None:
         """Add a fact, or replace the one with this key.
 
         With `when` it is a secret: no prompt holds it until that function is true, or that name is in `ai.flags`.
         """
-        text = checks.text("A fact", text, empty=False).strip()
-        check_condition(when)
-        key = text if key is None else checks.text("key", key, empty=False)
-        self._check_room(key not in self._texts)
-        new, self._texts[key] = self._texts.get(key) != text, text
-        if when is None:
-            self._conditions.pop(key, None)
-            self._on_new([text] if new else [])
-        else:
-            self._conditions[key], self._written[key] = when, (text, when)
+        fact = Fact(checks.text("A fact", text, empty=False).strip(), check_condition(when))
+        self._store.add(fact.text if key is None else checks.text("key", key, empty=False), fact)
 
     def remove(self, key: str) -> None:
         """Forget the fact with this key or text. What was already said stays in the history."""
-        wanted = checks.text("key", key).strip()
-        found = [key] if key in self._texts else [own for own, text in self._texts.items() if text == wanted]
+        wanted, texts = checks.text("key", key).strip(), self._store.texts
+        found = [key] if key in texts else [own for own, text in texts.items() if text == wanted]
         if not found:
             raise InputError(f"There is no fact with the key or text {key!r}. Check with `in` first.")
         for own in found:
-            del self._texts[own]
-            self._conditions.pop(own, None)
+            self._store.remove(own)
 
     def read(self, path: str | os.PathLike[str]) -> None:
         """Add a lore file: plain text or Markdown, in which each sentence, list item or table row becomes a fact."""
-        self._write(passages(read_text("lore file", path)))
+        facts = passages(read_text("lore file", path))
+        self._store.add_lore(Path(path).name, facts)
 
     def save(self) -> dict[str, Any]:
-        """The changes since the start, as JSON data. `npc.save()` includes the character's own."""
-        now = self._texts.items()
-        changed = {key: text for key, text in now if (text, self._conditions.get(key)) != self._written.get(key)}
-        return {
-            "format": saves.FORMAT,
-            "set": changed,
-            "removed": [key for key in self._written if key not in self._texts],
-        }
+        """All that the game has added or removed, as JSON data. `npc.save()` and `ai.save()` include it."""
+        return saves.plain(self._store.save())
 
     def load(self, state: object) -> None:
         """Go back to what `save()` returned. Bad data raises InputError and changes nothing."""
-        changed, removed = saves.fact_changes(state)
-        kept = {key: fact for key, fact in self._written.items() if key not in removed}
-        self._texts = {key: text for key, (text, _) in kept.items()} | changed
-        self._conditions = {key: when for key, (_, when) in kept.items() if when is not None and key not in changed}
-        self._on_new(list(changed.values()))
+        self._store.load(saves.read("The saved facts", state, SavedFacts))
 
     def __contains__(self, key: object) -> bool:
-        return key in self._texts or key in self._texts.values()
+        return key in self._store.texts or key in self._store.texts.values()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(list(self._texts.values()))
+        return iter(list(self._store.texts.values()))
 
     def __len__(self) -> int:
-        return len(self._texts)
-
-    def _open(self, is_free: Callable[[Condition], object]) -> dict[str, str]:
-        """By key, those that are no secret now."""
-        texts = self._texts.copy()
-        for key, condition in list(self._conditions.items()):
-            if not is_free(condition):
-                del texts[key]
-        return texts
-
-    def _write(self, facts: Mapping[str, str]) -> None:
-        new = {key: text for key, text in facts.items() if key not in self._conditions}
-        self._check_room(len(new.keys() - self._texts.keys()))
-        self._texts |= new
-        self._written |= {key: (text, None) for key, text in new.items()}
-        self._on_new(list(new.values()))
-
-    def _check_room(self, more: int) -> None:
-        limits.FACTS.check("What it would then know", len(self._texts) + more)
+        return len(self._store.texts)

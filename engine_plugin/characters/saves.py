@@ -1,30 +1,96 @@
-"""The saved form of a character, and the checks that it passes before anything is changed. Pure."""
+"""The saved forms of facts, a character and a world, and the checks that they pass before anything is changed. Pure.
 
-from collections.abc import Sequence
-from typing import Annotated, Any
+Secrets are bytes, which JSON holds as base64, so that a glance at a save spoils nothing.
+"""
 
+from typing import Annotated, Any, TypeVar
+
+import msgspec
 from msgspec import Meta, Struct
 
 from engine_plugin.core import checks, limits
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.records import Text, convert_saved
-from engine_plugin.core.situation import Argument, Exchange, Proposal
+from engine_plugin.core.situation import Argument
 
-FORMAT = 1
+FORMAT = 2
+
+_T = TypeVar("_T")
+_Format = Annotated[int, Meta(ge=1, le=FORMAT, description=f"at most {FORMAT} (or else upgrade engine-plugin)")]
+_Index = Annotated[int, Meta(ge=0)]
 
 
-class _SavedCall(Struct):
-    exchange: Annotated[int, Meta(ge=0)]
+class SavedLore(Struct):
+    file: str
+    facts: dict[Text, Text]
+
+
+class SavedSecret(Struct):
+    key: bytes
+    text: bytes
+    when: str | bool
+    """A flag, or what its function gave at the time."""
+    set_up: bool
+
+
+class SavedFacts(Struct, omit_defaults=True):
+    format: _Format
+    set: dict[Text, Text]
+    removed: list[Text]
+    lore: list[SavedLore] = []
+    secrets: list[SavedSecret] = []
+
+    def __post_init__(self) -> None:
+        count = len(self.set) + len(self.secrets) + sum(len(one.facts) for one in self.lore)
+        limits.FACTS.check("The saved state", count)
+
+
+class SavedValues(Struct):
+    set: dict[Text, Any]
+    removed: list[Text]
+
+    def __post_init__(self) -> None:
+        limits.STATE_VALUES.check("The saved state", len(self.set))
+        self.set = checks.json_object("The saved state", self.set)
+
+
+class SavedProposal(Struct, omit_defaults=True):
     name: str
     arguments: dict[str, Argument]
+    confidence: Annotated[float, Meta(ge=0, le=1)] = 1.0
+
+
+class SavedCall(Struct):
+    name: str
+    arguments: dict[str, Argument]
+    exchange: _Index
     result: str
 
 
-class _SavedCharacter(Struct):
+class SavedQuestion(Struct):
+    text: Text
+    choices: Annotated[list[Text], Meta(min_length=1, max_length=limits.ANSWERS.most)]
+
+
+class SavedCharacter(Struct, omit_defaults=True):
+    format: _Format
     name: str
     exchanges: list[tuple[str, str]]
-    facts: dict[str, Any]
-    calls: list[_SavedCall] = []
+    facts: SavedFacts
+    calls: list[SavedCall] = []
+    noticed: list[tuple[_Index, str]] = []
+    """Each with the index of the exchange that came next."""
+    notes: list[str] = []
+    summarised: _Index = 0
+    state: SavedValues | None = None
+    persona: str | None = None
+    manner: str | None = None
+    private: bytes | None = None
+    improvises: bool | None = None
+    deleted_actions: list[str] = []
+    asked: list[SavedProposal] = []
+    later: list[SavedProposal] = []
+    question: SavedQuestion | None = None
 
     def __post_init__(self) -> None:
         for number, call in enumerate(self.calls, 1):
@@ -32,41 +98,34 @@ class _SavedCharacter(Struct):
                 raise InputError(f"Its call {number} belongs to an exchange that is not there.")
 
 
-class _SavedFacts(Struct):
-    set: dict[Text, Text]
-    removed: list[Text]
+class SavedWorld(Struct):
+    format: _Format
+    characters: dict[str, Any]
+    facts: SavedFacts
+    state: SavedValues
+    flags: list[str]
 
 
-def character(name: str, history: Sequence[Exchange], facts: dict[str, Any]) -> dict[str, Any]:
-    state = {"format": FORMAT, "name": name, "exchanges": [[one.heard, one.reply] for one in history], "facts": facts}
-    calls = [
-        {"exchange": index, "name": call.name, "arguments": dict(call.arguments), "result": result}
-        for index, one in enumerate(history)
-        for call, result in one.calls
-    ]
-    return state | {"calls": calls} if calls else state
+def plain(saved: Struct) -> dict[str, Any]:
+    """With lists for tuples, so that it equals itself once it has been through a file."""
+    return dict(msgspec.json.decode(msgspec.json.encode(saved)))
 
 
-def read_character(state: object, name: str) -> tuple[list[Exchange], object]:
-    """The history, and the facts' own saved state."""
-    saved = convert_saved("The saved character", state, _SavedCharacter, FORMAT)
+def read(what: str, state: object, kind: type[_T]) -> _T:
+    saved = convert_saved(what, state, kind, FORMAT)
+    try:
+        msgspec.json.encode(saved)
+    except UnicodeError:  # No tokenizer would take it.
+        raise InputError(f"{what} holds text that is not valid Unicode. Nothing was changed.") from None
+    return saved
+
+
+def read_character(state: object, name: str) -> SavedCharacter:
+    saved = read("The saved character", state, SavedCharacter)
     if saved.name != name:
         raise InputError(f"This saved state is {saved.name!r}'s, not {name!r}'s. To rename, change its \"name\".")
-    fact_changes(saved.facts)
-    calls: dict[int, list[tuple[Proposal, str]]] = {}
-    for call in saved.calls:
-        arguments = {_text(key): _text(one) if isinstance(one, str) else one for key, one in call.arguments.items()}
-        calls.setdefault(call.exchange, []).append((Proposal(_text(call.name), arguments), _text(call.result)))
-    numbered = enumerate(saved.exchanges)
-    history = [Exchange(_text(heard), _text(reply), tuple(calls.get(index, ()))) for index, (heard, reply) in numbered]
-    return history, saved.facts
+    return saved
 
 
-def fact_changes(state: object) -> tuple[dict[str, str], set[str]]:
-    saved = convert_saved("The saved facts", state, _SavedFacts, FORMAT)
-    limits.FACTS.check("The saved state", len(saved.set))
-    return {key: _text(text) for key, text in saved.set.items()}, set(saved.removed)
-
-
-def _text(value: str) -> str:
-    return checks.text("A text in the saved state", value)
+def revealed(hidden: bytes) -> str:
+    return hidden.decode(errors="replace")

@@ -6,7 +6,7 @@ import os
 import sys
 from collections.abc import Sequence
 
-from engine_plugin.cli import chat, doctor, models, profile, serve, transcribe
+from engine_plugin.cli import chat, doctor, models, profile, scenarios, serve, transcribe
 from engine_plugin.core.errors import Error
 
 _FAILED, _INTERRUPTED = 2, 130
@@ -15,7 +15,7 @@ _FAILED, _INTERRUPTED = 2, 130
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="engine-plugin", description="Voice-driven characters for games.")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for module in (chat, transcribe, models, profile, serve, doctor):
+    for module in (chat, scenarios, transcribe, models, profile, serve, doctor):
         module.add_commands(commands)
     options = parser.parse_args(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):  # A Windows pipe cannot hold every character.

@@ -60,6 +60,12 @@ class Number:
         def __get__(self, holder: object, owner: type | None = None) -> float: ...
 
 
+def assignable(name: str, instead: Mapping[str, str]) -> None:
+    """For a `__setattr__`, so that what would be taken and have no effect raises, and says what to do `instead`."""
+    if name in instead:
+        raise InputError(f"{name} cannot be assigned. {instead[name]}")
+
+
 def integer(name: str, value: object, low: int, high: float = math.inf) -> int:
     most = min(high, sys.maxsize)  # No native library takes more.
     if isinstance(value, (int, numbers.Integral)) and not isinstance(value, bool) and low <= int(value) <= most:

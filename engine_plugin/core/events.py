@@ -20,8 +20,8 @@ class Event:
     kind: str
     """The name that was given to `on`."""
     text: str = ""
-    """The transcript so far ("heard"), the next piece of the reply ("text", "speech"), the result ("action"), the whole
-    reply ("done"), or else a message.
+    """The transcript so far ("heard"), the next piece of the reply ("text", "speech"), the result ("action"), the
+    choice that was made, if any ("answer"), the whole reply ("done"), or else a message.
     """
     final: bool = True
     """For "heard": whether the transcript can no longer change."""
@@ -38,7 +38,7 @@ class Event:
     visemes: tuple[Viseme, ...] = ()
     """For "speech": its timed mouth shapes."""
     name: str | None = None
-    """The action that has run, or for "placement" the new device."""
+    """The action that has run, the question that an "answer" is to, or for "placement" the new device."""
     arguments: dict[str, Any] | None = None
     """For "action": what the function got."""
     refused: bool = False

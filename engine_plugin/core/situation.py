@@ -9,10 +9,16 @@ Argument = str | int | float | bool
 
 Kind = Literal["choice", "int", "float", "bool", "str"]
 
+QuizKind = Literal["choices", "conditions", "addressees"]
+"""The answers to a question, of which one at most is given; things that a line may do; or the names in it."""
+
 SURE, WORTH_ASKING = 0.8, 0.4
 """A call with the first confidence runs. With the second, the character asks about it. Below that, it only talks."""
 
 DOUBT = (SURE + WORTH_ASKING) / 2
+
+LIKELY = 0.5
+"""An option of a quiz with these odds is taken."""
 
 NEAR = 0.25
 """An action that is less like the line than this is not what the line is about."""
@@ -74,6 +80,17 @@ class Exchange:
     reply: str
     calls: tuple[tuple[Proposal, str], ...] = ()
     """Those that ran, each with its result."""
+
+
+@dataclass(frozen=True)
+class Quiz:
+    """Which of some options fit the player's line."""
+
+    kind: QuizKind
+    line: str
+    options: tuple[str, ...]
+    before: str = ""
+    """What the character said last."""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from engine_plugin.core.errors import InputError
 from engine_plugin.engine import Engine
 from engine_plugin.hosts.captions import Caption, Captions, wrap
 from engine_plugin.hosts.gl_picture import GLPicture
-from engine_plugin.hosts.pygame_events import character
+from engine_plugin.hosts.pygame_events import addressee
+from engine_plugin.npcs.group import Group
 from engine_plugin.npcs.npc import NPC
 from engine_plugin.system.opengl import current_context
 
@@ -24,18 +25,18 @@ _MOST_CHARACTERS = 1000  # Of one caption. Only its end can be on screen, and wr
 
 
 class DialogueBox:
-    """Shows what the player said to any of `npcs`, the reply as it comes, a microphone meter, loading and errors.
+    """Shows what the player says or types, the reply as it comes, a microphone meter, loading and errors.
 
-    It keeps to the last `rows` lines of text, and hides once there has been time to read them.
+    It follows `npcs`, which may be groups, keeps to the last `rows` lines, and hides once they could be read.
     """
 
-    def __init__(self, ai: Engine, *npcs: NPC, font: "pygame.font.Font | None" = None, rows: int = 5) -> None:
+    def __init__(self, ai: Engine, *npcs: NPC | Group, font: "pygame.font.Font | None" = None, rows: int = 5) -> None:
         import pygame
 
         if not isinstance(ai, Engine) or not npcs:
             raise InputError("A DialogueBox takes the engine, then one or more characters: DialogueBox(ai, brom).")
         self._ai, self._rows = ai, checks.integer("rows", rows, 1)
-        self._captions = Captions(ai, map(character, npcs))
+        self._captions = Captions(ai, map(addressee, npcs))
         pygame.font.init()
         self._font = font or pygame.font.Font(None, 28)
         self._picture = functools.lru_cache(1)(self._paint)

@@ -1,21 +1,20 @@
 """Characters talking among themselves."""
 
-from collections.abc import Sequence
-
+from engine_plugin.turn.group_queue import GroupQueue
 from engine_plugin.turn.handle import Turn
-from engine_plugin.turn.queue import TurnQueue
+from engine_plugin.turn.services import REMARK_PRIORITY
 
 
 class Conversation:
-    """Made by `Engine.converse`. Each line arrives as its speaker's events. It ends if the player speaks to either."""
+    """Made by `converse`. Each line arrives as its speaker's events. It ends if the player speaks to any of them."""
 
-    def __init__(self, speakers: Sequence[TurnQueue], topic: str, lines: int) -> None:
+    def __init__(self, group: GroupQueue, topic: str, lines: int) -> None:
         self.done = False
         """Whether it has ended."""
         self.lines: list[tuple[str, str]] = []
         """The name and the words of each line so far."""
-        self._speakers, self._wanted = speakers, lines
-        self._heard = [len(speaker.context.agent.history) for speaker in speakers]
+        self._group, self._speakers, self._wanted = group, list(group.members), lines
+        self._heard = [len(speaker.context.agent.history) for speaker in self._speakers]
         self._next("remark", topic=topic)
 
     def cancel(self) -> None:
@@ -25,7 +24,9 @@ class Conversation:
 
     def _next(self, cue: str, **fields: str) -> None:
         self._speaker = self._speakers[len(self.lines) % len(self._speakers)]
-        runner = self._speaker.remark(cue, fields, said=" ".join(text for _, text in self.lines))
+        line = self._speaker.context.agent.language.prompt[cue].format(**fields)
+        said = " ".join(text for _, text in self.lines)
+        runner = self._group.add_for(self._speaker, lambda runner: runner.remark(line, said), REMARK_PRIORITY)
         runner.then, self._turn = self._on_line, runner.turn
 
     def _on_line(self, turn: Turn) -> None:
@@ -33,9 +34,10 @@ class Conversation:
         repeated = any(text == turn.reply for _, text in self.lines)  # A small model can go round in circles.
         if turn.reply:
             self.lines.append((name, turn.reply))
-        interrupted = any(
-            speaker.closed or speaker.current or any(past.heard for past in speaker.context.agent.history[start:])
+        interrupted = any(one.closed or one.current for one in (self._group, *self._speakers)) or any(
+            past.heard
             for speaker, start in zip(self._speakers, self._heard, strict=True)
+            for past in speaker.context.agent.history[start:]
         )
         self.done = turn.cancelled or interrupted or repeated or not turn.reply or len(self.lines) >= self._wanted
         if not self.done:

@@ -1,12 +1,18 @@
 """An engine's characters, and the models that they share."""
 
+import dataclasses
+import itertools
 from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
 
 from engine_plugin.audio.game.system import AudioSystem
-from engine_plugin.characters.agent import Agent, World
-from engine_plugin.characters.character import Character
-from engine_plugin.characters.facts import Facts
-from engine_plugin.core import checks
+from engine_plugin.characters import saves
+from engine_plugin.characters.agent import Agent
+from engine_plugin.characters.character import Character, read_character
+from engine_plugin.characters.saves import SavedCharacter, SavedWorld
+from engine_plugin.characters.world import World
+from engine_plugin.core import checks, files, limits
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.languages import language
 from engine_plugin.graph.factory import GraphFactory
@@ -14,7 +20,9 @@ from engine_plugin.inference.factory import InstanceFactory, ModelInstance
 from engine_plugin.inference.instance import Instance, runner_of
 from engine_plugin.inference.locations import Where, locate
 from engine_plugin.inference.runner import Runner
-from engine_plugin.npcs.conversation import Conversation
+from engine_plugin.npcs import saving
+from engine_plugin.npcs.addressee import queue_of
+from engine_plugin.npcs.group import Group
 from engine_plugin.npcs.npc import NPC
 from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.prefetch import EmbeddingPrefetcher
@@ -23,6 +31,7 @@ from engine_plugin.turn.services import Services
 
 PREPARED_AT_ONCE = 4
 """So many characters are prepared when they are made. The KV cache would only forget more."""
+PREPARED_IN_GROUP = 8
 
 
 class NpcManager:
@@ -41,32 +50,117 @@ class NpcManager:
         self._instances: dict[tuple[str, str | None], Instance] = {}
         """By feature and, for a voice, by model."""
         self._services: Services | None = None
-        self.facts = Facts(on_new=lambda texts: self._services.prefetcher.add(texts) if self._services else None)
-        self.flags: set[str] = set()
-        self._queues: dict[NPC, TurnQueue] = {}
-        self._runtime.events.listen("cache_lost", lambda runner: self._runtime.callbacks.post(self._rewarm, runner))
+        callbacks = self._runtime.callbacks
+        self.world = World(callbacks, lambda texts: self._services.prefetcher.add(texts) if self._services else None)
+        self.queues: dict[str, TurnQueue] = {}
+        """By name. A second "Guard" is "Guard #2"."""
+        self._files: dict[TurnQueue, tuple[Path, bool]] = {}
+        """And whether the file's voice is wanted."""
+        self._absent: dict[str, SavedCharacter] = {}
+        """From the last load, for characters that have not been made yet."""
+        self._unsettled: dict[TurnQueue, SavedCharacter] = {}
+        self._runtime.events.listen("cache_lost", lambda runner: callbacks.post(self._rewarm, runner))
 
     def add(self, character: Character) -> NPC:
-        world = World(self.facts, self.flags, self._runtime.callbacks)
-        agent = Agent(character, language(character.language or self._language), world)
+        agent = Agent(character, language(character.language or self._language), self.world)
         queue = TurnQueue(NpcContext(self._share(), agent))
-        self._queues[npc := NPC(queue)] = queue
-        if len(self._queues) <= PREPARED_AT_ONCE:
+        keys = itertools.chain([queue.name], (f"{queue.name} #{number}" for number in itertools.count(2)))
+        self.queues[key := next(key for key in keys if key not in self.queues)] = queue
+        npc = NPC(queue, self)
+        if key in self._absent:  # It is loaded once the game has set it up.
+            self._unsettled[queue] = self._absent.pop(key)
+            self._runtime.callbacks.post(self._settle)
+        if len(self.queues) <= PREPARED_AT_ONCE:
             npc.prepare()
         return npc
 
-    def converse(self, speakers: Iterable[NPC], topic: str, lines: int) -> Conversation:
-        npcs = list(speakers) if isinstance(speakers, Iterable) else []
-        if len(npcs) < 2 or not all(
-            isinstance(one, NPC) and one in self._queues and npcs.count(one) == 1 for one in npcs
+    def add_file(self, path: Any, *, voice: bool) -> NPC:
+        npc = self.add(_read(path, voice))
+        self._files[queue_of(npc)] = files.absolute(path), voice
+        return npc
+
+    def reload(self, queue: TurnQueue) -> None:
+        if queue not in self._files:
+            raise InputError(f"{queue.name} has no file to reload. Make it with ai.load_npc().")
+        context, old, new = queue.context, queue.context.agent.written, _read(*self._files[queue])
+        if (new.name, new.language or self._language) != (old.name, context.agent.language.code):
+            raise InputError(f"{self._files[queue][0]} has a new name or language. Use ai.load_npc() for that.")
+        context.agent.rewrite(new)
+        if new.voice != old.voice:
+            context.voice.model = new.voice
+        if new.speed != old.speed:
+            context.voice.speed = new.speed
+        context.warmer.on_change()
+
+    def remove(self, queue: TurnQueue) -> None:
+        self._settle()
+        queue.close()
+        context, agent = queue.context, queue.context.agent
+        if agent.question and agent.question.on_answer:
+            self._runtime.callbacks.post(self._runtime.callbacks.call, agent.question.on_answer, None)
+        context.close()
+        self.queues = {key: other for key, other in self.queues.items() if other is not queue}
+        self._files.pop(queue, None)
+        self.world.being_set_up -= {agent.facts, agent.state}
+        used = {other.context.channel.tts for other in self.queues.values()}
+        for key in [key for key, instance in self._instances.items() if key[0] == "tts" and instance not in used]:
+            self._instances.pop(key).close()
+
+    def group(self, members: Iterable[NPC], fewest: int) -> Group:
+        npcs = list(itertools.islice(members, limits.GROUP.most + 1)) if isinstance(members, Iterable) else []
+        limits.GROUP.check("The group", len(npcs))
+        for npc in npcs:
+            if isinstance(npc, NPC):
+                queue_of(npc).check_open()
+        ours = set(self.queues.values())
+        if len(npcs) < fewest or not all(
+            isinstance(one, NPC) and queue_of(one) in ours and npcs.count(one) == 1 for one in npcs
         ):
-            raise InputError("A conversation takes a list of two or more different characters of this engine.")
-        queues = [self._queues[npc] for npc in npcs]
-        return Conversation(queues, checks.text("topic", topic, empty=False), checks.integer("lines", lines, 1))
+            least = ("one", "two")[fewest - 1]
+            raise InputError(
+                f"Give a list of {least} or more different characters of this engine, not {checks.shown(members)}."
+            )
+        return Group(npcs)
+
+    def save_all(self) -> dict[str, Any]:
+        self._settle()
+        if not all(isinstance(flag, str) for flag in self.world.flags):
+            raise InputError(f"ai.flags must hold only names, as str, to be saved: {checks.shown(self.world.flags)}.")
+        characters = {**self._absent, **{key: saving.save(queue) for key, queue in self.queues.items()}}
+        world = self.world
+        return saves.plain(
+            SavedWorld(saves.FORMAT, characters, world.facts.save(), world.state.save(), sorted(world.flags))
+        )
+
+    def load_all(self, data: object) -> None:
+        saved, world = saves.read("The saved game", data, SavedWorld), self.world
+        characters = {
+            key: saves.read(f"The saved character {key!r}", one, SavedCharacter)
+            for key, one in saved.characters.items()
+        }
+        for key, queue in self.queues.items():
+            self.load(queue, characters.pop(key, None))
+        self._absent = characters
+        world.facts.load(saved.facts)
+        world.state.load(saved.state)
+        world.flags.clear()
+        world.flags.update(saved.flags)
+
+    def load(self, queue: TurnQueue, saved: SavedCharacter | None) -> None:
+        self._unsettled.pop(queue, None)
+        for runner in queue.runners:
+            runner.question = None  # Its `on_answer` would change the game that has just been loaded.
+        for one in (*queue.neighbours, queue):
+            one.cancel_own()
+        saving.load(queue, saved)
+
+    def _settle(self) -> None:
+        while self._unsettled:
+            saving.load(*self._unsettled.popitem())
 
     @property
     def ready(self) -> bool:
-        warm = all(queue.context.warmer.warm for queue in self._queues.values())
+        warm = all(queue.context.warmer.warm for queue in self.queues.values())
         return warm and (not self._services or self._services.prefetcher.done)
 
     def move(self, devices: Mapping[str, Where]) -> None:
@@ -83,8 +177,9 @@ class NpcManager:
 
     def close(self) -> None:
         self._audio.input.watch(None)
-        for npc in self._queues:
-            npc.interrupt()
+        for queue in self.queues.values():
+            for one in (*queue.neighbours, queue):
+                one.cancel_own()
 
     def _instance(self, feature: str, model: str | None = None) -> Instance:
         if (feature, model) not in self._instances:
@@ -115,5 +210,10 @@ class NpcManager:
 
     def _rewarm(self, runner: Runner) -> None:
         if self._services and runner is runner_of(self._services.gpt):
-            for queue in list(self._queues.values())[:PREPARED_AT_ONCE]:
+            for queue in list(self.queues.values())[:PREPARED_AT_ONCE]:
                 queue.context.warmer.prepare()
+
+
+def _read(path: Any, voice: bool) -> Character:
+    character = read_character(path)
+    return character if voice else dataclasses.replace(character, voice=None)

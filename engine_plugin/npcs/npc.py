@@ -1,40 +1,105 @@
 """A character that the player can talk to."""
 
-import os
-from collections.abc import Callable, Coroutine, Iterable, Mapping
-from typing import Any, TypeVar, overload
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, Generic, Protocol, TypeVar, overload
 
-from engine_plugin.characters import saves
-from engine_plugin.characters.actions import Action, ActionOptions, Choices, Condition, name_of
+from engine_plugin.characters import parameters, saves, state
+from engine_plugin.characters.actions import (
+    Action,
+    ActionOptions,
+    Choices,
+    Condition,
+    check_condition,
+    list_choices,
+    name_of,
+)
 from engine_plugin.characters.facts import Facts
-from engine_plugin.core import checks
-from engine_plugin.core.audio import Audio
+from engine_plugin.characters.state import StateValues
+from engine_plugin.characters.triggers import OpenQuestion, Trigger, check_plain
+from engine_plugin.core import checks, limits
 from engine_plugin.core.errors import InputError
-from engine_plugin.core.events import Event, Handler
 from engine_plugin.core.slots import Message, copy_audio
+from engine_plugin.npcs import saving
+from engine_plugin.npcs.action_table import ActionTable
+from engine_plugin.npcs.addressee import Addressee, AudioSource, one_line, queue_of
 from engine_plugin.turn.handle import Turn
-from engine_plugin.turn.hands_free import HandsFree, record
 from engine_plugin.turn.queue import TurnQueue
-from engine_plugin.turn.runner import TurnRunner
 from engine_plugin.turn.stages import Stages
 from engine_plugin.turn.voice import Face, Filter, Voice
 
 Function = TypeVar("Function", bound=Callable[..., object])
-AudioSource = Audio | str | os.PathLike[str]
 Aliases = Mapping[Any, Iterable[str]]
+_T = TypeVar("_T")
+_INSTEAD = {
+    "name": "Make another character, or say what it is now called in its persona or state.",
+    "knows": "Use npc.facts.add() and remove().",
+    "facts": "Use npc.facts.add() and remove().",
+    "voice": "Set npc.voice.model.",
+    "actions": "Use @npc.action, and del npc.actions[name].",
+    "history": "It is a copy. Use notice() or say() to add to it, and load() to go back.",
+    "language": "Make a new character with it, and load() this one's save().",
+    "terms": "Put them in its character file, and call reload().",
+}
 
 
-class NPC:
+class NpcOwner(Protocol):
+    def reload(self, queue: TurnQueue) -> None: ...
+
+    def load(self, queue: TurnQueue, saved: saves.SavedCharacter) -> None: ...
+
+    def remove(self, queue: TurnQueue) -> None: ...
+
+
+class _Trait(Generic[_T]):
+    def __init__(self, check: Callable[[str, object], _T]) -> None:
+        self._check = check
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, npc: "NPC", owner: type | None = None) -> _T:
+        return getattr(queue_of(npc).context.agent.character, self._name) if npc else self  # type: ignore[return-value]
+
+    def __set__(self, npc: "NPC", value: _T) -> None:
+        queue = queue_of(npc)
+        queue.check_open()
+        queue.context.agent.set_trait(self._name, self._check(self._name, value))
+        queue.context.warmer.on_change()
+
+
+def trait_text(name: str, value: object) -> str:
+    return "" if value is None and name != "persona" else checks.text(name, value).strip()
+
+
+class NPC(Addressee):
     """Made by `Engine.npc`. Use it on the game's thread. It answers lines in the order they were given."""
 
-    def __init__(self, queue: TurnQueue) -> None:
-        self.name = queue.name
-        """As it was given."""
+    persona = _Trait(trait_text)
+    """Who it is. This and the next three can be set at any time, and the model then has to read them all again."""
+    manner = _Trait(trait_text)
+    """How it talks."""
+    private = _Trait(trait_text)
+    """What steers it, but is not to be said. The model reads it, so unlike a secret it is no guarantee."""
+    improvises = _Trait(checks.switch)
+    """Whether it may invent names and numbers."""
+
+    def __init__(self, queue: TurnQueue, owner: NpcOwner) -> None:
+        super().__init__(queue)
         context = queue.context
-        self._queue, self._context, self._agent = queue, context, context.agent
+        context.npc = self
+        self._owner, self._context, self._agent = owner, context, context.agent
         self._face, self._stages = Face(context.channel, context.services.now), Stages(context)
-        self._listening: TurnRunner | None = None
-        self._hands_free: HandsFree | None = None
+        self._facts, self._state = Facts(self._agent.facts), StateValues(self._agent.state)
+        self._actions = ActionTable(context)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        checks.assignable(name, _INSTEAD)
+        super().__setattr__(name, value)
+
+    @property
+    def name(self) -> str:
+        """As it was given."""
+        return self._queue.name
 
     @property
     def max_tokens(self) -> int:
@@ -81,33 +146,27 @@ class NPC:
     @property
     def facts(self) -> Facts:
         """The `Facts` that it knows."""
-        return self._agent.facts
+        return self._facts
+
+    @property
+    def state(self) -> StateValues:
+        """Its `StateValues`: how things stand for it right now."""
+        return self._state
+
+    @state.setter
+    def state(self, values: Mapping[str, Any]) -> None:
+        state.replace(self._state, values)
+
+    @property
+    def actions(self) -> ActionTable:
+        """Its `ActionTable`."""
+        return self._actions
 
     @property
     def history(self) -> list[Message]:
         """A copy of all that was said, as {"role": "user" or "assistant", "content": text}."""
         said = [pair for one in self._agent.history for pair in (("user", one.heard), ("assistant", one.reply))]
         return [{"role": role, "content": text} for role, text in said if text]
-
-    @property
-    def listening(self) -> bool:
-        """Whether it is recording the player."""
-        return self._is_hands_free or (self._listening is not None and not self._listening.ended)
-
-    @property
-    def speaking(self) -> bool:
-        """Whether a reply has begun to reach the player and has not ended."""
-        return bool(self._queue.current and self._queue.current.reply)
-
-    @overload
-    def on(self, event: str) -> Callable[[Handler], Handler]: ...
-
-    @overload
-    def on(self, event: str, fn: Handler) -> Handler: ...
-
-    def on(self, event: str, fn: Callable[[Event], object] | None = None) -> Any:
-        """Call `fn` for each "heard", "text", "speech", "action", "done" or "error". Without `fn`, a decorator."""
-        return self._queue.events.on(event, fn, ("heard", "text", "speech", "action", "done", "error"))
 
     @overload
     def action(self, function: Function, /) -> Function: ...
@@ -163,96 +222,114 @@ class NPC:
         """Decorate a function with no side effect, whose result the character answers from."""
         return self._register(examples, name, ActionOptions(aliases, when, choices=choices, is_lookup=True))
 
+    @overload
+    def trigger(self, description: Function, /) -> Function: ...
+
+    @overload
+    def trigger(
+        self, description: str = "", /, *, name: str | None = None, when: Condition | None = None
+    ) -> Callable[[Function], Function]: ...
+
+    def trigger(self, description: Any = "", /, *, name: str | None = None, when: Condition | None = None) -> Any:
+        """Decorate a function that is to run whenever `description` is true of the player's line.
+
+        It runs beside the reply, before "done", and the character is not told. A character file may describe it.
+        """
+        self._queue.check_open()
+        if callable(description):
+            return self.trigger(name=name, when=when)(description)
+        text, agent = one_line("A trigger's description", description), self._agent
+
+        def register(function: Function) -> Function:
+            own = name_of(function) if name is None else checks.text("name", name, empty=False)
+            trigger = Trigger(own, function, text, check_condition(when))
+            if own in agent.triggers:
+                raise InputError(f"{self.name} already has a trigger named {own!r}. Give this one a name=.")
+            if not agent.description_of(trigger):
+                raise InputError(f'The trigger {own} needs a description, as in trigger("The player insults her.").')
+            limits.TRIGGERS.check(self.name, len(agent.triggers) + 1)
+            agent.triggers[own] = trigger
+            self._context.warmer.on_change()
+            return function
+
+        return register
+
     def filter(self, function: Filter) -> Filter:
         """`function` gets each sentence before it is shown or spoken, and returns the text, or None to drop it."""
         checks.callback("A filter", function)
         self._context.channel.filters = (*self._context.channel.filters, function)
         return function
 
-    def tell(self, text: str) -> Turn:
-        """Answer a line that the player typed."""
-        line = checks.text("text", text).strip()
-        turn = self._begin(lambda runner: runner.answer(line)).turn
-        turn.heard = line
-        return turn
-
-    def hear(self, audio: AudioSource) -> Turn:
-        """Answer a recording: an `Audio`, or the path of a WAV, FLAC, Ogg or MP3 file."""
-        copy, runner = copy_audio("audio", audio), self._queue.new()
-        hearing = runner.new_hearing()
-        hearing.hear(copy)
-        return self._queue.add(runner, lambda: runner.answer(hearing)).turn
-
-    def listen(self, hands_free: bool = False) -> Turn:
-        """The talk key went down: interrupt the character, and record. Calling it again changes nothing.
-
-        With `hands_free`, answer whatever the player says until `stop_listening()`. It returns the next line's turn.
-        """
-        self._queue.check_open()
-        self._context.layout.check_hears()
-        if hands_free:
-            return self._listen_hands_free().turn
-        if not self._listening or self._listening.ended:
-            self._dismiss()
-            self.interrupt()
-            self._listening = record(self._queue, self._queue.new())
-        return self._listening.turn
-
-    def stop_listening(self) -> Turn:
-        """The talk key came up. Returns the same turn as `listen`, or an empty one if there was none."""
-        runner, self._listening = self._listening, None
-        if runner:
-            runner.release()
-        if runner := runner or self._dismiss():
-            return runner.turn
-        turn = Turn(lambda: None, [])
-        turn.done = True
-        return turn
-
-    def interrupt(self) -> None:
-        """Cancel every unfinished turn, and fall silent."""
-        self._listening = None
-        self._queue.clear()
-
     def say(self, text: str) -> Turn:
-        """Speak these very words."""
-        line = " ".join(checks.text("text", text).split())
-        return self._begin(lambda runner: runner.say(line)).turn
+        """Speak these very words. It remembers them as its own."""
+        line = one_line("text", text)
+        return self._queue.add(self._queue.new(), lambda runner: runner.say(line)).turn
+
+    def ask(self, question: str, choices: Iterable[Any], on_answer: Callable[[Any], object]) -> Turn:
+        """Say `question`, and call `on_answer` once: with the choice that the player's next line makes, or with None.
+
+        If it returns text, the character is told that this has just happened. If it has the character `say` or `ask`
+        something, that is the reply.
+        """
+        asked = OpenQuestion(one_line("question", question, empty=False), _answers(choices), on_answer)
+        check_plain("on_answer", on_answer, "one argument, the choice", None)
+        runner = self._queue.add(self._queue.new(), lambda runner: runner.say(asked.text))
+        runner.question = asked
+        self._agent.keep(asked)
+        self._context.warmer.read_lessons("choices")
+        return runner.turn
 
     def play(self, audio: AudioSource, text: str = "") -> Turn:
         """Speak a recorded line, with its face animated, and `text` as its subtitle."""
-        copy, line = copy_audio("audio", audio), " ".join(checks.text("text", text).split())
-        return self._begin(lambda runner: runner.play(copy, line)).turn
+        copy, line = copy_audio("audio", audio), one_line("text", text)
+        return self._queue.add(self._queue.new(), lambda runner: runner.play(copy, line)).turn
 
     def remark(self, topic: str) -> Turn:
         """Say something about `topic` unasked, at low priority. A line from the player cancels it."""
-        return self._queue.remark("remark", {"topic": checks.text("topic", topic, empty=False)}).turn
+        return self._queue.remark("remark", topic=checks.text("topic", topic, empty=False)).turn
+
+    def notice(self, text: str, react: bool = False) -> Turn | None:
+        """Remember that this has happened. With `react`, also remark on it, and return that turn."""
+        self._queue.check_open()
+        event = one_line("text", text, empty=False)
+        turn = self._queue.remark("react", event=event).turn if checks.switch("react", react) else None
+        self._agent.memory.notice(event)
+        return turn
 
     def prepare(self) -> None:
         """Get ready to answer at once. Call it as the player comes near."""
         self._queue.check_open()
         self._context.warmer.warm_up()
 
+    def reload(self) -> None:
+        """Read its character file again, and keep what has happened in play. A bad file raises and changes nothing."""
+        self._queue.check_open()
+        self._owner.reload(self._queue)
+
     def save(self) -> dict[str, Any]:
-        """What was said and how the facts have changed, as plain JSON data."""
-        return saves.character(self.name, self._agent.history, self.facts.save())
+        """All that has happened to it and that the game has changed in it, as plain JSON data."""
+        return saving.save(self._queue)
 
     def load(self, state: object) -> None:
         """Interrupt the character and go back to a saved state. Bad data raises InputError and changes nothing."""
-        history, facts = saves.read_character(state, self.name)
-        self.interrupt()
-        self.facts.load(facts)
-        self._agent.restore(history)
-        self._context.prompts.reset()
+        saved = saves.read_character(state, self.name)
+        self._queue.check_open()
+        self._owner.load(self._queue, saved)
+
+    def close(self) -> None:
+        """Cancel its turns, and free its cache and, if no one else has it, its voice.
+
+        It leaves its groups and `ai.save()`. Its own `save()` still works.
+        """
+        if not self._context.closed:
+            self._dismiss()
+            self._owner.remove(self._queue)
 
     def __repr__(self) -> str:
         return f"<NPC {self.name}>"
 
-    @property
-    def _is_hands_free(self) -> bool:
-        return self._hands_free is not None and self._context.services.audio.input.watcher is self._hands_free
-
     def _register(self, examples: tuple[Any, ...], name: str | None, terms: ActionOptions) -> Any:
+        self._queue.check_open()
         if len(examples) == 1 and callable(examples[0]):
             return self._register((), name, terms)(examples[0])
         phrases, agent = [checks.text("Each example", example, empty=False) for example in examples], self._agent
@@ -261,31 +338,19 @@ class NPC:
             own = name_of(function) if name is None else checks.text("name", name, empty=False)
             if own in agent.actions:
                 raise InputError(f"{self.name} already has an action named {own!r}. Give this one a name=.")
-            agent.add_action(Action(own, function, [*phrases, *agent.character.actions.get(own, [])], terms))
-            self._context.warmer.on_action()
+            agent.add_action(Action(own, function, phrases, terms))
+            self._context.warmer.on_change()
             return function
 
         return register
 
-    def _listen_hands_free(self) -> TurnRunner:
-        if not (self._hands_free and self._is_hands_free):
-            self.stop_listening()
-            self._hands_free = HandsFree(self._queue)
-            self._context.services.audio.input.watch(self._hands_free)
-            self._context.warmer.prepare()
-        return self._hands_free.runner
 
-    def _dismiss(self) -> TurnRunner | None:
-        if not (self._hands_free and self._is_hands_free):
-            return None
-        self._context.services.audio.input.watch(None)
-        return self._hands_free.runner
-
-    def _begin(self, steps: Callable[[TurnRunner], Coroutine[Any, Any, None]]) -> TurnRunner:
-        runner = self._queue.new()
-        return self._queue.add(runner, lambda: steps(runner))
-
-
-def queue_of(npc: NPC) -> TurnQueue:
-    """For the plugin's own code."""
-    return npc._queue  # noqa: SLF001
+def _answers(choices: object) -> dict[str, Any]:
+    listed = list_choices(choices)
+    limits.ANSWERS.check("The question", len(listed))
+    labels = [one_line("Each choice", parameters.label(one), empty=False) for one in listed]
+    if not listed or any(one is None for one in listed) or len(set(map(str.casefold, labels))) < len(labels):
+        raise InputError(
+            f"choices must be one or more values that differ, and not None, unlike {checks.shown(listed)}."
+        )
+    return dict(zip(labels, listed, strict=True))

@@ -6,7 +6,7 @@ from engine_plugin.core import checks, mentions
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
-from engine_plugin.core.situation import Offer, Proposal, Situation
+from engine_plugin.core.situation import Offer, Parameter, Proposal, Quiz, Situation
 from engine_plugin.inference.instance import Instance
 from engine_plugin.testing.likeness import NO, OFF, YES, gist
 from engine_plugin.testing.script import FILLER, Script, ScriptEntry
@@ -23,7 +23,7 @@ class ScriptedDecider:
 
     async def decide(self, situation: Situation, priority: int) -> list[Proposal]:
         entry = self._script.find(self._agent.character.name, situation.line)
-        if entry.action:
+        if entry.action and entry.action not in self._agent.triggers:
             try:
                 call = self._scripted(entry.action, entry)
                 return [call.as_agreed() if YES & set(mentions.words(situation.line)) else call]
@@ -42,6 +42,21 @@ class ScriptedDecider:
         return self._by_words(situation, situation.line) or (
             self._by_words(situation, last.reply) if last and agrees else []
         )
+
+    async def weigh(self, quiz: Quiz, priority: int) -> list[float]:
+        agent, said = self._agent, mentions.words(quiz.line)
+        entry = self._script.find(agent.character.name, quiz.line)
+        if quiz.kind == "addressees":
+            return [float(said[0] in mentions.words(name)) for name in quiz.options]
+        if quiz.kind == "conditions":
+            trigger = agent.triggers.get(entry.action or "")
+            scripted, own = trigger and agent.description_of(trigger), gist(f"player {agent.character.name}")
+            return [float(one == scripted or bool(gist(one) & gist(quiz.line) - own)) for one in quiz.options]
+        if entry.answer is not None:
+            return [float(mentions.words(one) == mentions.words(mentions.spoken(entry.answer))) for one in quiz.options]
+        named = mentions.named(Parameter("", "choice", labels=quiz.options), quiz.line)
+        plain = len(named) == 1 and "?" not in quiz.line and not NO & set(said) - set(mentions.words(named[0]))
+        return [float(plain and one in named) for one in quiz.options]
 
     def write(self, brief: Brief, prompt: Values, options: GptOptions, priority: int) -> AwaitableJob:
         entry = self._script.find(self._agent.character.name, brief.line)
@@ -73,7 +88,7 @@ class ScriptedDecider:
 
     def _answered(self, situation: Situation, *, agrees: bool) -> list[Proposal]:
         first, line = situation.asked[0], situation.line
-        offer = self._agent.actions[first.name].offer
+        offer = next(one for one in situation.offers if one.name == first.name)
         if not (missing := offer.missing(first.arguments)):
             return [call.as_agreed() for call in situation.asked if agrees]
         given = mentions.plain_arguments(offer, line, self._agent.language) or {}

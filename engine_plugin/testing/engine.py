@@ -6,7 +6,8 @@ from typing import Any
 from engine_plugin.core import checks
 from engine_plugin.core.errors import Error, InputError
 from engine_plugin.engine import Engine
-from engine_plugin.npcs.npc import NPC, queue_of
+from engine_plugin.npcs.addressee import queue_of
+from engine_plugin.npcs.npc import NPC
 from engine_plugin.testing.decider import ScriptedDecider
 from engine_plugin.testing.runners import RUNNERS, Simulation
 from engine_plugin.testing.script import ScriptEntry
@@ -44,9 +45,11 @@ class ScriptedEngine(Engine):
         action: str | None = None,
         arguments: Mapping[str, Any] | None = None,
         error: Error | None = None,
+        answer: str | None = None,
     ) -> None:
         """Whenever `npc`, or without it anyone, gets `line`: run `action`, say `reply`, then fail with `error`.
 
+        `action` may name a trigger, and `answer` is the choice that the line makes after `npc.ask`.
         Case and punctuation in `line` do not count. A wrong action or argument raises InputError from the frame.
         """
         if not isinstance(npc, NPC | None) or not isinstance(error, Error | None):
@@ -58,6 +61,7 @@ class ScriptedEngine(Engine):
             None if action is None else checks.text("action", action, empty=False),
             dict(arguments or {}),
             error,
+            None if answer is None else checks.text("answer", answer, empty=False),
         )
         self._world.script.add(npc.name if npc else None, checks.text("line", line, empty=False), entry)
 

@@ -16,6 +16,7 @@ class ScriptEntry:
     action: str | None = None
     arguments: Mapping[str, Any] = field(default_factory=dict)
     error: Error | None = None
+    answer: str | None = None
 
 
 class Script:

@@ -24,6 +24,8 @@ class ActionExecutor:
         self.ran: list[tuple[Proposal, ActionCall]] = []
         """A call is listed as it starts, so the history has it even if it cancels its own turn."""
         self.pending = PendingCalls()
+        self._lookups: set[str] = set()
+        """Noted as they run, since a call may delete its own action."""
         self._agent, self._callbacks, self._why, self._announce = agent, callbacks, why, announce
 
     async def act(self, proposals: Sequence[Proposal], before: PendingCalls, brief: Brief) -> Brief:
@@ -48,7 +50,7 @@ class ActionExecutor:
                 self._run(action, proposal, call)
                 await CancelPoint()
         question = None
-        if waiting:
+        if waiting := [call for call in waiting if call.name in self._agent.actions]:
             question, self.pending = questions.ask_about(self._agent, waiting)
             self._why.asked = True
         return dataclasses.replace(self._with_results(brief), cannot=cannot, question=question)
@@ -80,7 +82,9 @@ class ActionExecutor:
         call.ran = True
         self.ran.append((proposal, call))
         call.result, call.refused = action.run(dict(call.arguments), self._callbacks)
-        if not action.is_lookup:
+        if action.is_lookup:
+            self._lookups.add(action.name)
+        else:
             self._announce(call)
 
     def _with_results(self, brief: Brief) -> Brief:
@@ -88,7 +92,7 @@ class ActionExecutor:
         for proposal, call in self.ran:
             if call.refused:
                 refused.append(call.result)
-            elif self._agent.actions[call.name].is_lookup:
+            elif call.name in self._lookups:
                 found.append(call.result if " " in call.result else f"{questions.described(proposal)}: {call.result}.")
             else:
                 done.append(call.result)

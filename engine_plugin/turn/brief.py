@@ -22,6 +22,9 @@ class Brief:
     from_player: bool = True
     facts: tuple[str, ...] = ()
     memories: tuple[str, ...] = ()
+    speakers: tuple[str, ...] = ()
+    """For each memory, the name of the prompt that says whose words it is."""
+    state: tuple[tuple[str, str], ...] = ()
     found: tuple[str, ...] = ()
     """What lookups gave."""
     done: tuple[str, ...] = ()

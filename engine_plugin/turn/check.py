@@ -2,6 +2,7 @@
 
 import enum
 import functools
+import re
 from collections.abc import Iterator
 
 from engine_plugin.characters.character import Character
@@ -9,10 +10,13 @@ from engine_plugin.core import mentions
 from engine_plugin.core.languages import Language
 from engine_plugin.core.results import Values
 from engine_plugin.turn.brief import Brief, Question
+from engine_plugin.turn.secrecy import LeakChecker
 
 _RUN = 3
 """So many words in a row from the persona are a reading of it."""
 _ECHO_RUN = 6
+_RECENT_REPLIES = 4
+_QUOTED = re.compile(r"""(?<!\w)["'“‘«].{1,200}?["'”’»](?!\w)""")  # noqa: RUF001
 _NEWEST = 1000
 """Most figures come from so many characters at the prompt's end, and then the rest need not be read."""
 
@@ -23,6 +27,8 @@ class DropReason(enum.Enum):
     FIGURE = "It has a number with no source."
     NAME = "It has a name with no source."
     PERSONA = "It reads out the persona."
+    PRIVATE = "It gives away what is private."
+    REPEAT = "It has just been said."
     INSTRUCTIONS = "It reads out the instructions."
     MACHINE = "It steps out of character."
     CLAIM = "It claims or promises what did not run."
@@ -39,11 +45,14 @@ class ReplyChecker:
 
     def fault(self, sentence: str) -> DropReason | None:
         text = sentence.strip().replace("’", "'")  # noqa: RUF001
-        return self._of_manner(text) or self._of_deeds(text) or self._of_sources(text)
+        if self._character.private and self._leak_checker.leaks(text):
+            return DropReason.PRIVATE
+        return self._of_manner(text) or self._of_deeds(text) or self._of_sources(text) or self._of_repeats(text)
 
     def _of_manner(self, text: str) -> DropReason | None:
         language, persona, said = self._language, self._character.persona, mentions.words(text)
-        if (runs := _runs(said, language) & _private(persona, language)) and runs - self._public:
+        hidden = _unspoken(persona, self._character.manner, language)
+        if (runs := _runs(said, language) & hidden) and runs - self._public:
             return DropReason.PERSONA
         if not _instructions(language).isdisjoint(_windows(said, _ECHO_RUN)):
             return DropReason.INSTRUCTIONS
@@ -76,11 +85,29 @@ class ReplyChecker:
         names = (word for name in mentions.names(text, self._language) for word in mentions.words(name))
         return DropReason.NAME if any(word.removesuffix("s") not in self._sources for word in names) else None
 
+    def _of_repeats(self, text: str) -> DropReason | None:
+        """A small model copies its own last replies. An answer that is wanted again may be given again."""
+        brief, said = self._brief, " ".join(mentions.words(text))
+        if brief.done or brief.refused or brief.found or brief.question or said.count(" ") < _RUN - 1:
+            return None
+        replies = [one["content"] for one in self._prompt.get("history") or () if one["role"] == "assistant"]
+        repeats = any(said in " ".join(mentions.words(reply)) for reply in replies[-_RECENT_REPLIES:])
+        return DropReason.REPEAT if repeats and not self._is_an_answer(text) else None
+
+    def _is_an_answer(self, text: str) -> bool:
+        """Whether it has a telling word from what was found for this very line."""
+        language, brief = self._language, self._brief
+        given = [
+            *brief.facts[:1],
+            *(one for one, who in zip(brief.memories, brief.speakers, strict=True) if who != "you_said"),
+        ]
+        return bool(language.telling(text) & language.telling(" ".join(given)) - language.telling(self._character.name))
+
     def _restates(self, text: str) -> bool:
         """Whether a fact or a result has all of its longer words, as with "The festival is coming up"."""
         brief, stem = self._brief, self._language.stem
         said = {stem(word) for word in mentions.words(text) if len(word) > 3}
-        given = (*brief.facts, *brief.found, *brief.refused)
+        given = (*brief.facts, *brief.memories, *brief.found, *brief.refused)
         return bool(said) and any(said <= set(map(stem, mentions.words(one))) for one in given)
 
     def _answers(self, rest: str) -> bool:
@@ -104,11 +131,21 @@ class ReplyChecker:
         return self._language.all_figures(self._sources.replace(stock, ""))
 
     @functools.cached_property
-    def _public(self) -> set[tuple[str, ...]]:
+    def _given(self) -> str:
         """What a fact or a result says may be said, even if the persona has it too."""
-        brief = self._brief
-        given = [*brief.facts, *brief.found, *brief.done, *brief.refused, *(one for _, one in self._character.examples)]
-        return _runs(mentions.words(" ".join(given)), self._language)
+        brief, examples = self._brief, [one for _, one in self._character.examples]
+        state = [text for pair in brief.state for text in pair]
+        return " ".join([*brief.facts, *brief.found, *brief.done, *brief.refused, *state, *examples])
+
+    @functools.cached_property
+    def _public(self) -> set[tuple[str, ...]]:
+        return _runs(mentions.words(self._given), self._language)
+
+    @functools.cached_property
+    def _leak_checker(self) -> LeakChecker:
+        character = self._character
+        public = " ".join([character.name, character.persona, *character.terms, self._given])
+        return LeakChecker(character.private, public, self._brief.line[-_NEWEST:], self._language)
 
 
 def asks(sentence: str, question: Question, language: Language) -> bool:
@@ -118,17 +155,17 @@ def asks(sentence: str, question: Question, language: Language) -> bool:
 
 
 @functools.lru_cache(maxsize=256)
-def _private(persona: str, language: Language) -> frozenset[tuple[str, ...]]:
-    """Anyone can see what a character is, so "a gruff blacksmith" at its start is no secret."""
+def _unspoken(persona: str, manner: str, language: Language) -> frozenset[tuple[str, ...]]:
+    """Anyone can see what a character is, so "a gruff blacksmith" at its start is no secret. Nor is a catchphrase."""
     role = language.role.match(persona)
-    words = mentions.words(persona)
-    return frozenset(_runs(words, language) - _runs(mentions.words(role[0]) if role else [], language))
+    own = _runs(mentions.words(persona), language) | _runs(mentions.words(_QUOTED.sub("", manner)), language)
+    return frozenset(own - _runs(mentions.words(role[0]) if role else [], language))
 
 
 @functools.cache
 def _instructions(language: Language) -> frozenset[tuple[str, ...]]:
     notes = [
-        text for key, text in language.prompt.items() if key in ("system", "grounded", "done", "cannot", "unknown")
+        language.prompt[key] for key in ("system", "grounded", "done", "cannot", "unknown", "private", "deny", "anew")
     ]
     return frozenset(run for text in notes for run in _windows(mentions.words(text), _ECHO_RUN))
 

@@ -9,10 +9,10 @@ from engine_plugin.characters.agent import Agent
 from engine_plugin.core.errors import CloudError
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
-from engine_plugin.core.situation import SURE, WORTH_ASKING, Proposal, Situation
+from engine_plugin.core.situation import SURE, WORTH_ASKING, Proposal, Quiz, Situation
 from engine_plugin.graph.stages import Stage, StageRunner
 from engine_plugin.inference.instance import Instance, runner_of
-from engine_plugin.turn import shortlist, tool_calls
+from engine_plugin.turn import quizzes, shortlist, tool_calls
 from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.prompt import PromptBuilder
 from engine_plugin.turn.tasks import AwaitableJob, start_job
@@ -25,6 +25,9 @@ class Decider(Protocol):
 
     async def decide(self, situation: Situation, priority: int) -> list[Proposal]:
         """The calls that the line asks for, in order. With none, the character only talks."""
+
+    async def weigh(self, quiz: Quiz, priority: int) -> list[float]:
+        """The odds of each option."""
 
     def write(self, brief: Brief, prompt: Values, options: GptOptions, priority: int) -> AwaitableJob:
         """A job that streams "text"."""
@@ -56,6 +59,11 @@ class LlmDecider:
         ):
             return [example]
         return proposals
+
+    async def weigh(self, quiz: Quiz, priority: int) -> list[float]:
+        inputs = quizzes.inputs(quiz) | ({} if isinstance(self._gpt, Stage) else {"situation": quiz})
+        outputs = await start_job(self._gpt, inputs, self._prompts.quizzing, priority).outputs()
+        return outputs.get("odds") or quizzes.odds(outputs, quiz)
 
     async def _judged(self, situation: Situation, priority: int) -> list[Proposal]:
         inputs = tool_calls.inputs(self._agent.character.name, situation)

@@ -4,8 +4,9 @@ import dataclasses
 from dataclasses import dataclass
 
 from engine_plugin.characters.agent import Snapshot
+from engine_plugin.characters.triggers import OpenQuestion
 from engine_plugin.core import mentions
-from engine_plugin.core.situation import WORTH_ASKING, Proposal, Situation
+from engine_plugin.core.situation import LIKELY, WORTH_ASKING, Proposal, Quiz, Situation
 from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.layout import StageLayout
@@ -21,6 +22,8 @@ class Decision:
     """What was heard, as users' stages have left it. Empty if one has dropped it."""
     brief: Brief
     proposals: list[Proposal]
+    choice: str | None = None
+    """The label of the answer that the line gives to the game's question."""
 
 
 class Draft:
@@ -29,17 +32,17 @@ class Draft:
     def __init__(
         self, context: NpcContext, layout: StageLayout, heard: str, view: Snapshot, priority: int, *, from_player: bool
     ) -> None:
-        self.heard, self.view = heard, view
+        self.context, self.heard, self.view = context, heard, view
         self.why = Why(actions=[offer.name for offer in view.offers])
         self.thought: Inbox[Decision] = Inbox()
         self.writing: ReplyWriter | None = None
         """Begun at once if there is nothing to do but talk."""
-        self._context, self._layout, self._priority, self._from_player = context, layout, priority, from_player
+        self._layout, self._priority, self._from_player = layout, priority, from_player
         self._task = FrameTask(self._run(), self.thought.put)
         self._task.resume()
 
     def write(self, brief: Brief) -> ReplyWriter:
-        self.writing = self.writing or ReplyWriter(self._context, self._layout, brief, self.why, self._priority)
+        self.writing = self.writing or ReplyWriter(self.context, self._layout, brief, self.why, self._priority)
         return self.writing
 
     def cancel(self) -> None:
@@ -49,24 +52,28 @@ class Draft:
 
     async def _run(self) -> None:
         thought = await self._think()
-        if thought.brief.line and all(call.confidence < WORTH_ASKING for call in thought.proposals):
+        only_talks = not self.view.question and all(call.confidence < WORTH_ASKING for call in thought.proposals)
+        if thought.brief.line and only_talks:
             self.write(thought.brief)
         self.thought.put(thought)
 
     async def _think(self) -> Decision:
-        context, view, priority = self._context, self.view, self._priority
+        context, view, priority = self.context, self.view, self._priority
         line = await self._layout.read(self.heard, priority) if self._from_player else self.heard
+        choice = await self._choice(line, view.question) if line and view.question else None
         if not line or self._layout.has_own_plan:
             self.why.actions = []
-            return Decision(line, Brief(line and await self._layout.plan(line, priority), self._from_player), [])
+            planned = line and await self._layout.plan(line, priority)
+            return Decision(line, Brief(planned, self._from_player, state=view.state), [], choice)
         recalled = await recall(context.services.embed, context.agent, view, line, priority)
-        self.why.facts = [*recalled.facts, *recalled.memories]
-        brief = Brief(line, self._from_player, tuple(recalled.facts), tuple(recalled.memories))
-        if not self._from_player:
-            return Decision(line, brief, [])
+        self.why.facts, self.why.state = [*recalled.facts, *recalled.memories], dict(view.state)
+        known = tuple(recalled.facts), tuple(recalled.memories), recalled.speakers
+        brief = Brief(line, self._from_player, *known, view.state)
+        if not self._from_player or choice is not None:
+            return Decision(line, brief, [], choice)
         if view.offers:  # With many, this frame has had its share.
             await next_frame(context.services.callbacks)
-        offered = {offer.name for offer in view.offers}
+        offered = {offer.name for offer in view.offers} & context.agent.actions.keys()
         situation = Situation(
             context.agent.language.code,
             view.offers,
@@ -78,6 +85,15 @@ class Draft:
         )
         return Decision(line, brief, await context.decider.decide(situation, priority))
 
+    async def _choice(self, line: str, question: OpenQuestion) -> str | None:
+        heard, labels = mentions.words(line), list(question.choices)
+        ways = [mentions.spoken(label) for label in labels]
+        if "?" not in line and (same := [index for index, way in enumerate(ways) if mentions.words(way) == heard]):
+            return labels[same[0]]
+        quiz = Quiz("choices", line[-LINE_CHARACTERS:], tuple(ways), question.text)
+        odds = await self.context.decider.weigh(quiz, self._priority)
+        return labels[odds.index(max(odds))] if max(odds) >= LIKELY else None
+
 
 def unprompted(view: Snapshot, said: str) -> Snapshot:
     """For a line that is not the player's: no actions, and no facts that have mostly been `said` already."""
@@ -87,4 +103,5 @@ def unprompted(view: Snapshot, said: str) -> Snapshot:
         own = [word for word in mentions.words(fact) if len(word) > 3]
         return 2 * sum(word in known for word in own) <= len(own)
 
-    return dataclasses.replace(view, offers=(), facts=list(filter(is_new, view.facts)) if said else view.facts)
+    facts = list(filter(is_new, view.facts)) if said else view.facts
+    return dataclasses.replace(view, offers=(), facts=facts, question=None)

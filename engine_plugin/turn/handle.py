@@ -17,6 +17,8 @@ class Turn:
         """Whether it has ended, in any way."""
         self.cancelled = False
         """Whether it was interrupted."""
+        self.npc: Any = None
+        """The character who answers. In a group it is None until one has been chosen."""
         self.heard = ""
         """What the player said or typed. It is empty if a recording held no speech."""
         self.reply = ""

@@ -34,4 +34,4 @@ class HandsFree:
 def record(queue: TurnQueue, runner: TurnRunner, since: int | None = None, *, again: bool = False) -> TurnRunner:
     hearing = runner.new_hearing()
     hearing.listen(since, again=again)
-    return queue.add(runner, lambda: runner.answer(hearing))
+    return queue.add(runner, lambda _: runner.answer(hearing))

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from engine_plugin.characters.agent import Agent
+from engine_plugin.characters.character import Character
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Values
 from engine_plugin.core.situation import Exchange
@@ -20,6 +21,7 @@ HOSTED = GptOptions(max_tokens=200, temperature=0.7, history_tokens=4096)
 
 _JUDGING = GptOptions(max_tokens=400, temperature=0)
 _TOKEN_CHARACTERS, _EXCHANGE_TOKENS = 6, 8
+_QUOTED_CHARACTERS = 400
 _sessions = itertools.count()
 
 
@@ -32,25 +34,35 @@ class PromptBuilder:
         self.judging = dataclasses.replace(_JUDGING, session=f"{self._session} judge")
         self._first = 0
         """The oldest exchange that the model has room for."""
-        character, name = agent.character, agent.character.name
-        system = self._words["system"].format(name=character.name, persona=character.persona)
-        stock = [(line.format(name=name), reply.format(name=name)) for line, reply in self._words["examples"]]
-        self._fixed = {
-            "system": system if character.improvises else system + self._words["grounded"],
-            "examples": _messages([*stock, *character.examples]),
-        }
+        self.quizzing = dataclasses.replace(_JUDGING, session=f"{self._session} quiz")
+        self._fixed: tuple[Character, Values] | None = None
+
+    @property
+    def sessions(self) -> list[str]:
+        return [self._session, self.judging.session]
 
     def inputs(self, text: str, opening: str = "") -> Values:
-        history = _messages((self._past_line(one), one.reply) for one in self._agent.history[self._start :])
-        return {**self._fixed, "history": history, "text": text, "assistant": opening}
+        start = self._start
+        events, past = self._agent.memory.events_from(start), enumerate(self._agent.history[start:], start)
+        history = as_messages((self._past_line(one, events.get(index, [])), one.reply) for index, one in past)
+        return {**self._opening(), "history": history, "text": text, "assistant": opening}
 
     def text(self, brief: Brief, *notes: str) -> str:
-        """The line comes first, so that it can be read while it is still being spoken."""
-        words, results = self._words, brief.done or brief.refused
+        """What is known before the line comes before it, and so both can be read while it is still being spoken.
+
+        State is here, and not with the persona, so that a change leaves all before it in the cache.
+        """
+        words, results, now = self._words, brief.done or brief.refused, len(self._agent.history)
         known = " ".join([*brief.found, *(() if results or brief.only_asks else brief.facts)])
+        state = " ".join(words["state_value"].format(name=name, value=value) for name, value in brief.state)
+        memories = (
+            words[who].format(line=clipped(one)) for who, one in zip(brief.speakers, brief.memories, strict=True)
+        )
         parts = [
+            words["state"].format(state=state) if state else "",
+            self._noticed(self._agent.memory.events_from(now).get(now, [])),
             brief.line,
-            words["memory"].format(memory=" ".join(f'"{one}"' for one in brief.memories)) if brief.memories else "",
+            words["memory"].format(memory=" ".join(memories)) if brief.memories else "",
             words["facts"].format(facts=known) if known else "",
             words["done"].format(result=" ".join(brief.done).strip() or words["plain_done"]) if brief.done else "",
             words["refused"].format(result=" ".join(brief.refused).strip() or words["plain_refused"])
@@ -89,9 +101,35 @@ class PromptBuilder:
                 return index
         return self._first
 
-    def _past_line(self, exchange: Exchange) -> str:
+    def _opening(self) -> Values:
+        """The system text and the examples."""
+        character, words = self._agent.character, self._words
+        if not self._fixed or self._fixed[0] is not character:
+            name = character.name
+            parts = [
+                character.persona,
+                words["manner"].format(manner=character.manner) if character.manner else "",
+                words["private"].format(private=character.private) if character.private else "",
+            ]
+            system = words["system"].format(name=name, persona="\n".join(filter(None, parts)))
+            system += "" if character.improvises else words["grounded"]
+            stock = [(line.format(name=name), reply.format(name=name)) for line, reply in words["examples"]]
+            self._fixed = character, {"system": system, "examples": as_messages([*stock, *character.examples])}
+        return self._fixed[1]
+
+    def _noticed(self, events: list[str]) -> str:
+        return self._words["noticed"].format(events=" ".join(map(clipped, events))) if events else ""
+
+    def _past_line(self, exchange: Exchange, events: list[str]) -> str:
         results = " ".join(result for _, result in exchange.calls).strip()
-        return f"{exchange.heard}\n{self._words['done'].format(result=results)}" if results else exchange.heard
+        done = self._words["done"].format(result=results) if results else ""
+        return "\n".join(filter(None, [self._noticed(events), exchange.heard, done]))
+
+
+def clipped(text: str) -> str:
+    """On one line, and without the middle if it is long."""
+    half = _QUOTED_CHARACTERS // 2
+    return " ".join((text if len(text) <= _QUOTED_CHARACTERS else f"{text[:half]} … {text[-half:]}").split())
 
 
 def shown(prompt: Values) -> str:
@@ -107,7 +145,7 @@ def _options(session: str, hosted: bool, exact: bool, settings: tuple[tuple[str,
     return dataclasses.replace(usual, session=session, **dict(settings))
 
 
-def _messages(exchanges: Iterable[tuple[str, str]]) -> list[Message]:
+def as_messages(exchanges: Iterable[tuple[str, str]]) -> list[Message]:
     """Chat templates want turns to alternate, so a line that nobody asked for follows a pause."""
     return [
         {"role": role, "content": text or "…"}

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from engine_plugin.characters.agent import Agent, Snapshot, said
+from engine_plugin.characters.agent import Agent, Snapshot
+from engine_plugin.characters.memory import said
 from engine_plugin.core import mentions
 from engine_plugin.core.options import EmbedOptions
 from engine_plugin.inference.instance import Instance
@@ -15,7 +16,7 @@ LINE_CHARACTERS = 600
 """Only so much of the end of a line is searched for and judged."""
 
 _FACTS, _MEMORIES = 3, 2
-_LEAST_FACT, _LEAST_MEMORY = 0.2, 0.45
+_LEAST_FACT, _LEAST_GIST, _LEAST_MEMORY = 0.2, 0.3, 0.45
 _BEHIND_THE_BEST = 0.15
 _CONTEXT_WEIGHT, _NAME_WEIGHT, _NAME_FADES = 0.3, 0.2, 0.8
 _RANKED = 12
@@ -27,6 +28,8 @@ _FRESH_EXCHANGES = 4  # These are in the prompt anyway.
 class Recalled:
     facts: list[str] = field(default_factory=list)
     memories: list[str] = field(default_factory=list)
+    speakers: tuple[str, ...] = ()
+    """As in `Brief`."""
     nearness: tuple[float, ...] = ()
     """Of each offer to the line."""
     context: tuple[float, ...] = ()
@@ -35,9 +38,10 @@ class Recalled:
 
 async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, priority: int) -> Recalled:
     """A fact also gains by its likeness to the last exchanges, and by a name from them: "Is it far?" names nothing."""
-    groups = [agent.actions[offer.name].texts for offer in view.offers]
-    examples, memories = [text for group in groups for text in group], said(view.history[:-_FRESH_EXCHANGES])
-    if not (texts := [*examples, *view.facts, *memories]):
+    groups = [action.texts if (action := agent.actions.get(one.name)) else [one.name] for one in view.offers]
+    examples, old = [text for group in groups for text in group], view.history[:-_FRESH_EXCHANGES]
+    heard, replies = [one.heard for one in old if one.heard], [one.reply for one in old if one.reply]
+    if not (texts := [*examples, *view.facts, *heard, *replies, *view.gist]):
         return Recalled()
     queries = [line[-LINE_CHARACTERS:], *said(view.history[-_CONTEXT_EXCHANGES:])]
     inputs = {"queries": queries, "texts": texts}
@@ -56,9 +60,14 @@ async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, prior
         )
         fitness[index] += _NAME_WEIGHT * _NAME_FADES ** next(ages, np.inf)
     starts = np.cumsum([0, *map(len, groups)])[:-1]
+    gist = len(texts) - len(view.gist)
+    lines = _best([*heard, *replies], to_line[facts.stop : gist], _LEAST_MEMORY, _MEMORIES)
+    memories = {text: "player_said" if text in heard else "you_said" for text in lines}
+    memories |= dict.fromkeys(_best(view.gist, to_line[gist:], _LEAST_GIST, _MEMORIES), "it_happened")
     return Recalled(
         _best(view.facts, fitness, _LEAST_FACT, _FACTS),
-        _best(memories, to_line[facts.stop :], _LEAST_MEMORY, _MEMORIES),
+        list(memories),
+        tuple(memories.values()),
         *(
             tuple(np.maximum.reduceat(row[: facts.start], starts).tolist()) if groups else ()
             for row in (to_line, to_last)

@@ -1,26 +1,31 @@
 """A turn, from top to bottom."""
 
 import contextlib
+import dataclasses
 import enum
 import itertools
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, Protocol
 
 from engine_plugin.characters.agent import PendingCalls, Snapshot
+from engine_plugin.characters.triggers import OpenQuestion
+from engine_plugin.core import checks
 from engine_plugin.core.audio import Audio, AudioFile
 from engine_plugin.core.clip import Clip
 from engine_plugin.core.errors import Error
 from engine_plugin.core.events import Event
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.core.results import Cancellable
-from engine_plugin.core.situation import Exchange
+from engine_plugin.core.situation import LIKELY, Exchange
 from engine_plugin.turn.acting import ActionExecutor
+from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.context import NpcContext
-from engine_plugin.turn.draft import Draft, unprompted
+from engine_plugin.turn.draft import Decision, Draft, unprompted
 from engine_plugin.turn.handle import Turn
 from engine_plugin.turn.hearing import Transcription
 from engine_plugin.turn.output import Mark, ReplyOutput
 from engine_plugin.turn.tasks import CancelPoint, FrameTask, Inbox, Stopped
+from engine_plugin.turn.triggering import TriggerWatch
 from engine_plugin.turn.why import ActionCall
 
 
@@ -35,17 +40,34 @@ class Phase(enum.Enum):
     ENDED = enum.auto()
 
 
+class TurnOwner(Protocol):
+    """The queue of a character or a group."""
+
+    context: NpcContext
+
+    def hints(self) -> list[str]: ...
+
+    async def answerer(self, line: str, priority: int) -> NpcContext: ...
+
+    def assign(self, runner: "TurnRunner", context: NpcContext) -> None: ...
+
+    def emit(self, event: Event) -> None: ...
+
+    def on_end(self, runner: "TurnRunner", by_game: bool) -> None:
+        """With `by_game` the game has cancelled it, and may be outside a frame."""
+
+
 class TurnRunner:
     """The game's own code may cancel it at any point. All of its ways to end lead through `_end`."""
 
-    def __init__(
-        self,
-        context: NpcContext,
-        emit: Callable[[Event], None],
-        on_end: Callable[["TurnRunner", bool], None],
-        priority: int,
-    ) -> None:
-        """`on_end` is also told whether the turn was cancelled by the game, which may be outside a frame."""
+    def __init__(self, owner: TurnOwner, priority: int) -> None:
+        self.context = context = owner.context
+        """Of whoever answers, or in a group is expected to."""
+        self.number = 0
+        """Its place among the turns of its room."""
+        self.question: OpenQuestion | None = None
+        """The game's, if it is to ask one."""
+        self.remembered: Exchange | None = None
         self._waiters: list[Callable[[], object]] = []
         self.turn, self.priority, self.phase = Turn(self.cancel, self._waiters), priority, Phase.NEW
         self.error: Error | None = None
@@ -57,39 +79,44 @@ class TurnRunner:
         """Gets an item when the turns before this one are over."""
         self.then: Callable[[Turn], None] | None = None
         """Called after the "done" event."""
-        self._context, self._emit_event, self._on_end, self._layout = context, emit, on_end, context.layout
+        self._owner, self._layout = owner, context.layout
         self._task: FrameTask | None = None
         self._draft: Draft | None = None
         self._acting: ActionExecutor | None = None
         self._output: ReplyOutput | None = None
-        self._remembered: Exchange | None = None
+        self._triggers: TriggerWatch | None = None
+        self._answered = self._is_scripted = False
+        """The line has answered the game's question, and the game has then given the character its next words."""
         self._line = ""
         """The player's line as the model got it, which is what the history keeps."""
 
     async def answer(self, line: str | Transcription) -> None:
         if isinstance(line, Transcription):
             line = await self._hear(line)
-        output = await self._wait_for_turn()
+        await self._wait_for_turn()
         if line:
-            draft = self._draft_for(line, await self._view())
-            await self._reply(draft, output, from_player=True)
+            self._take(await self._owner.answerer(line, self.priority))
+            self._owner.assign(self, self.context)
+            await CancelPoint()
+            output = self._new_output()
+            await self._reply(self._draft_for(line, await self._view()), output, from_player=True)
 
     async def remark(self, cue: str, said: str) -> None:
         """Answer `cue`, which is not the player's and so can ask for no action, without repeating `said`."""
-        output = await self._wait_for_turn()
-        view = unprompted(await self._view(), said)
-        self._draft = Draft(self._context, self._layout, cue, view, self.priority, from_player=False)
+        await self._wait_for_turn()
+        output, view = self._new_output(), unprompted(await self._view(), said)
+        self._draft = Draft(self.context, self._layout, cue, view, self.priority, from_player=False)
         await self._reply(self._draft, output, from_player=False)
 
     async def say(self, text: str) -> None:
-        output = await self._wait_for_turn()
-        self.phase = Phase.SPEAKING
+        await self._wait_for_turn()
+        self.phase, output = Phase.SPEAKING, self._new_output()
         output.feed(text, whole=True)
         await output.finish()
 
     async def play(self, recording: Audio | AudioFile, text: str) -> None:
-        output = await self._wait_for_turn()
-        self.phase = Phase.SPEAKING
+        await self._wait_for_turn()
+        self.phase, output = Phase.SPEAKING, self._new_output()
         output.play(recording, text)
         await output.finish()
 
@@ -113,11 +140,13 @@ class TurnRunner:
 
     async def _work_ahead(self, text: str, before: list[str], *, paused: bool) -> None:
         """Use the time while the key is still down. None of this is shown unless the line stands."""
-        context = self._context
+        context = self.context
         if not (context.drafts and self.is_next and context.warmer.is_free and not self._layout.metered):
             return
         if paused and text:
-            self._draft_for(text, await self._view())
+            self._take(await self._owner.answerer(text, self.priority))
+            if self.context.drafts and not self._layout.metered:
+                self._draft_for(text, await self._view())
             return
         self._drop_draft()
         # Words that two guesses in a row agree on seldom change again.
@@ -125,12 +154,11 @@ class TurnRunner:
         if (stable := " ".join(word for word, _ in agreed)) and self._layout.plain_prompt:
             context.warmer.prepare(stable)
 
-    async def _wait_for_turn(self) -> ReplyOutput:
+    async def _wait_for_turn(self) -> None:
         self.phase = Phase.WAITING
         await self.go
         self.phase = Phase.THINKING
-        self._output = ReplyOutput(self._context, self._layout, self, self.priority)
-        return self._output
+        self.context.agent.world.begin_play()
 
     async def _reply(self, draft: Draft, output: ReplyOutput, *, from_player: bool) -> None:
         thought = await draft.thought
@@ -139,14 +167,12 @@ class TurnRunner:
         if not brief.line:
             return
         if from_player:
-            self.phase, self._line = Phase.ACTING, thought.line
-            self._context.agent.wait_for(PendingCalls())  # This line is the answer, however its turn ends.
-            self._acting = ActionExecutor(
-                self._context.agent, self._context.services.callbacks, draft.why, self._announce
-            )
-            brief = await self._acting.act(thought.proposals, draft.view.pending, brief)
-        self.phase, writing = Phase.SPEAKING, draft.write(brief)
-        while (piece := await writing.pieces) is not None:
+            brief = await self._act(draft, thought)
+        self.phase, writing = Phase.SPEAKING, None if self._is_scripted else draft.write(brief)
+        if from_player and self.context.agent.triggers:
+            self._triggers = TriggerWatch(self.context, self._line, draft.why)
+            self._triggers.start(self.priority - 1)  # Behind the reply.
+        while writing and (piece := await writing.pieces) is not None:
             if isinstance(piece, Mark):
                 output.mark(piece)
             else:
@@ -154,9 +180,45 @@ class TurnRunner:
                 output.feed(piece, whole=writing.is_checked)
             await CancelPoint()
         await output.finish()
+        if self._triggers:
+            await self._triggers.finished
+
+    async def _act(self, draft: Draft, thought: Decision) -> Brief:
+        """Run the game's functions that the line calls for. Returns what the reply then has to say."""
+        agent, brief, result = self.context.agent, thought.brief, ""
+        self.phase, self._line = Phase.ACTING, thought.line
+        agent.wait_for(PendingCalls())  # This line is the answer, however its turn ends.
+        if (question := agent.question) and question is draft.view.question:
+            agent.question, draft.why.answer = None, thought.choice
+            self._answered, turns = thought.choice is not None, self.context.turns
+            result = self._settle(question, thought.choice)
+            self._is_scripted = self._answered and self.context.turns > turns
+            await CancelPoint()
+        self._acting = ActionExecutor(agent, self.context.services.callbacks, draft.why, self._announce)
+        brief = await self._acting.act(thought.proposals, draft.view.pending, brief)
+        if self._acting.ran or question:
+            done = (result,) if result and self._answered else brief.done
+            brief = dataclasses.replace(brief, state=agent.read_state(call=True), done=done)
+            draft.why.state = dict(brief.state)
+            await CancelPoint()
+        return brief
+
+    def _settle(self, question: OpenQuestion, choice: str | None) -> str:
+        value, callbacks = None if choice is None else question.choices[choice], self.context.services.callbacks
+        result = callbacks.call(question.on_answer, value) if question.on_answer else None
+        self.emit("answer", choice or "", name=question.text)
+        return checks.text("", result) if isinstance(result, str) else ""
+
+    def _take(self, context: NpcContext) -> None:
+        if context is not self.context:
+            self.context, self._layout = context, context.layout
+
+    def _new_output(self) -> ReplyOutput:
+        self._output = ReplyOutput(self.context, self._layout, self, self.priority)
+        return self._output
 
     async def _view(self) -> Snapshot:
-        view = self._context.agent.view()
+        view = self.context.agent.view()
         await CancelPoint()
         return view
 
@@ -167,7 +229,24 @@ class TurnRunner:
     @property
     def committed(self) -> bool:
         """Whether something of the answer has reached the player or the game."""
-        return bool(self.turn.reply or (self._acting and self._acting.ran))
+        return bool(self.turn.reply) or self._has_acted
+
+    @property
+    def _has_acted(self) -> bool:
+        triggered = any(odds >= LIKELY for odds in self.turn.why.triggers.values())
+        return self._answered or triggered or bool(self._acting and self._acting.ran)
+
+    @property
+    def exchange(self) -> Exchange:
+        """So far."""
+        calls = tuple((proposal, call.result) for proposal, call in self._acting.ran) if self._acting else ()
+        return Exchange(self._line, self.turn.reply, calls)
+
+    @property
+    def pending(self) -> PendingCalls:
+        """Calls only wait for an answer if the player has got their question."""
+        asked = self._output and self._output.has_asked(self.turn.reply)
+        return self._acting.pending if self._acting and asked else PendingCalls()
 
     def start(self, steps: Callable[[], Coroutine[Any, Any, None]]) -> None:
         """From the next frame on, as the game may be outside one."""
@@ -177,18 +256,17 @@ class TurnRunner:
             self._end()
 
         self._task = FrameTask(whole(), self.on_failure)
-        self._context.services.callbacks.post(self._task.resume)
+        self.context.services.callbacks.post(self._task.resume)
 
     def new_hearing(self) -> Transcription:
-        agent = self._context.agent
-        self._layout = self._context.layout  # Hands-free, this turn was made long before the player spoke.
-        self.hearing = Transcription(
-            self._layout, self, AsrOptions(language=agent.language.code, hotwords=agent.hints())
-        )
+        self.context = self._owner.context
+        self._layout = self.context.layout  # Hands-free, this turn was made long before the player spoke.
+        options = AsrOptions(language=self.context.agent.language.code, hotwords=f"{', '.join(self._owner.hints())}.")
+        self.hearing = Transcription(self._layout, self, options)
         return self.hearing
 
     def release(self, *, by_key: bool = True) -> None:
-        self.started = self._context.services.now()
+        self.started = self.context.services.now()
         if self.hearing:
             self.hearing.release(by_key=by_key)
 
@@ -222,9 +300,9 @@ class TurnRunner:
         self.emit("speech", "".join(word.text for word in clip.words), audio=clip.audio, visemes=tuple(clip.visemes))
 
     def _draft_for(self, line: str, view: Snapshot) -> Draft:
-        if not self._draft or (self._draft.heard, self._draft.view) != (line, view):
+        if not self._draft or (self._draft.context, self._draft.heard, self._draft.view) != (self.context, line, view):
             self._drop_draft()
-            self._draft = Draft(self._context, self._layout, line, view, self.priority, from_player=True)
+            self._draft = Draft(self.context, self._layout, line, view, self.priority, from_player=True)
             if self.ended:  # By a stage of the game's that ran at once.
                 self._draft.cancel()
         return self._draft
@@ -235,38 +313,41 @@ class TurnRunner:
             self._draft = None
 
     def _announce(self, call: ActionCall) -> None:
-        history = self._context.agent.history
-        if history and history[-1] is self._remembered:  # The action ended its own turn, before it had a result.
-            history[-1] = self._exchange()
+        history = self.context.agent.history
+        if history and history[-1] is self.remembered:  # The action ended its own turn, before it had a result.
+            history[-1] = self.remembered = self.exchange
         self.emit("action", call.result, name=call.name, arguments=call.arguments, refused=call.refused)
 
     def emit(self, kind: str, text: str, **fields: Any) -> None:
         self.wake()
-        self._emit_event(Event(kind, text, turn=self.turn, **fields))
+        self._owner.emit(Event(kind, text, turn=self.turn, **fields))
 
     def _mark(self, name: str, at: float | None = None) -> None:
-        self.turn.timings.setdefault(name, ((at or self._context.services.now()) - self.started) * 1000)
+        self.turn.timings.setdefault(name, ((at or self.context.services.now()) - self.started) * 1000)
 
     def _end(self, *, by_game: bool = False) -> None:
         if self.ended:
             return
         self.phase = Phase.ENDED
-        parts: tuple[Cancellable | None, ...] = self._task, self.hearing, self._draft, self._output
+        parts: tuple[Cancellable | None, ...] = self._task, self.hearing, self._draft, self._output, self._triggers
         for part in filter(None, parts):
             part.cancel()
-        if self.committed and (not self.error or (self._acting and self._acting.ran)):
+        if self.committed and (not self.error or self._has_acted):
             self._remember()
-        self._on_end(self, by_game)
+        if self.question:
+            self._pose(self.question)
+        self._owner.on_end(self, by_game)
 
     def _remember(self) -> None:
-        """A question only waits for its answer if the player got it, and nothing was said after it."""
-        context, writing = self._context, self._draft and self._draft.writing
+        context, writing = self.context, self._draft and self._draft.writing
         context.prompts.forget(writing.forgotten if writing else 0)
-        self._remembered = self._exchange()
-        context.agent.remember(self._remembered)
-        asked = self._output and self._output.has_asked(self.turn.reply)
-        context.agent.wait_for(self._acting.pending if self._acting and asked else PendingCalls())
+        self.remembered = self.exchange
+        context.agent.memory.remember(self.remembered)
+        context.agent.wait_for(self.pending)
 
-    def _exchange(self) -> Exchange:
-        calls = tuple((proposal, call.result) for proposal, call in self._acting.ran) if self._acting else ()
-        return Exchange(self._line, self.turn.reply, calls)
+    def _pose(self, question: OpenQuestion) -> None:
+        """It replaces any that was open. If the player got none of it, it is over itself."""
+        agent = self.context.agent
+        agent.question, over = (question, agent.question) if self.remembered else (agent.question, question)
+        if over:
+            self.context.services.callbacks.post(self._settle, over, None)

@@ -13,6 +13,7 @@ from engine_plugin.turn.prefetch import EmbeddingPrefetcher
 
 TURN_PRIORITY = 10
 REMARK_PRIORITY = -5
+IDLE_PRIORITY = -20
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,8 @@ def example(agent: Agent, situation: Situation) -> Proposal | None:
     """The call for a line that is one of an action's own examples. It is in doubt if an argument takes any judging."""
     line, heard = situation.line, tuple(mentions.words(situation.line))
     for offer in situation.offers:
-        if (marked := agent.actions[offer.name].examples.match(line, heard)) is None:
+        action = agent.actions.get(offer.name)  # The game may have deleted it since.
+        if not action or (marked := action.examples.match(line, heard)) is None:
             continue
         if (arguments := mentions.plain_arguments(offer, line, agent.language)) is None:
             return None

@@ -2,14 +2,16 @@
 
 import dataclasses
 
-from engine_plugin.characters.agent import RECALLED_EXCHANGES, Agent
+from engine_plugin.characters.agent import Agent
+from engine_plugin.characters.memory import RECALLED
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Result, State, Values
-from engine_plugin.core.situation import Situation
+from engine_plugin.core.situation import Quiz, QuizKind, Situation
 from engine_plugin.graph.stages import Stage
 from engine_plugin.inference.instance import runner_of
 from engine_plugin.inference.job_table import JobRequest
 from engine_plugin.turn import shortlist
+from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.prefetch import PREPARE_PRIORITY
 from engine_plugin.turn.prompt import PromptBuilder
 from engine_plugin.turn.services import Services
@@ -21,12 +23,12 @@ class CacheWarmer:
     def __init__(self, services: Services, agent: Agent, prompts: PromptBuilder) -> None:
         self._services, self._agent, self._prompts = services, agent, prompts
         self._jobs: list[JobRequest] = []
-        self._begun = self._reported = self._stale = False
+        self._begun = self._reported = self._stale = self._closed = False
 
     @property
     def is_free(self) -> bool:
         """False if a model is closed or failed to load. Only a real turn should make it try again."""
-        return runner_of(self._services.gpt).usable and runner_of(self._services.embed).usable
+        return not self._closed and runner_of(self._services.gpt).usable and runner_of(self._services.embed).usable
 
     @property
     def warm(self) -> bool:
@@ -41,8 +43,8 @@ class CacheWarmer:
         if self.warm:
             self._jobs = self.prepare()
 
-    def on_action(self) -> None:
-        """Actions are added one after another, so they are read together."""
+    def on_change(self) -> None:
+        """Actions and traits are set one after another, so they are read together."""
         if self._begun and not self._stale:
             self._stale = True
             self._services.callbacks.post(self._catch_up)
@@ -58,11 +60,28 @@ class CacheWarmer:
         agent = self._agent
         offers = tuple(action.offer for action in agent.actions.values() if action.offered)
         judges = shortlist.is_steady(offers)
-        jobs = [] if words and judges else [self._open(self._prompts.inputs(words), self._prompts.options())]
+        jobs = self.read_lessons("conditions") if agent.triggers and not words else []
+        if not (words and judges):
+            text = self._prompts.text(Brief(words, state=agent.read_state(call=False)))
+            jobs.append(self._open(self._prompts.inputs(text), self._prompts.options()))
         if judges:
-            situation = Situation(agent.language.code, offers, tuple(agent.history[-RECALLED_EXCHANGES:]), words)
+            situation = Situation(agent.language.code, offers, tuple(agent.history[-RECALLED:]), words)
             jobs.append(self._open({"text": "", "situation": shortlist.narrowed(situation)}, self._prompts.judging))
         return jobs
+
+    def read_lessons(self, kind: QuizKind) -> list[JobRequest]:
+        """Get the model ready for that kind of quiz."""
+        if not self.is_free or isinstance(self._services.gpt, Stage):
+            return []
+        return [self._open({"text": "", "situation": Quiz(kind, "", ())}, self._prompts.quizzing)]
+
+    def close(self) -> None:
+        """Free its part of the KV cache."""
+        if self.is_free and not isinstance(self._services.gpt, Stage):
+            for job in self._jobs:
+                job.cancel()
+            self._open({"text": "", "forget": self._prompts.sessions}, self._prompts.options())
+        self._closed, self._agent.on_new = True, lambda _: None
 
     def _catch_up(self) -> None:
         if self._stale:

@@ -55,29 +55,35 @@ class Why:
 
     facts: list[str] = field(default_factory=list)
     """The facts and memories that the model was given."""
+    state: dict[str, str] = field(default_factory=dict)
+    """The state values that it was shown."""
     actions: list[str] = field(default_factory=list)
     """The names of those that were offered."""
     calls: list[ActionCall] = field(default_factory=list)
     """An `ActionCall` for each call that was considered. The likeliest is listed even if it was too unlikely."""
+    triggers: dict[str, float] = field(default_factory=dict)
+    """The odds of each trigger, by name, once they have been judged. One with 0.5 or more has run."""
+    answer: str | None = None
+    """The choice that the line made, if `npc.ask` was waiting for one."""
     asked: bool = False
     """The reply asks before acting."""
     prompt: str = ""
-    """What the reply was written from. It holds the persona and any freed secret, so keep it from players."""
+    """What the reply was written from. It holds the persona, `private` and any freed secret, so hide it."""
     dropped: list[Dropped] = field(default_factory=list)
     """The sentences that the player did not get."""
 
+    def lines(self) -> list[str]:
+        """All but the prompt, as short lines for a debug display."""
+        return [
+            *(f"Knew: {fact}" for fact in self.facts),
+            *([f"State: {'; '.join(f'{key} = {one}' for key, one in self.state.items())}"] if self.state else []),
+            *([f"Offered: {', '.join(self.actions)}"] if self.actions else []),
+            *(f"Call: {call}" for call in self.calls),
+            *(f"Trigger: {name}, {odds:.0%} sure" for name, odds in self.triggers.items()),
+            *([f"Answer: {self.answer}"] if self.answer is not None else []),
+            *(["Asked before acting."] if self.asked else []),
+            *(f"Dropped: {one}" for one in self.dropped),
+        ] or ["It had no facts, state or actions to go by."]
+
     def __str__(self) -> str:
-        parts: dict[str, list[Any]] = {
-            "Facts": self.facts,
-            "Actions offered": [", ".join(self.actions)] if self.actions else [],
-            "Calls": self.calls,
-            "Asked first": ["yes" if self.asked else "no"],
-            "Dropped": self.dropped,
-            "Prompt": self.prompt.splitlines(),
-        }
-        lines = (f"{title}:\n{textwrap.indent(_lines(items), '  ')}" for title, items in parts.items())
-        return "\n".join(lines)
-
-
-def _lines(items: list[Any]) -> str:
-    return "\n".join(map(str, items)) or "none"
+        return "\n".join([*self.lines(), *(["Prompt:", textwrap.indent(self.prompt, "  ")] if self.prompt else [])])

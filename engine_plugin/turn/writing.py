@@ -1,7 +1,6 @@
 """Has a reply written, and lets through what passes the checks. It has no side effects, so it may run ahead."""
 
 import dataclasses
-from collections.abc import Callable
 
 from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.core.errors import InputError
@@ -16,7 +15,13 @@ from engine_plugin.turn.speech_filter import SpeechFilter
 from engine_plugin.turn.tasks import AwaitableJob, FrameTask, Inbox
 from engine_plugin.turn.why import Dropped, Why
 
-Review = Callable[[str], DropReason | None]
+_NOTES = {
+    DropReason.CLAIM: "cannot",
+    DropReason.CONSENT: "cannot",
+    DropReason.PRIVATE: "deny",
+    DropReason.REPEAT: "anew",
+}
+"""The name of the prompt that tells the model what was wrong."""
 
 
 class ReplyWriter:
@@ -46,7 +51,8 @@ class ReplyWriter:
         """If the first sentence fails, the model is told why and tries once more. Then come set words."""
         fault = await self._attempt(brief)
         if fault and not self._any:
-            note = "cannot" if fault in (DropReason.CLAIM, DropReason.CONSENT) and brief.from_player else "unknown"
+            note = _NOTES.get(fault, "unknown")
+            note = "unknown" if note == "cannot" and not brief.from_player else note
             fault = fault if brief.done else await self._attempt(brief, self._words[note])
             if fault and not self._any and brief.from_player:
                 self._say(self._set_words(brief, note))
@@ -59,7 +65,7 @@ class ReplyWriter:
     async def _attempt(self, brief: Brief, note: str = "", question: Question | None = None) -> DropReason | None:
         """Returns what stopped it, if anything did."""
         context, opening = self._context, question.opening if question and self.is_checked else ""
-        text = context.prompts.text(Brief(brief.line) if question else brief, note)
+        text = context.prompts.text(Brief(brief.line, state=brief.state) if question else brief, note)
         given = context.prompts.inputs(text, opening)
         options = context.prompts.options(
             exact=bool(question or brief.facts or brief.found or brief.done or brief.refused)
@@ -103,7 +109,7 @@ class ReplyWriter:
                     self._why.dropped.append(Dropped(sentence.strip(), fault.value))
                 else:
                     self._say(sentence)
-                if question or fault not in (None, DropReason.CONSENT):
+                if question or fault not in (None, DropReason.CONSENT, DropReason.REPEAT):
                     return fault
         return DropReason.NO_QUESTION if question else fault or (None if self._any else DropReason.SILENT)
 
@@ -123,7 +129,9 @@ class ReplyWriter:
             words["plain_refused"] * bool(refuses),
             *brief.refused,
         ]
-        return " ".join(filter(None, said)) or str(words["plain_unknown"])
+        shrugs, history = words["plain_unknown"], self._context.agent.history
+        last = [one.reply for one in history[1 - len(shrugs) :]]
+        return " ".join(filter(None, said)) or str(next(one for one in shrugs if one not in last))
 
 
 class _ReplyStream:

@@ -23,12 +23,11 @@ from engine_plugin.backends import onnx_slots
 from engine_plugin.backends.cloud.faults import RequestFailure
 from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.backends.llama import schema, session_file
-from engine_plugin.characters import saves
 from engine_plugin.characters.character import read_character
-from engine_plugin.characters.facts import Facts
+from engine_plugin.characters.facts import Facts, FactStore
+from engine_plugin.cli.scenarios.file import read_scenario
 from engine_plugin.core.audio import AudioFile
 from engine_plugin.core.clauses import MAX_SENTENCE, SentenceSplitter
-from engine_plugin.core.situation import Exchange, Proposal
 from engine_plugin.models import manifest, nvigi
 from engine_plugin.models.card import read_card
 from engine_plugin.profiler import recording, text
@@ -99,7 +98,7 @@ def character(file):
 
 
 def lore(file):
-    (facts := Facts()).read(file)
+    (facts := Facts(FactStore(bool, lambda _: None))).read(file)
     assert all(fact == fact.strip() != "" for fact in facts)
 
 
@@ -112,9 +111,16 @@ def parsed(file):
 
 
 def save(file):
-    exchanges, changes = saves.read_character(parsed(file), "Brom")
-    (facts := Facts({"Old.": "Old."})).load(changes)
-    json.dumps(saves.character("Brom", exchanges, facts.save()), ensure_ascii=False).encode()
+    with ScriptedEngine() as ai:
+        brom = ai.npc("Brom", "A smith.", ["Old."])
+        brom.action("wave", name="wave")(lambda n=1: None)
+        ai.load(parsed(file))
+        json.dumps(ai.save(), ensure_ascii=False).encode()
+        assert ai.finish(brom.tell("Yes.")).error is None
+
+
+def scenario(file):
+    read_scenario(file)
 
 
 def chat(file):
@@ -156,14 +162,8 @@ FILES = {
     ),
     character: ("a.toml", f'voice = "a.onnx"\nspeed = 1.0\nimprovises = true\nlanguage = "en"\n{FILE}'),
     lore: ("a.md", LORE),
-    save: (
-        "a.json",
-        saves.character(
-            "Brom",
-            [Exchange("Hi.", "Aye.", ((Proposal("wave", {"n": 2}), "Waved."),))],
-            {"format": 1, "set": {"a": "B."}, "removed": ["C"]},
-        ),
-    ),
+    save: ("a.json", json.loads((ROOT / "tests" / "helpers" / "saved_game.json").read_bytes())),
+    scenario: ("a.toml", (ROOT / "examples" / "detective" / "scenario.toml").read_text("utf-8")),
     chat: ("a.json", {"format": 1, "system": "Be brief.", "history": HISTORY, "dropped": 0}),
     json_schema: ("a.json", SHAPE),
     profile: ("a.json", stored([10, 30], turns=[TURN])),

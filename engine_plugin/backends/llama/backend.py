@@ -19,6 +19,7 @@ from engine_plugin.backends.llama.slicer import Slicer
 from engine_plugin.backends.llama.writing import TokenGenerator
 from engine_plugin.core.errors import InputError, ModelError, UnsupportedError
 from engine_plugin.core.options import GptOptions, GptSettings, lora_adapters
+from engine_plugin.core.situation import Quiz
 from engine_plugin.core.slots import Message
 from engine_plugin.core.tools import Tool, callable_tools, has_calls
 from engine_plugin.system.openmp import OpenMpTeam
@@ -60,6 +61,9 @@ class LlamaBackend:
         self._newest[options.session] = max(task.number, self._newest.pop(options.session, 0))
         if len(self._newest) > _SESSIONS_TRACKED:
             del self._newest[next(iter(self._newest))]
+        if "forget" in task.inputs:
+            self._context.forget(task.inputs["forget"], "\0lessons")  # The judge's is the last, and begins with them.
+            return {"text": "", "tokens": 0}
         if "situation" in task.inputs:
             return (yield from self._decide(task))
         calling, prompt = self._calling(task), self._prompt(task, task.inputs["text"])
@@ -91,6 +95,8 @@ class LlamaBackend:
         if not task.options.max_tokens:
             yield from self._judge.read(situation, feed)
             return {"text": "", "tokens": 0}
+        if isinstance(situation, Quiz):
+            return {"text": "", "tokens": 0, "odds": (yield from self._judge.weigh(situation, feed))}
         return {"text": "", "tokens": 0, "proposals": (yield from self._judge.decide(situation, feed))}
 
     @contextlib.contextmanager

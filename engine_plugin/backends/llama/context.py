@@ -99,6 +99,14 @@ class LlamaContext:
             if common_prefix(held, tokens) >= _WORTH_SHIFTING:
                 self._fill(list(held), state)
 
+    def forget(self, sessions: Sequence[str], spare: str) -> None:
+        """The last of them is kept as `spare`, in place of the one before, for others to `borrow` from."""
+        if self._session in sessions:
+            self._swap("")
+        *_, last = (self._parked.pop(session, None) for session in sessions)
+        if last:
+            self._parked[spare] = last
+
     def run(self, task: Task, tokens: Sequence[int], kind: str, *, predict: bool) -> Any:
         """Append `tokens`. With `predict`, returns logits that last until the next call."""
         lib.llama_batch_ext_clear(self._batch)

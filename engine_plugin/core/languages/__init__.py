@@ -25,6 +25,7 @@ LANGUAGES = {
 # fmt: on
 _NEVER = "(?!)"
 _DIGITS = re.compile(r"\d++(?:,\d{3}(?!\d))*+(?:\.\d++)?")
+_LETTERS = re.compile(r"[^\W\d_]+")
 _ORDINAL = re.compile(r"\b[12](?:st|nd)\b")
 
 
@@ -37,7 +38,7 @@ class Language:
 
         own, english = _read(code), _read("en")
         self.code = code
-        self.prompt: dict[str, Any] = english["prompt"] | {"examples": []} | own.get("prompt", {})
+        self.prompt: dict[str, Any] = english["prompt"] | {"examples": [], "note_examples": []} | own.get("prompt", {})
         if not own:
             self.prompt["system"] += f" Always answer in {LANGUAGES[code]}."
         self.articles = frozenset(own.get("articles", "").split())
@@ -51,6 +52,9 @@ class Language:
         """How a reply says that something is done, will be done, and will not be."""
         self.consent, self.machine = pattern("consent"), pattern("machine")
         """How a reply begins by granting a request, and how a model speaks of itself."""
+        self.admission, self.negation, self.own_deed = pattern("admission"), pattern("negation"), pattern("own_deed")
+        """How a reply begins by owning up, how it denies, and how it says "I did so", with the group "verb"."""
+        self._small_words = frozenset(own.get("small_words", "").split())
         self.role = pattern("role") if own else re.compile(r"[^.,;:!?]*")
         """The words at the start of a persona that say what the character is, which anyone can see."""
         self.stem: Callable[[str], str] = Stemmer.Stemmer(own["stemmer"]).stemWord if own else str
@@ -59,6 +63,15 @@ class Language:
         self._amount = re.compile(rf"(?:\b(\d{{1,9}}) )?\b({'|'.join(self._amounts) or _NEVER})\b")
         self._minus = re.compile(rf"\b(?:{own.get('minus', _NEVER)}) (?=\d)")
         self._percent = re.compile(rf"(?<=\d) ?(?:{own.get('percent', _NEVER)})\b")
+
+    def telling(self, text: str) -> set[str]:
+        """The stems of the words that carry its subject."""
+        shortest = 3 if self._small_words else 4
+        return {
+            self.stem(one)
+            for one in _LETTERS.findall(text.casefold())
+            if len(one) >= shortest and one not in self._small_words
+        }
 
     def with_digits(self, text: str) -> str:
         """In lower case, with "minus five" as "-5" and "two dozen" as "24"."""

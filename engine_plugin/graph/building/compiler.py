@@ -91,7 +91,7 @@ class Compiler:
         return [_LOOPS[node.kind](name, needs, bodies, node.detail)]
 
 
-def _needs(group: fusion.Group) -> list[Node]:
+def _needs(group: fusion.FusedNodes) -> list[Node]:
     """Constants go along with the program, once."""
     outside = (one for node in group.members for one in node.arguments if one not in group.members)
     return list(dict.fromkeys(one for one in outside if one.kind != "constant"))

@@ -69,12 +69,12 @@ def nodes_of(body: Body) -> list[Node]:
 
 
 @dataclass(eq=False)
-class Group:
+class FusedNodes:
     site: str
     members: dict[Node, None] = field(default_factory=dict)
 
 
-def fuse(body: Body, home: str, default: str | None) -> list[Group]:
+def fuse(body: Body, home: str, default: str | None) -> list[FusedNodes]:
     """The groups of nodes that leave `home`.
 
     Nodes of one site form a group if they wait for the same nodes elsewhere, and are needed under the same
@@ -90,8 +90,8 @@ def fuse(body: Body, home: str, default: str | None) -> list[Group]:
     bits = {node: 1 << number for number, node in enumerate(node for node in nodes if sites[node])}
     own = {site: sum(bit for node, bit in bits.items() if sites[node] == site) for site in set(sites.values())}
     before: dict[Node, int] = {}
-    groups: dict[Hashable, Group] = {}
-    group_of: dict[Node, Group] = {}
+    groups: dict[Hashable, FusedNodes] = {}
+    group_of: dict[Node, FusedNodes] = {}
     for node in nodes:
         earlier = (before.get(argument, 0) | bits.get(argument, 0) for argument in node.arguments)
         before[node] = functools.reduce(operator.or_, earlier, 0)
@@ -103,7 +103,7 @@ def fuse(body: Body, home: str, default: str | None) -> list[Group]:
             near = [group_of[argument] for argument in node.arguments if argument in group_of]
             site = next((group.site for group in near if groups.get(key(group.site)) is group), None)
         if site and site != home:
-            group_of[node] = groups.setdefault(key(site), Group(site))
+            group_of[node] = groups.setdefault(key(site), FusedNodes(site))
             group_of[node].members[node] = None
     for node in reversed(nodes):
         # What only adds a value from outside to a finished result can stay here, and that value need not travel.
@@ -113,7 +113,7 @@ def fuse(body: Body, home: str, default: str | None) -> list[Group]:
             del members[node], group_of[node]
     # The game's thread is not to compute what merely could run anywhere.
     strays = [node for node in nodes if not sites[node] and node not in group_of and not _only_arranges(node)]
-    return [*groups.values(), *(Group(THREAD, {node: None}) for node in strays if home == GAME)]
+    return [*groups.values(), *(FusedNodes(THREAD, {node: None}) for node in strays if home == GAME)]
 
 
 def _conditions(nodes: list[Node], result: Node) -> tuple[dict[Node, frozenset[Hashable]], dict[Node, list[Node]]]:

@@ -50,7 +50,7 @@ def test_a_secret_reaches_no_model_until_its_condition_holds(ai, brom, prompts):
         ("What is the password?", "Marmalade", lambda: trusted.append(1)),
         ("Where is the treasure buried?", "Quillhaven", lambda: ai.flags.add("asked twice")),
     ):
-        assert secret not in told(ai, brom, line, prompts) + brom._agent.hints() + json.dumps(brom.save())
+        assert secret not in told(ai, brom, line, prompts) + str(brom._agent.hints()) + json.dumps(brom.save())
         free()
         assert secret in told(ai, brom, line, prompts)
 

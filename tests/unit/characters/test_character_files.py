@@ -92,5 +92,7 @@ def test_a_file_from_the_first_release_gives_what_it_gave_then():
     """The JSON is what that release read from it. The keys of the facts are what its saves refer to."""
     character = read_character(STORED / "character-1.toml")
     fields = dataclasses.asdict(character) | {"knows": list(character.facts)}
+    fields["actions"] = {name: action.examples for name, action in character.actions.items()}
     del fields["lore"]
+    assert not any(fields.pop(name) for name in ("manner", "private", "state", "triggers"))
     assert json.loads(json.dumps(fields)) == json.loads((STORED / "character-1.json").read_bytes())

@@ -1,6 +1,6 @@
 import pytest
 
-from engine_plugin.characters.facts import Facts
+from engine_plugin.characters.facts import Facts, FactStore
 from engine_plugin.characters.lore import passages
 
 BRANN = "## Brann\n\nHe owes the guild money.\n\nThe guild is patient.\n"
@@ -31,8 +31,7 @@ def test_the_facts_are_what_a_reader_sees(source, facts):
 
 def test_a_fact_under_a_heading_is_still_known_by_its_own_words(tmp_path):
     (file := tmp_path / "brann.md").write_text(BRANN)
-    (facts := Facts()).read(file)
-    assert facts.save() == {"format": 1, "set": {}, "removed": []}
+    (facts := Facts(FactStore(bool, list))).read(file)
     facts.load({"format": 1, "set": {}, "removed": ["He owes the guild money."]})
     assert list(facts) == ["The guild is patient."]
 

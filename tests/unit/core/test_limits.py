@@ -12,7 +12,7 @@ from support import ROOT
 
 import engine_plugin as ep
 from engine_plugin.audio.signal import decode
-from engine_plugin.characters.facts import Facts
+from engine_plugin.characters.facts import Facts, FactStore
 from engine_plugin.characters.lore import passages
 from engine_plugin.core import checks, limits
 from engine_plugin.core.audio import AudioFile
@@ -70,7 +70,8 @@ def test_deep_nesting_is_refused():
 
 
 def test_too_many_facts_are_refused_and_the_others_kept():
-    facts = Facts({str(number): "A fact." for number in range(limits.FACTS.most)})
+    facts = Facts(store := FactStore(bool, list))
+    store.add_lore("", {str(number): "A fact." for number in range(limits.FACTS.most)})
     with refused(limits.FACTS):
         facts.add("One more.")
     assert len(facts) == limits.FACTS.most

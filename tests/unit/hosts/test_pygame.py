@@ -159,3 +159,31 @@ def test_wrapping_loses_no_letter_and_overfills_no_row(text, width):
     rows = wrap(text, lambda row: len(row) <= width)
     assert "".join(rows).replace(" ", "") == "".join(text.split())
     assert all(0 < len(row) <= width for row in rows)
+
+
+def key(code, text=None):
+    down = pygame.event.Event(pygame.KEYDOWN, key=code, unicode=text or "")
+    return [down, pygame.event.Event(pygame.TEXTINPUT, text=text)] if text else [down]
+
+
+def test_a_line_is_typed_shown_and_said_to_a_group(ai, brom):
+    group = ai.group([ai.npc("Edda", "A weaver."), brom])
+    typing, captions, repeat = hosts.TextInput(group, pygame.K_t), Captions(ai, [group]), pygame.key.get_repeat()
+    assert not any(map(typing.process_event, key(pygame.K_w, "w")))
+    events = [*key(pygame.K_t, "t"), *key(pygame.K_b, "Brom,"), *key(pygame.K_SPACE, " "), *key(0, "héx")]
+    assert all(map(typing.process_event, [*events, *key(pygame.K_BACKSPACE)]))
+    assert (typing.active, captions.now()[-1].text) == (True, "> Brom, hé_")
+    typing.process_event(*key(pygame.K_RETURN))
+    ai.finish(typing.turn)
+    assert [one.text for one in captions.now()] == ["You: Brom, hé", "Brom: I see."]
+    assert (typing.active, typing.text, pygame.key.get_repeat()) == (False, "", repeat)
+
+
+def test_a_line_that_is_always_open_leaves_other_keys_to_the_game_and_enter_to_an_input_method(brom):
+    typing = hosts.TextInput(brom, key=None)
+    composing = pygame.event.Event(pygame.TEXTEDITING, text="にほ")
+    events = [*key(pygame.K_F5), *key(pygame.K_RETURN), *key(0, "a"), composing, *key(pygame.K_RETURN)]
+    assert [typing.process_event(one) for one in events][:2] == [False, True]
+    assert (typing.text, typing.turn) == ("a", None)
+    typing.npc = None
+    assert not typing.process_event(*key(pygame.K_RETURN))

@@ -151,13 +151,13 @@ def test_a_failed_write_keeps_the_old_save(tmp_path, monkeypatch):
     ("old", "new", "reason"),
     [
         ("{", "", "not a usable save"),
-        ('"format": 1', '"format": 2', "format is 2"),
+        ('"format": 2', '"format": 3', "format is 3"),
         ('"x": 0', '"x": NaN', "finite"),
         ('"coins": 30', '"coins": "30"', "coins has the wrong type"),
         ('"coins": 30', '"coins": 0', "cannot reach"),
         ('"traded": false', '"traded": true', "cannot reach"),
         ('"items": []', '"items": [[]]', "must hold names"),
-        ('"characters": {}', '"characters": 3', "no characters"),
+        ('"ai": {}', '"ai": 3', "no characters"),
     ],
 )
 def test_a_damaged_save_is_refused_with_the_reason(tmp_path, old, new, reason):
@@ -213,4 +213,42 @@ def test_a_save_from_the_first_release_opens_whole(game, tmp_path):
     assert (game.notices.problem, game.world.quest.inventory) == ("", ["27 gold", "cider"])
     path.unlink()
     game.save()
-    assert json.loads(path.read_bytes()) == json.loads((STORED / "village-1.json").read_bytes())
+    old, new = (json.loads(one.read_bytes()) for one in (STORED / "village-1.json", path))
+    assert (new["player"], new["quest"]) == (old["player"], old["quest"])
+    assert all(
+        one["exchanges"] == new["ai"]["characters"][name]["exchanges"] for name, one in old["characters"].items()
+    )
+
+
+def run(game, seconds):
+    for _ in range(round(seconds * 60)):
+        game.ai.advance(1 / 60)
+        game.update(1 / 60)
+
+
+def test_speaking_with_no_one_near_says_where_to_go(game):
+    game.world.player.yaw += math.pi
+    game.talk.press()
+    assert game.notices.news == "No one can hear you from here. Walk up to Brom, behind you."
+
+
+def test_a_character_reacts_once_to_what_the_player_does(game):
+    game.world.head_for_gate()
+    walk(game.world, 5)
+    run(game, 3)
+    game.save()
+    game.load()
+    run(game, 3)
+    assert game.ai.npcs["Aldric"].save()["noticed"] == [[0, "The player rattled the locked gate."]]
+
+
+def test_two_are_together_at_the_inn_once_the_lantern_hangs(game):
+    game.world.restore(game.world.player, Quest(traded=True, lantern_hung=True))
+    game.world.approach("Mira")
+    assert game.world.free(game.world.player.x, game.world.player.z, gate_open=False)
+    run(game, 0.2)
+    game.talk.say("Brom, what does a sword cost?")
+    run(game, 2)
+    assert [text for text, _ in game.talk.dialogue()][1] == "Brom: A sword costs 40 gold."
+    assert "Knew: A sword costs 40 gold." in dict(game.talk.why())
+    assert "40 gold" in game.ai.npcs["Mira"].save()["noticed"][-1][1]

@@ -11,7 +11,11 @@ from typing import NamedTuple
 from engine_plugin.backends.llama.judge.picking import Asking, MultipleChoice
 from engine_plugin.backends.llama.judge.transcript import clipped
 
-LESSONS = {name: Path(__file__).with_name(f"{name}.txt").read_text("utf-8") for name in ("answers", "kinds")}
+FOR_ACTIONS = "answers", "kinds"
+LESSONS = {
+    name: Path(__file__).with_name(f"{name}.txt").read_text("utf-8")
+    for name in (*FOR_ACTIONS, "choices", "conditions", "addressees")
+}
 
 _CLEAR_YES = 0.7
 

@@ -6,12 +6,12 @@ from collections.abc import Callable, Generator
 from typing import Any
 
 from engine_plugin.backends.base import Pause
-from engine_plugin.backends.llama.judge import asides, transcript
+from engine_plugin.backends.llama.judge import asides, quizzes, transcript
 from engine_plugin.backends.llama.judge.calls import doubted
 from engine_plugin.backends.llama.judge.deciding import Judgement
-from engine_plugin.backends.llama.judge.picking import MultipleChoice, Pick, Picker
+from engine_plugin.backends.llama.judge.picking import Asking, MultipleChoice, Pick, Picker, T
 from engine_plugin.core.errors import InputError
-from engine_plugin.core.situation import Proposal, Situation
+from engine_plugin.core.situation import Proposal, Quiz, Situation
 
 Feed = Callable[[str, list[int], bool], tuple[bool, Any]]
 """A picker's, after the name of the aside whose cache it is to use."""
@@ -27,32 +27,39 @@ class Judge:
         """`start` comes before any text, and `size` is the context's."""
         self._tokenize, self._start, self._size = tokenize, start, size
         self._trusted = parameters >= _TRUSTED_PARAMETERS
-        self._unread = dict(asides.LESSONS)
+        self._read: set[str] = set()
         self._answers: dict[str, Pick] = {}
         """To asides, by their last lines. The same examples come up again and again."""
 
-    def read(self, situation: Situation, feed: Feed) -> Generator[Pause, None, None]:
-        text = f"{self._before(situation)} {transcript.clipped(situation.line)}".rstrip()
-        for name, lessons in list(self._unread.items()):
-            if len(self._tokenize(lessons)) < self._size:
-                yield from self._picker(feed, name).read(lessons)
-            self._unread.pop(name, None)
-        yield from self._picker(feed, "").read(text)
+    def read(self, situation: Situation | Quiz, feed: Feed) -> Generator[Pause, None, None]:
+        for name in [situation.kind] if isinstance(situation, Quiz) else asides.FOR_ACTIONS:
+            if name not in self._read and len(self._tokenize(asides.LESSONS[name])) < self._size:
+                yield from self._picker(feed, name).read(asides.LESSONS[name])
+            self._read.add(name)
+        if isinstance(situation, Situation):
+            text = f"{self._before(situation)} {transcript.clipped(situation.line)}".rstrip()
+            yield from self._picker(feed, "").read(text)
 
     def decide(self, situation: Situation, feed: Feed) -> Generator[Pause, None, list[Proposal]]:
-        asking = Judgement(situation, self._before(situation)).proposals()
+        proposals = yield from self._converse(Judgement(situation, self._before(situation)).proposals(), feed)
+        return [call if self._trusted or call.agreed else doubted(call) for call in proposals]
+
+    def weigh(self, quiz: Quiz, feed: Feed) -> Generator[Pause, None, list[float]]:
+        return (yield from self._converse(quizzes.odds(quiz), feed))
+
+    def _converse(self, asking: Asking[T], feed: Feed) -> Generator[Pause, None, T]:
         try:
             question = next(asking)
             while True:
                 question = asking.send((yield from self._answer(question, feed)))
         except StopIteration as stop:
-            proposals: list[Proposal] = stop.value
-        return [call if self._trusted or call.agreed else doubted(call) for call in proposals]
+            result: T = stop.value
+        return result
 
     def _answer(self, question: MultipleChoice, feed: Feed) -> Generator[Pause, None, Pick]:
         if not question.aside:
             return (yield from self._picker(feed, "").pick(question))
-        key = question.text.removeprefix(asides.LESSONS[question.aside])
+        key = question.aside + question.text.removeprefix(asides.LESSONS[question.aside])
         if key not in self._answers:
             self._check_room(question.text)
             pick = yield from self._picker(feed, question.aside).pick(question)
