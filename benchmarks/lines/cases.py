@@ -59,7 +59,11 @@ def part_of(key: str) -> str:
 
 
 def shuffled(cases: Iterable[Case]) -> list[Case]:
-    return sorted(cases, key=lambda case: zlib.crc32(f"order {case.line} {case.history}".encode()))
+    return sorted(cases, key=lambda case: order(f"{case.line} {case.history}"))
+
+
+def order(key: str) -> int:
+    return zlib.crc32(f"order {key}".encode())
 
 
 def compare(case: Case, calls: Sequence[Call]) -> tuple[bool, bool]:

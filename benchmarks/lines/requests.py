@@ -35,16 +35,16 @@ _RELATED = {"order", "text", "smart_home", "schedule_maintenance", "yes", "no", 
 
 
 def cases(folder: Path, part: str) -> Iterator[Case]:
-    for number, (line, intent) in enumerate(_lines(folder, part)):
+    for number, (line, intent) in enumerate(labelled(folder, part)):
         if intent not in _RELATED:
             yield Case(SMALL_TALK if intent in _SMALL_TALK else UNRELATED, (BARISTA, SMITH)[number % 2], line)
 
 
 def answers(folder: Path, part: str) -> dict[bool, list[str]]:
-    lines = _lines(folder, part)
+    lines = labelled(folder, part)
     return {yes: [line for line, intent in lines if intent == ("yes" if yes else "no")] for yes in (True, False)}
 
 
-def _lines(folder: Path, part: str) -> list[tuple[str, str]]:
+def labelled(folder: Path, part: str) -> list[tuple[str, str]]:
     sets = json.loads((folder / "requests.json").read_bytes())
     return [(line, intent) for lines in sets.values() for line, intent in lines if part_of(line) == part]

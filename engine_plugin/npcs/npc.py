@@ -18,6 +18,7 @@ from engine_plugin.characters.state import StateValues
 from engine_plugin.characters.triggers import OpenQuestion, Trigger, check_plain
 from engine_plugin.core import checks, limits
 from engine_plugin.core.errors import InputError
+from engine_plugin.core.situation import Quiz
 from engine_plugin.core.slots import Message, copy_audio
 from engine_plugin.npcs import saving
 from engine_plugin.npcs.action_table import ActionTable
@@ -276,7 +277,7 @@ class NPC(Addressee):
         runner = self._queue.add(self._queue.new(), lambda runner: runner.say(asked.text))
         runner.question = asked
         self._agent.keep(asked)
-        self._context.warmer.read_lessons("choices")
+        self._context.warmer.prepare_quiz(Quiz("choices", "", tuple(asked.choices)))
         return runner.turn
 
     def play(self, audio: AudioSource, text: str = "") -> Turn:

@@ -28,7 +28,7 @@ class SpeechFilter:
         self._closer = ""
         """What ends the aside that is being skipped."""
         self._last = ""
-        self._space = False
+        self._space = self._quoted = False
         self._sentence_start = True
 
     def feed(self, piece: str, *, last: bool = False) -> str:
@@ -63,6 +63,9 @@ class SpeechFilter:
             self._space = True
             self._sentence_start |= first == "\n"
             return 1, ""
+        if first in '"“”' and (self._quoted or not self._last):  # A model may put its whole reply in quotes.
+            self._quoted = not self._quoted
+            return 1, ""
         if self._sentence_start:
             lowered = text.lower()
             for label, own in self._labels.items():
@@ -72,7 +75,7 @@ class SpeechFilter:
             if not last and any(label.startswith(lowered) for label in self._labels):
                 return None
         if plain := _PLAIN.match(text):
-            word = plain[0]
+            word = re.split('["“”]', plain[0])[0] if self._quoted else plain[0]
             if self._sentence_start and first in "\"'”":
                 word = first
             return len(word), word

@@ -6,7 +6,7 @@ from engine_plugin.characters.agent import Agent
 from engine_plugin.characters.memory import RECALLED
 from engine_plugin.core.options import GptOptions
 from engine_plugin.core.results import Result, State, Values
-from engine_plugin.core.situation import Quiz, QuizKind, Situation
+from engine_plugin.core.situation import Quiz, Situation
 from engine_plugin.graph.stages import Stage
 from engine_plugin.inference.instance import runner_of
 from engine_plugin.inference.job_table import JobRequest
@@ -60,7 +60,8 @@ class CacheWarmer:
         agent = self._agent
         offers = tuple(action.offer for action in agent.actions.values() if action.offered)
         judges = shortlist.is_steady(offers)
-        jobs = self.read_lessons("conditions") if agent.triggers and not words else []
+        triggers = () if words else tuple(map(agent.description_of, agent.triggers.values()))
+        jobs = self.prepare_quiz(Quiz("conditions", "", triggers)) if triggers else []
         if not (words and judges):
             text = self._prompts.text(Brief(words, state=agent.read_state(call=False)))
             jobs.append(self._open(self._prompts.inputs(text), self._prompts.options()))
@@ -69,11 +70,10 @@ class CacheWarmer:
             jobs.append(self._open({"text": "", "situation": shortlist.narrowed(situation)}, self._prompts.judging))
         return jobs
 
-    def read_lessons(self, kind: QuizKind) -> list[JobRequest]:
-        """Get the model ready for that kind of quiz."""
+    def prepare_quiz(self, quiz: Quiz) -> list[JobRequest]:
         if not self.is_free or isinstance(self._services.gpt, Stage):
             return []
-        return [self._open({"text": "", "situation": Quiz(kind, "", ())}, self._prompts.quizzing)]
+        return [self._open({"text": "", "situation": quiz}, self._prompts.quizzing)]
 
     def close(self) -> None:
         """Free its part of the KV cache."""

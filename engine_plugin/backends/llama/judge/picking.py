@@ -9,6 +9,7 @@ import numpy as np
 from engine_plugin.backends.base import Pause
 from engine_plugin.backends.llama.prompt import common_prefix
 
+_FOLLOWED_TOKENS = 24
 _LEAST_LOGIT = -60.0  # So that no option has odds of exactly 0.
 
 
@@ -21,6 +22,15 @@ class MultipleChoice:
     """How likely each is before the model is asked. One with 0 is never picked."""
     aside: str = ""
     """If its text is not the transcript, the name of its own cache."""
+
+
+@dataclass(frozen=True)
+class Continuation:
+    """Asks only for the `probability` that `text` goes on with `rest`."""
+
+    text: str
+    rest: str
+    aside: str
 
 
 class Pick(NamedTuple):
@@ -37,7 +47,7 @@ Feed = Callable[[list[int], bool], tuple[bool, Any]]
 """Runs one batch toward some tokens. Returns whether they are all in and then, if asked to predict, the logits."""
 
 T = TypeVar("T")
-Asking = Generator[MultipleChoice, Pick, T]
+Asking = Generator[MultipleChoice | Continuation, Pick, T]
 """Puts questions to the model, and returns what follows from the answers."""
 
 
@@ -69,6 +79,14 @@ class Picker:
             share *= float(weighed[token] / sum(weighed.values()))
             shares = shares or [float(weighed.get(one[depth], 0) / sum(weighed.values())) for one in running.values()]
             running = {index: tokens for index, tokens in running.items() if tokens[depth] == token}
+
+    def follow(self, question: Continuation) -> Generator[Pause, None, Pick]:
+        tokens, probability = self._start + self._tokenize(question.text), 1.0
+        for token in self._tokenize(question.rest)[:_FOLLOWED_TOKENS]:
+            logits = yield from self._run(tokens, predict=True)
+            odds = np.exp(np.maximum(logits - logits.max(), _LEAST_LOGIT))
+            tokens, probability = [*tokens, token], probability * float(odds[token] / odds.sum())
+        return Pick(0, probability, 1.0, ())
 
     def read(self, text: str) -> Generator[Pause, None, None]:
         """Have `text` in the cache, but for its last token, which more words may change."""

@@ -9,7 +9,7 @@ from engine_plugin.backends.base import Pause
 from engine_plugin.backends.llama.judge import asides, quizzes, transcript
 from engine_plugin.backends.llama.judge.calls import doubted
 from engine_plugin.backends.llama.judge.deciding import Judgement
-from engine_plugin.backends.llama.judge.picking import Asking, MultipleChoice, Pick, Picker, T
+from engine_plugin.backends.llama.judge.picking import Asking, Continuation, MultipleChoice, Pick, Picker, T
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.situation import Proposal, Quiz, Situation
 
@@ -32,13 +32,15 @@ class Judge:
         """To asides, by their last lines. The same examples come up again and again."""
 
     def read(self, situation: Situation | Quiz, feed: Feed) -> Generator[Pause, None, None]:
-        for name in [situation.kind] if isinstance(situation, Quiz) else asides.FOR_ACTIONS:
+        for name in quizzes.lessons(situation) if isinstance(situation, Quiz) else asides.FOR_ACTIONS:
             if name not in self._read and len(self._tokenize(asides.LESSONS[name])) < self._size:
                 yield from self._picker(feed, name).read(asides.LESSONS[name])
             self._read.add(name)
         if isinstance(situation, Situation):
             text = f"{self._before(situation)} {transcript.clipped(situation.line)}".rstrip()
             yield from self._picker(feed, "").read(text)
+        elif situation.kind == "conditions":  # For each one's usual odds, which are kept.
+            yield from self.weigh(situation, feed)
 
     def decide(self, situation: Situation, feed: Feed) -> Generator[Pause, None, list[Proposal]]:
         proposals = yield from self._converse(Judgement(situation, self._before(situation)).proposals(), feed)
@@ -56,13 +58,18 @@ class Judge:
             result: T = stop.value
         return result
 
-    def _answer(self, question: MultipleChoice, feed: Feed) -> Generator[Pause, None, Pick]:
+    def _answer(self, question: MultipleChoice | Continuation, feed: Feed) -> Generator[Pause, None, Pick]:
+        picker = self._picker(feed, question.aside)
+        if isinstance(question, Continuation):
+            rest, steps = question.rest, picker.follow(question)
+        else:
+            rest, steps = "".join(question.options), picker.pick(question)
         if not question.aside:
-            return (yield from self._picker(feed, "").pick(question))
-        key = question.aside + question.text.removeprefix(asides.LESSONS[question.aside])
+            return (yield from steps)
+        key = question.aside + question.text.removeprefix(asides.LESSONS[question.aside]) + rest
         if key not in self._answers:
             self._check_room(question.text)
-            pick = yield from self._picker(feed, question.aside).pick(question)
+            pick = yield from steps
             if len(self._answers) >= _KEPT_ASIDES:
                 del self._answers[next(iter(self._answers))]
             self._answers[key] = pick
@@ -84,6 +91,6 @@ class Judge:
     def _check_room(self, text: str) -> None:
         if (needed := len(self._tokenize(text)) + _ANSWER_TOKENS) > self._size:
             raise InputError(
-                f"Choosing among the character's actions takes {needed} tokens, and the context holds {self._size}. "
-                "Shorten their descriptions, or raise GptSettings(context_tokens=...)."
+                f"Judging the line takes {needed} tokens, and the context holds {self._size}. "
+                "Shorten the actions' descriptions, or raise GptSettings(context_tokens=...)."
             )
