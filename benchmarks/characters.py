@@ -1,5 +1,6 @@
 """How fast a character falls silent, and what a crowd of them costs."""
 
+import json
 import os
 import statistics
 import tempfile
@@ -18,6 +19,7 @@ from benchmarks.room import Room, Tape, play
 
 _SPEECH = "The caravan left at dawn with all our salt and wool and nobody in the valley has heard a word of it since."
 _TRIALS = 12
+_CROWD, _EARSHOT, _VISITS = 200, 8, 4
 # fmt: off
 _KINDS = (
     "red", "blue", "green", "black", "white", "old", "new", "small", "large", "heavy", "light", "iron", "steel", "oak",
@@ -72,22 +74,34 @@ def interruption() -> Iterator[str]:
 
 
 def crowd() -> Iterator[str]:
-    """Each has 30 facts of its own, and is prepared and spoken to."""
+    """200 characters with 30 facts and some state each. The player walks up to eight at a time, in the 10 ms game."""
+    work, process = games.make("10ms"), psutil.Process()
+    alone, talking, end = games.Frames(), games.Frames(), perf_counter() + 20
+    games.run(work, 60, lambda: perf_counter() < end, alone)
     with ep.Engine(asr=None, gpt=contenders.GPT) as ai:
-        for index in range(100):
+        ai.state["time"] = lambda: "evening"
+        for index in range(_CROWD):
             knows = [f"House {house} in town {index} has {house % 7 + 2} rooms." for house in range(30)]
             npc = ai.npc(f"Villager {index}", f"A villager who has lived in town {index} for years.", knows)
-            npc.prepare()
-            turn = npc.tell("Good evening.")
-            ai.wait_ready()
-            while not (turn.reply or turn.done):
-                ai.begin_frame()
-                ai.end_frame()
-            turn.cancel()
-            if index + 1 in (4, 100):
-                game = psutil.Process()
-                workers = sum(child.memory_info().rss for child in game.children())
-                yield f"{index + 1} characters: game {game.memory_info().rss >> 20} MB, workers {workers >> 20} MB"
+            npc.state["mood"], npc.max_tokens = "calm", 20
+        npcs = list(ai.npcs.values())
+        ai.wait_ready()
+        for start in range(0, _VISITS * _EARSHOT, _EARSHOT):
+            group = ai.group(npcs[start : start + _EARSHOT])
+            games.run(work, 60, lambda: not ai.ready, talking, ai)
+            for line in f"Good evening, {npcs[start + 3].name}.", f"How many rooms has house 4 in town {start + 6}?":
+                turn = group.tell(line)
+                games.run(work, 60, lambda: not turn.done, talking, ai)  # noqa: B023
+            group.close()
+            workers = sum(child.memory_info().rss for child in process.children()) >> 20
+            yield f"{start + _EARSHOT} met: game {process.memory_info().rss >> 20} MB, workers {workers} MB"
+        began = perf_counter()
+        size = len(json.dumps(ai.save()))
+        yield f"Saving all {_CROWD} took {(perf_counter() - began) * 1000:.0f} ms, and gave {size >> 10} kB"
+    for title, frames in ("No inference", alone), ("The crowd", talking):
+        p99 = np.percentile(frames.work_ms, 99)
+        yield f"{title}: {sum(frames.missed)} of {len(frames.missed)} frames missed, p99 work {p99:.1f} ms"
+    yield f"Hooks: 99th percentile {np.percentile(talking.hooks_ms, 99):.2f} ms"
 
 
 def hooks() -> Iterator[str]:

@@ -13,6 +13,8 @@ from sample_game.notices import Notices
 from sample_game.story import Story
 from sample_game.world import World
 
+_TOO_FAR = "No one can hear you from here."
+
 
 class Talk:
     def __init__(self, ai: ep.Engine, world: World, notices: Notices, *, voices: bool) -> None:
@@ -70,6 +72,7 @@ class Talk:
         self._audience, self.turn, self._asked = audience, None, None
         if npc:
             print(f"You are near {npc.name}.", flush=True)
+            self._notices.news = "" if self._notices.news.startswith(_TOO_FAR) else self._notices.news
             self._story.meet(npc)
             self.hands_free = self._hands_free
 
@@ -92,7 +95,7 @@ class Talk:
             actor = min(world.actors.values(), key=lambda actor: world.player.distance(actor.at))
             side = math.remainder(world.player.bearing(actor.at) - world.player.yaw, math.tau)
             way = ("ahead", "to your left", "behind you", "to your right")[round(side / (math.pi / 2))]
-            self._notices.tell(f"No one can hear you from here. Walk up to {actor.name}, {way}.")
+            self._notices.tell(f"{_TOO_FAR} Walk up to {actor.name}, {way}.")
         elif isinstance(self._audience, ep.Group):
             self._audience.focus = self.partner
         return self._audience is not None

@@ -70,12 +70,12 @@ class Talker:
         kept = []
         for index, (promise, question, word) in enumerate(_PROMISES):
             chatter = [[line, "I could not say."] for line, _ in lines[index * _CHATTER :][:_CHATTER]]
-            early = [*chatter[:index], [promise, "I shall hold you to that."], *chatter[index:13]]
+            early = [*chatter[:index], [promise, "Very good."], *chatter[index:9]]
             npc = self._ai.npc("Mara", "The housekeeper of a manor.")
             npc.load(npc.save() | {"exchanges": early})
             self._finish(npc.say("Well."))
-            self._run(lambda: not self._ai.stats.jobs)
-            npc.load(npc.save() | {"exchanges": early + chatter[13:], "summarised": _CHATTER})
+            self._run(lambda npc=npc: npc.save().get("summarised", 0) > len(_PROMISES))  # type: ignore[misc]
+            npc.load(npc.save() | {"exchanges": early + chatter[9:], "summarised": _CHATTER})
             turn = self._finish(npc.tell(question))
             kept.append(word in turn.reply.lower())
             self._note(kept[-1], f"{question!r}: {turn.reply!r}, with notes {npc.save().get('notes')}")

@@ -4,7 +4,7 @@ import dataclasses
 import itertools
 from collections import Counter
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from engine_plugin.characters.actions import Action, Condition
@@ -43,7 +43,8 @@ class Snapshot:
     state: tuple[tuple[str, str], ...]
     offers: tuple[Offer, ...]
     history: list[Exchange]
-    gist: list[str]
+    events: list[str]
+    notes: list[str] = field(compare=False)
     pending: PendingCalls
     question: OpenQuestion | None
 
@@ -98,14 +99,13 @@ class Agent:
 
     def view(self) -> Snapshot:
         """It calls the game's functions, so only call it inside a frame."""
-        facts, state = self._open_facts(self.world.holds), self.read_state(call=True)
+        facts, state = self._open_facts(self.world.holds), self.read_state()
         offers = tuple(action.offer for action in list(self.actions.values()) if self.offers(action))
-        history, gist = self.history[-RECALLED:], self.memory.gist()
-        return Snapshot(self.character, facts, state, offers, history, gist, self.pending, self.question)
+        past = self.history[-RECALLED:], self.memory.happenings(), list(self.memory.notes)
+        return Snapshot(self.character, facts, state, offers, *past, self.pending, self.question)
 
-    def read_state(self, *, call: bool) -> tuple[tuple[str, str], ...]:
-        """Without `call`, the game's functions count as they last did."""
-        values = self.world.state.read(call=call) | self.state.read(call=call)
+    def read_state(self) -> tuple[tuple[str, str], ...]:
+        values = self.world.state.read() | self.state.read()
         return tuple((described(key), described(value)) for key, value in values.items() if value is not None)
 
     def offers(self, action: Action) -> bool:

@@ -43,6 +43,7 @@ class FactStore:
         self._lore: list[SavedLore] = []
         """The files that set-up read."""
         self._replaced: set[str] = set()
+        """Given more than once, or after a removal, so that another game's set-up may have left them otherwise."""
         self._removed: set[str] = set()
 
     def open(self, is_free: Callable[[Condition], object]) -> dict[str, str]:
@@ -55,19 +56,18 @@ class FactStore:
 
     def add(self, key: str, fact: Fact) -> None:
         self._check_room(key not in self.texts)
-        if fact.when is not None:
-            self._replaced |= {key} & self.texts.keys()
-            self._given[key] = fact
         new = self.texts.get(key) != fact.text and fact.when is None
         self._put(key, fact)
+        if fact.when is not None:
+            self._given[key] = fact
         self._on_new([fact.text] if new else [])
 
     def add_lore(self, file: str, facts: Mapping[str, str]) -> None:
         new = {key: text for key, text in facts.items() if key not in self._conditions}
         self._check_room(len(new.keys() - self.texts.keys()))
         for key, text in new.items():
-            self._given[key] = fact = Fact(text)
-            self._put(key, fact)
+            self._put(key, fact := Fact(text))
+            self._given[key] = fact
         if not self.in_play:
             self._lore.append(SavedLore(file, new))
         self._on_new(list(new.values()))
@@ -94,8 +94,11 @@ class FactStore:
         now = self._facts().items()
         changed = {key: fact for key, fact in now if fact != self._written.get(key) or key in self._given}
         plain = {key: text for key, (text, when) in changed.items() if when is None}
+        set_up = {key: plain[key] for key in plain.keys() - self._replaced}
         lore = [
-            SavedLore(one.file, {key: plain.pop(key) for key, text in one.facts.items() if plain.get(key) == text})
+            SavedLore(
+                one.file, {key: plain.pop(key) for key, text in one.facts.items() if set_up.pop(key, None) == text}
+            )
             for one in self._lore
         ]
         secrets = [self._saved(key, fact) for key, fact in changed.items() if fact.when is not None]
@@ -122,6 +125,7 @@ class FactStore:
             if not (secret.set_up and key in set_up and set_up[key].when is not None):
                 facts[key] = Fact(saves.revealed(secret.text), self._condition(key, secret))
         self._use(facts)
+        self._replaced |= {key for key in self._given if facts.get(key) != self._start.get(key)}
 
     def _saved(self, key: str, fact: Fact) -> SavedSecret:
         assert fact.when is not None
@@ -142,6 +146,8 @@ class FactStore:
         return lambda: secret.when
 
     def _put(self, key: str, fact: Fact) -> None:
+        if key in self._given or key in self._written:
+            self._replaced.add(key)
         self.texts[key] = fact.text
         self._conditions.pop(key, None)
         if fact.when is not None:

@@ -18,6 +18,7 @@ class NpcMemory:
         self.events: deque[tuple[int, str]] = deque(maxlen=RECALLED)
         """What it noticed or overheard, each with the index of the exchange that came next."""
         self.notes: deque[str] = deque(maxlen=RECALLED)
+        """Of promises."""
         self.summarised = 0
         """How many exchanges the notes cover."""
         self._on_new = on_new
@@ -53,12 +54,11 @@ class NpcMemory:
                 texts.insert(0, text)
         return found
 
-    def gist(self) -> list[str]:
-        """The notes and events, each of which stands alone."""
-        return [*self.notes, *(text for _, text in self.events)]
+    def happenings(self) -> list[str]:
+        return [text for _, text in self.events]
 
     def texts(self) -> list[str]:
-        return [*said(self.history[-RECALLED:]), *self.gist()]
+        return [*said(self.history[-RECALLED:]), *self.happenings(), *self.notes]
 
 
 def said(exchanges: Iterable[Exchange]) -> list[str]:

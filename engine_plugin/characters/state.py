@@ -25,8 +25,6 @@ class StateStore:
         """All that set-up gave."""
         self._written: Mapping[str, Any] = {}
         self._removed: set[str] = set()
-        self._last: dict[str, Any] = {}
-        """What each function gave when it was last called."""
 
     def put(self, key: str, value: Any) -> None:
         limits.STATE_VALUES.check("The state", len(self.values) + (key not in self.values))
@@ -42,12 +40,10 @@ class StateStore:
                 values.pop(key, None)
                 values |= {key: copy.deepcopy(written[key])} if key in written else {}
 
-    def read(self, *, call: bool) -> dict[str, Any]:
-        """With `call` it runs the game's functions, and one that raises counts as None."""
-        if call:
-            live = [(key, value) for key, value in self.values.items() if callable(value)]
-            self._last = {key: self._callbacks.call(_as_text(function), None) for key, function in live}
-        return {key: self._last.get(key) if callable(value) else value for key, value in self.values.items()}
+    def read(self) -> dict[str, Any]:
+        """It runs the game's functions, and one that raises counts as None."""
+        values = list(self.values.items())
+        return {key: self._callbacks.call(_as_text(one), None) if callable(one) else one for key, one in values}
 
     def save(self) -> SavedValues:
         self.in_play = True

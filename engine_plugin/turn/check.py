@@ -15,7 +15,7 @@ from engine_plugin.turn.secrecy import LeakChecker
 _RUN = 3
 """So many words in a row from the persona are a reading of it."""
 _ECHO_RUN = 6
-_RECENT_REPLIES = 4
+_RECENT_REPLIES, _REPEATED_RUN = 4, 8
 _QUOTED = re.compile(r"""(?<!\w)["'“‘«].{1,200}?["'”’»](?!\w)""")  # noqa: RUF001
 _NEWEST = 1000
 """Most figures come from so many characters at the prompt's end, and then the rest need not be read."""
@@ -87,11 +87,15 @@ class ReplyChecker:
 
     def _of_repeats(self, text: str) -> DropReason | None:
         """A small model copies its own last replies. An answer that is wanted again may be given again."""
-        brief, said = self._brief, " ".join(mentions.words(text))
-        if brief.done or brief.refused or brief.found or brief.question or said.count(" ") < _RUN - 1:
+        brief, said = self._brief, mentions.words(text)
+        if brief.done and said == mentions.words(brief.line[-_NEWEST:]):
+            return DropReason.REPEAT
+        if brief.done or brief.refused or brief.found or brief.question or len(said) < _RUN:
             return None
+        size = min(len(said), _REPEATED_RUN)
         replies = [one["content"] for one in self._prompt.get("history") or () if one["role"] == "assistant"]
-        repeats = any(said in " ".join(mentions.words(reply)) for reply in replies[-_RECENT_REPLIES:])
+        runs = {run for reply in replies[-_RECENT_REPLIES:] for run in _windows(mentions.words(reply), size)}
+        repeats = not runs.isdisjoint(_windows(said, size))
         return DropReason.REPEAT if repeats and not self._is_an_answer(text) else None
 
     def _is_an_answer(self, text: str) -> bool:
@@ -101,6 +105,8 @@ class ReplyChecker:
             *brief.facts[:1],
             *(one for one, who in zip(brief.memories, brief.speakers, strict=True) if who != "you_said"),
         ]
+        asked = language.telling(brief.line[-_NEWEST:])
+        given += [value for name, value in brief.state if asked & language.telling(name)]
         return bool(language.telling(text) & language.telling(" ".join(given)) - language.telling(self._character.name))
 
     def _restates(self, text: str) -> bool:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from engine_plugin.characters.agent import Agent
+from engine_plugin.graph.stages import Stage
 from engine_plugin.turn.decider import Decider, LlmDecider
 from engine_plugin.turn.layout import BUILT_IN, StageLayout
 from engine_plugin.turn.prompt import PromptBuilder
@@ -21,7 +22,7 @@ class NpcContext:
         self.prompts = PromptBuilder(services.gpt, agent)
         self.decider: Decider = LlmDecider(services.gpt, agent, self.prompts)
         self.warmer = CacheWarmer(services, agent, self.prompts)
-        self.summariser = Summariser(services, agent)
+        self.summariser = Summariser(agent)
         self.layout = StageLayout(services, agent.character.name, dict.fromkeys(BUILT_IN))
         self.drafts = True
         """Whether a turn may work ahead while the player is still speaking."""
@@ -33,8 +34,8 @@ class NpcContext:
         """It has no more turns for now."""
         if after_talk:
             self.warmer.prepare()
-        if self.decider.is_checked and not self.layout.has_own_writer and self.warmer.is_free:
-            self.summariser.start()
+        if self.warmer.is_free and not (self.layout.has_own_writer or isinstance(self.services.gpt, Stage)):
+            self.summariser.start(self.decider)  # A game's own backend would take its questions for the player's.
 
     def close(self) -> None:
         self.closed, self.channel.tts = True, None

@@ -3,6 +3,7 @@
 `LlmDecider` serves a local model, an endpoint and a user's own backend. The scripted engine has another.
 """
 
+import dataclasses
 from typing import Protocol
 
 from engine_plugin.characters.agent import Agent
@@ -13,6 +14,7 @@ from engine_plugin.core.situation import SURE, WORTH_ASKING, Proposal, Quiz, Sit
 from engine_plugin.graph.stages import Stage, StageRunner
 from engine_plugin.inference.instance import Instance, runner_of
 from engine_plugin.turn import quizzes, shortlist, tool_calls
+from engine_plugin.turn.address import unaddressed
 from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.prompt import PromptBuilder
 from engine_plugin.turn.tasks import AwaitableJob, start_job
@@ -44,6 +46,8 @@ class LlmDecider:
         )
 
     async def decide(self, situation: Situation, priority: int) -> list[Proposal]:
+        if not situation.asked:
+            situation = dataclasses.replace(situation, line=unaddressed(self._agent.character.name, situation.line))
         example = shortlist.example(self._agent, situation)
         if (
             example

@@ -7,6 +7,7 @@ from engine_plugin.characters.agent import Snapshot
 from engine_plugin.characters.triggers import OpenQuestion
 from engine_plugin.core import mentions
 from engine_plugin.core.situation import LIKELY, WORTH_ASKING, Proposal, Quiz, Situation
+from engine_plugin.turn.address import unaddressed
 from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.layout import StageLayout
@@ -65,7 +66,8 @@ class Draft:
             self.why.actions = []
             planned = line and await self._layout.plan(line, priority)
             return Decision(line, Brief(planned, self._from_player, state=view.state), [], choice)
-        recalled = await recall(context.services.embed, context.agent, view, line, priority)
+        asked = unaddressed(context.agent.character.name, line[-LINE_CHARACTERS:])
+        recalled = await recall(context.services.embed, context.agent, view, asked, priority)
         self.why.facts, self.why.state = [*recalled.facts, *recalled.memories], dict(view.state)
         known = tuple(recalled.facts), tuple(recalled.memories), recalled.speakers
         brief = Brief(line, self._from_player, *known, view.state)

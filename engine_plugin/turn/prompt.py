@@ -48,7 +48,8 @@ class PromptBuilder:
         return {**self._opening(), "history": history, "text": text, "assistant": opening}
 
     def text(self, brief: Brief, *notes: str) -> str:
-        """What is known before the line comes before it, and so both can be read while it is still being spoken.
+        """The line comes first, so that it can be read while it is still being spoken. After a note in brackets, a
+        small model would also begin its reply with one.
 
         State is here, and not with the persona, so that a change leaves all before it in the cache.
         """
@@ -59,9 +60,9 @@ class PromptBuilder:
             words[who].format(line=clipped(one)) for who, one in zip(brief.speakers, brief.memories, strict=True)
         )
         parts = [
+            brief.line,
             words["state"].format(state=state) if state else "",
             self._noticed(self._agent.memory.events_from(now).get(now, [])),
-            brief.line,
             words["memory"].format(memory=" ".join(memories)) if brief.memories else "",
             words["facts"].format(facts=known) if known else "",
             words["done"].format(result=" ".join(brief.done).strip() or words["plain_done"]) if brief.done else "",
@@ -123,7 +124,7 @@ class PromptBuilder:
     def _past_line(self, exchange: Exchange, events: list[str]) -> str:
         results = " ".join(result for _, result in exchange.calls).strip()
         done = self._words["done"].format(result=results) if results else ""
-        return "\n".join(filter(None, [self._noticed(events), exchange.heard, done]))
+        return "\n".join(filter(None, [exchange.heard or "…", self._noticed(events), done]))
 
 
 def clipped(text: str) -> str:

@@ -16,7 +16,7 @@ LINE_CHARACTERS = 600
 """Only so much of the end of a line is searched for and judged."""
 
 _FACTS, _MEMORIES = 3, 2
-_LEAST_FACT, _LEAST_GIST, _LEAST_MEMORY = 0.2, 0.3, 0.45
+_LEAST_FACT, _LEAST_EVENT, _LEAST_MEMORY, _ABOUT_PROMISES = 0.2, 0.3, 0.45, 0.35
 _BEHIND_THE_BEST = 0.15
 _CONTEXT_WEIGHT, _NAME_WEIGHT, _NAME_FADES = 0.3, 0.2, 0.8
 _RANKED = 12
@@ -41,7 +41,8 @@ async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, prior
     groups = [action.texts if (action := agent.actions.get(one.name)) else [one.name] for one in view.offers]
     examples, old = [text for group in groups for text in group], view.history[:-_FRESH_EXCHANGES]
     heard, replies = [one.heard for one in old if one.heard], [one.reply for one in old if one.reply]
-    if not (texts := [*examples, *view.facts, *heard, *replies, *view.gist]):
+    notes = [*view.notes, agent.language.prompt["promises"]] if view.notes else []
+    if not (texts := [*examples, *view.facts, *heard, *replies, *view.events, *notes]):
         return Recalled()
     queries = [line[-LINE_CHARACTERS:], *said(view.history[-_CONTEXT_EXCHANGES:])]
     inputs = {"queries": queries, "texts": texts}
@@ -60,10 +61,13 @@ async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, prior
         )
         fitness[index] += _NAME_WEIGHT * _NAME_FADES ** next(ages, np.inf)
     starts = np.cumsum([0, *map(len, groups)])[:-1]
-    gist = len(texts) - len(view.gist)
-    lines = _best([*heard, *replies], to_line[facts.stop : gist], _LEAST_MEMORY, _MEMORIES)
+    to_lines, to_events, to_notes = np.split(to_line[facts.stop :], np.cumsum([len(heard + replies), len(view.events)]))
+    lines = _best([*heard, *replies], to_lines, _LEAST_MEMORY, _MEMORIES)
+    promised = _promises(view.notes, to_notes)
+    lines = [text for text in lines if not any(text in note for note in promised)]
     memories = {text: "player_said" if text in heard else "you_said" for text in lines}
-    memories |= dict.fromkeys(_best(view.gist, to_line[gist:], _LEAST_GIST, _MEMORIES), "it_happened")
+    memories |= dict.fromkeys(_best(view.events, to_events, _LEAST_EVENT, _MEMORIES), "it_happened")
+    memories |= dict.fromkeys(promised, "promised")
     return Recalled(
         _best(view.facts, fitness, _LEAST_FACT, _FACTS),
         list(memories),
@@ -73,6 +77,12 @@ async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, prior
             for row in (to_line, to_last)
         ),
     )
+
+
+def _promises(notes: list[str], scores: Any) -> list[str]:
+    """The last score is for promises as a subject. A line on that subject gets the best notes, however far they are."""
+    least = 0 if notes and scores[-1] >= _ABOUT_PROMISES else _LEAST_MEMORY
+    return _best(notes[::-1], scores[-2::-1], least, _FACTS)
 
 
 def _best(texts: list[str], scores: Any, least: float, most: int) -> list[str]:

@@ -198,7 +198,7 @@ class TurnRunner:
         brief = await self._acting.act(thought.proposals, draft.view.pending, brief)
         if self._acting.ran or question:
             done = (result,) if result and self._answered else brief.done
-            brief = dataclasses.replace(brief, state=agent.read_state(call=True), done=done)
+            brief = dataclasses.replace(brief, state=agent.read_state(), done=done)
             draft.why.state = dict(brief.state)
             await CancelPoint()
         return brief

@@ -11,7 +11,6 @@ from engine_plugin.graph.stages import Stage
 from engine_plugin.inference.instance import runner_of
 from engine_plugin.inference.job_table import JobRequest
 from engine_plugin.turn import shortlist
-from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.prefetch import PREPARE_PRIORITY
 from engine_plugin.turn.prompt import PromptBuilder
 from engine_plugin.turn.services import Services
@@ -63,8 +62,7 @@ class CacheWarmer:
         triggers = () if words else tuple(map(agent.description_of, agent.triggers.values()))
         jobs = self.prepare_quiz(Quiz("conditions", "", triggers)) if triggers else []
         if not (words and judges):
-            text = self._prompts.text(Brief(words, state=agent.read_state(call=False)))
-            jobs.append(self._open(self._prompts.inputs(text), self._prompts.options()))
+            jobs.append(self._open(self._prompts.inputs(words), self._prompts.options()))
         if judges:
             situation = Situation(agent.language.code, offers, tuple(agent.history[-RECALLED:]), words)
             jobs.append(self._open({"text": "", "situation": shortlist.narrowed(situation)}, self._prompts.judging))

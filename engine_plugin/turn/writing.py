@@ -68,7 +68,9 @@ class ReplyWriter:
         text = context.prompts.text(Brief(brief.line, state=brief.state) if question else brief, note)
         given = context.prompts.inputs(text, opening)
         options = context.prompts.options(
-            exact=bool(question or brief.facts or brief.found or brief.done or brief.refused)
+            exact=bool(
+                question or "promised" in brief.speakers or brief.facts or brief.found or brief.done or brief.refused
+            )
         )
         if self._layout.has_own_writer:
             work = self._layout.write(given, options, self._priority)

@@ -29,17 +29,17 @@ class Case:
         self.parlour = ai.group(self.suspects)
         ai.facts.add("Lord Vane died of poison last night, after dinner.")
         ai.flags.add("Hobb is wary")
-        self.mara.action(self.show_vial)
+        self.mara.action(self.look_at_the_vial)
         self.hobb.trigger(name="reassure")(lambda: self.change_trust(1))
         self.hobb.trigger(name="frighten")(lambda: self.change_trust(-1))
         for npc in self.suspects:
             npc.action("I arrest Edwin", confirm="You only get one arrest. Are you sure?")(self.arrest)
 
-    def show_vial(self) -> str:
-        """Confront her with the vial of poison."""
+    def look_at_the_vial(self) -> str:
+        """Look at the vial that the player holds out."""
         self.ai.flags.add("confessed")
         self.mara.private, self.mara.state["mood"] = "", "broken"
-        del self.mara.actions["show_vial"]
+        del self.mara.actions["look_at_the_vial"]
         return "Mara broke down, and confessed that she poisoned Lord Vane."
 
     def arrest(self, suspect: Literal["Mara", "Hobb", "Edwin"]) -> str:

@@ -38,7 +38,7 @@ class Language:
 
         own, english = _read(code), _read("en")
         self.code = code
-        self.prompt: dict[str, Any] = english["prompt"] | {"examples": [], "note_examples": []} | own.get("prompt", {})
+        self.prompt: dict[str, Any] = english["prompt"] | {"examples": []} | own.get("prompt", {})
         if not own:
             self.prompt["system"] += f" Always answer in {LANGUAGES[code]}."
         self.articles = frozenset(own.get("articles", "").split())

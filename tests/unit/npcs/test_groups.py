@@ -7,7 +7,7 @@ from support import record
 
 import engine_plugin as ep
 from engine_plugin.testing import ScriptedEngine
-from engine_plugin.turn.routing import addressed
+from engine_plugin.turn.address import addressed, unaddressed
 
 
 @pytest.fixture
@@ -39,6 +39,11 @@ def parlour(ai):
 )
 def test_a_name_that_has_a_clause_to_itself_is_addressed(line, set_off, named):
     assert addressed(["Mara", "Edwin Vane", "Lady Vane", "Tom the Cook"], line) == (set_off, named)
+
+
+def test_the_address_is_left_out_of_what_is_judged():
+    lines = "Edwin, who did it?", "Who did it, Edwin?", "I arrest Edwin.", "Edwin."
+    assert [unaddressed("Edwin Vane", line) for line in lines] == ["Who did it?", "Who did it?", *lines[2:]]
 
 
 def test_the_one_addressed_or_best_placed_or_last_to_speak_answers(ai, parlour):

@@ -87,7 +87,8 @@ def test_lore_and_secrets_from_play_are_there_in_a_new_game(ai, later, tmp_path,
     again.load(data)
     assert sorted(again.facts) == sorted(mara.facts)
     told = [
-        one in str(known(later, again, f"What of the {one}?")) for one in ("vault", "ring", "password", "ghost", "butler")
+        one in str(known(later, again, f"What of the {one}?"))
+        for one in ("vault", "ring", "password", "ghost", "butler")
     ]
     assert told == [True, True, False, False, False]
     assert "stays locked" in caplog.text
@@ -196,7 +197,7 @@ def test_one_bad_character_in_a_saved_game_changes_nobody(ai, brom):
 CHANGES = st.lists(st.tuples(st.sampled_from(["add", "hide", "remove", "read", "talk"]), st.sampled_from("ABC")))
 
 
-@settings(max_examples=60)
+@settings(max_examples=100)
 @given(CHANGES, CHANGES)
 def test_any_changes_after_any_set_up_come_back(tmp_path_factory, set_up, play):
     def change(ai, npc, changes):

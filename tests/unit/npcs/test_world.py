@@ -95,6 +95,19 @@ def test_what_was_noticed_or_said_from_a_script_is_in_the_prompt_and_is_recalled
     assert "The player broke the vase." in prompt(ai, mara, "Who broke the vase?")
 
 
+def test_promises_by_either_side_are_noted_while_idle_and_saved(ai, mara):
+    ai.finish(mara.tell("I promise you a ring."))
+    ai.finish(mara.say("Good. I will keep the best room for you."))
+    for _ in range(6):
+        ai.finish(mara.tell("Nice day."))
+    ai.advance(0.1)
+    notes = [
+        'The player promised you "I promise you a ring."',
+        'You promised the player "I will keep the best room for you."',
+    ]
+    assert (mara.save()["notes"], mara.save()["summarised"]) == (notes, 2)
+
+
 def test_a_reaction_is_a_remark_that_the_player_can_cut_short(ai, mara):
     turn = ai.finish(mara.notice("A dog ran in.", react=True))
     assert (bool(turn.reply), turn.heard, turn.npc) == (True, "", mara)

@@ -1,11 +1,11 @@
-"""The checks that keep a character from giving itself away, repeating itself or noting what was not said."""
+"""The checks that keep a character from giving itself away or repeating itself."""
 
 import pytest
 
 from engine_plugin.characters.character import Character
 from engine_plugin.core.languages import language
 from engine_plugin.core.situation import Quiz
-from engine_plugin.turn import quizzes, summary
+from engine_plugin.turn import quizzes
 from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.check import DropReason, ReplyChecker
 
@@ -60,19 +60,6 @@ def test_a_line_is_not_said_again_unless_it_is_the_answer_again():
     assert fault("Nice day.", "I keep to myself, dear.", replies=replies) is DropReason.REPEAT
     assert fault("Nice day.", "Tea costs two pence.", replies=replies) is DropReason.REPEAT
     assert fault("How much again?", "Tea costs two pence.", ["Tea costs 2 pence."], replies) is None
-
-
-def test_only_notes_that_rest_on_the_talk_are_kept():
-    talk = "Player: I'll bring you 3 silver rings on Friday.\nMara: See that you do."
-    good = "The player promised to bring Mara 3 silver rings on Friday."
-    bad = [
-        good.replace("3", "5"),
-        good.replace("Friday", "Monday"),
-        "The player owns a horse farm.",
-        good[:-4],
-        "Nothing.",
-    ]
-    assert summary.grounded("\n".join([*bad, f"- {good}"]), talk, ENGLISH) == [good]
 
 
 @pytest.mark.parametrize(

@@ -49,7 +49,10 @@ def _conditions(quiz: Quiz) -> Asking[list[float]]:
         for option in quiz.options:
             text = f'{LESSONS[quiz.kind]}"{line}"\n'
             found.append((yield Continuation(text, clipped(option).rstrip("."), quiz.kind)).probability)
-    return [given / (given + _TELLING * usual) if given else 0.0 for usual, given in zip(found, found[len(quiz.options) :], strict=False)]
+    return [
+        given / (given + _TELLING * usual) if given else 0.0
+        for usual, given in zip(found, found[len(quiz.options) :], strict=False)
+    ]
 
 
 def _choice(quiz: Quiz) -> Asking[list[float]]:
