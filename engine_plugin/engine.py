@@ -37,7 +37,7 @@ from engine_plugin.inference.model_info import ModelInfo, query
 from engine_plugin.inference.runtime import Runtime
 from engine_plugin.models.repository import Repository
 from engine_plugin.npcs.conversation import Conversation
-from engine_plugin.npcs.group import Group
+from engine_plugin.npcs.group import Group, begin_conversation
 from engine_plugin.npcs.manager import PREPARED_IN_GROUP, NpcManager
 from engine_plugin.npcs.npc import NPC, trait_text
 from engine_plugin.profiler.profile import PROFILE_VARIABLE, Profile
@@ -183,7 +183,7 @@ class Engine:
 
     def converse(self, npcs: Iterable[NPC], topic: str, lines: int = 4) -> Conversation:
         """Have characters take turns on `topic`, at low priority, until the player speaks to one or a line repeats."""
-        return self._npc_manager.group(npcs, 2).converse(topic, lines)
+        return begin_conversation(self._npc_manager.group(npcs, 2), topic, lines, parts=True)
 
     def save(self) -> dict[str, Any]:
         """Every open character, and the world's facts, state values and flags, as one piece of JSON data."""
@@ -193,7 +193,7 @@ class Engine:
         """Interrupt everyone, and go back to what `save()` returned. Bad data raises InputError and changes nothing.
 
         A character that the save lacks goes back to its start. One that only the save has is kept in later saves, and
-        is loaded in the frame after the game makes it.
+        is loaded in the frame after the game makes it, or as soon as its history is needed.
         """
         self._runtime.check_open()
         self._npc_manager.load_all(data)

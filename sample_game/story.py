@@ -19,6 +19,7 @@ class Story:
         self.inn = ai.group([self._mira, self._brom])
         self._followed: object = None
         self._add_actions(last_line)
+        self._mira.on("answer", self._on_gossip)
         ai.state["the player carries"] = lambda: [ITEMS[item] for item in self._quest.items] or None
         for npc in ai.npcs.values():
             npc.trigger(name="take_offence")(functools.partial(npc.state.update, mood="offended by the player"))
@@ -55,11 +56,11 @@ class Story:
         elif not npc.history:
             npc.say(self._world.actors[npc.name].data["greeting"])
         elif npc is self._mira and "cider" in self._quest.items and self._once("asked about the cider"):
-            npc.ask("Is that cider for you, love, or for Brom?", ["the player", "Brom"], self._on_gossip)
+            npc.ask("Is that cider for you, love, or for Brom?", ["the player", "Brom"])
 
-    def _on_gossip(self, drinker: str | None) -> None:
-        if drinker:
-            self._mira.facts.add(f"The cider that Mira sold is for {drinker}.")
+    def _on_gossip(self, answer: ep.Event) -> None:
+        if answer.text:
+            self._mira.facts.add(f"The cider that Mira sold is for {answer.text}.")
 
     def _once(self, flag: str) -> bool:
         """A flag is in the save, so this holds over a load."""

@@ -127,7 +127,7 @@ class Action:
 
 def name_of(function: Callable[..., object]) -> str:
     if not callable(function):
-        raise InputError(f"An action must be a function, not {type(function).__name__}.")
+        raise InputError(f"An action or trigger must be a function, not {type(function).__name__}.")
     named = function.func if isinstance(function, functools.partial) else function
     return str(getattr(named, "__name__", type(named).__name__))
 

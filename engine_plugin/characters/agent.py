@@ -2,7 +2,7 @@
 
 import dataclasses
 import itertools
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -63,13 +63,12 @@ class Agent:
         """Kept, as a load may bring them back."""
         self.triggers: dict[str, Trigger] = {}
         self.question: OpenQuestion | None = None
-        self.past_questions: dict[str, OpenQuestion] = {}
-        """The last few, by their text."""
+        self.past_questions: deque[OpenQuestion] = deque(maxlen=_PAST_QUESTIONS)
         self.first_traits: dict[str, Any] = {}
         """Those that set-up changed."""
         self._pending, self._pending_until = PendingCalls(), 0.0
         self.rewrite(character)
-        world.being_set_up |= {self.facts, self.state}
+        world.set_up(self.facts, self.state)
 
     @property
     def history(self) -> list[Exchange]:
@@ -120,10 +119,6 @@ class Agent:
         self.deleted_actions.pop(action.name, None)
         self.on_new(action.texts)
 
-    def keep(self, question: OpenQuestion) -> None:
-        self.past_questions.pop(question.text, None)
-        self.past_questions = dict([*self.past_questions.items(), (question.text, question)][-_PAST_QUESTIONS:])
-
     def wait_for(self, pending: PendingCalls) -> None:
         self._pending, self._pending_until = pending, self.world.callbacks.now() + _ANSWER_WITHIN_S
 
@@ -152,4 +147,8 @@ class Agent:
         self.on_new(texts)
 
     def _open_facts(self, is_free: Callable[[Condition], bool]) -> list[str]:
-        return list((self.world.facts.open(is_free) | self.facts.open(is_free)).values())
+        shared, own = self.world.facts.open(is_free), self.facts.open(is_free)
+        for key in self.facts.secret_keys - own.keys():  # What others may tell can be a secret for this one.
+            if shared.get(key) == self.facts.texts[key]:
+                del shared[key]
+        return list((shared | own).values())

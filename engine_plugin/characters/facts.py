@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, KeysView, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -45,6 +45,11 @@ class FactStore:
         self._replaced: set[str] = set()
         """Given more than once, or after a removal, so that another game's set-up may have left them otherwise."""
         self._removed: set[str] = set()
+        self._were_secret: set[str] = set()
+
+    @property
+    def secret_keys(self) -> KeysView[str]:
+        return self._conditions.keys()
 
     def open(self, is_free: Callable[[Condition], object]) -> dict[str, str]:
         """By key, those that are no secret now."""
@@ -60,6 +65,7 @@ class FactStore:
         self._put(key, fact)
         if fact.when is not None:
             self._given[key] = fact
+            self._were_secret.add(key)
         self._on_new([fact.text] if new else [])
 
     def add_lore(self, file: str, facts: Mapping[str, str]) -> None:
@@ -102,8 +108,12 @@ class FactStore:
             for one in self._lore
         ]
         secrets = [self._saved(key, fact) for key, fact in changed.items() if fact.when is not None]
-        removed = sorted({*self._written, *self._given, *self._removed} - self.texts.keys())
-        return SavedFacts(saves.FORMAT, plain, removed, lore, secrets)
+        removed = {*self._written, *self._given, *self._removed} - self.texts.keys()
+        hidden = self._were_secret | {key for key, fact in self._written.items() if fact.when is not None}
+        gone = [key.encode() for key in sorted(removed & hidden)]
+        return SavedFacts(
+            saves.FORMAT, plain, sorted(removed - hidden), lore, secrets, gone, sorted(hidden & plain.keys())
+        )
 
     def load(self, saved: SavedFacts | None) -> None:
         """With None, go back to how set-up left them."""
@@ -111,6 +121,8 @@ class FactStore:
         if not saved:
             self._use(self._start)
             return
+        self._removed |= (gone := set(map(saves.revealed, saved.removed_secrets)))
+        self._were_secret |= gone | {*saved.freed, *(saves.revealed(one.key) for one in saved.secrets)}
         set_up = {key: fact for key, fact in self._start.items() if fact == self._given.get(key)}
         given = self._written | (self._given if saved.format == 1 else set_up)  # The first held no lore or secrets.
         facts = {key: fact for key, fact in given.items() if key not in self._removed}
@@ -119,7 +131,9 @@ class FactStore:
             read[lore.file] -= 1
             if read[lore.file] < 0:
                 facts |= {key: Fact(text) for key, text in lore.facts.items() if key not in facts}
-        facts |= {key: Fact(text) for key, text in saved.set.items()}
+        # What an update has made secret was not freed by the game that saved it.
+        locked = {key for key, fact in facts.items() if fact.when is not None and saved.format > 1} - {*saved.freed}
+        facts |= {key: Fact(text) for key, text in saved.set.items() if key not in locked}
         for secret in saved.secrets:
             key = saves.revealed(secret.key)
             if not (secret.set_up and key in set_up and set_up[key].when is not None):
@@ -136,8 +150,9 @@ class FactStore:
     def _condition(self, key: str, secret: SavedSecret) -> Condition:
         if isinstance(secret.when, str):
             return secret.when
-        if (known := self._given.get(key) or self._written.get(key)) and known.when is not None:
-            return known.when
+        for known in self._given.get(key), self._start.get(key), self._written.get(key):
+            if known and known.when is not None and known.text == saves.revealed(secret.text):
+                return known.when
         if not secret.when:
             logger.warning(
                 "A saved secret waits for a function that this game has not given, so it stays locked. "

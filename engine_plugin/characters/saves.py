@@ -39,6 +39,9 @@ class SavedFacts(Struct, omit_defaults=True):
     removed: list[Text]
     lore: list[SavedLore] = []
     secrets: list[SavedSecret] = []
+    removed_secrets: list[bytes] = []
+    freed: list[str] = []
+    """Those of `set` that were secrets."""
 
     def __post_init__(self) -> None:
         count = len(self.set) + len(self.secrets) + sum(len(one.facts) for one in self.lore)
@@ -70,6 +73,8 @@ class SavedCall(Struct):
 class SavedQuestion(Struct):
     text: Text
     choices: Annotated[list[Text], Meta(min_length=1, max_length=limits.ANSWERS.most)]
+    number: int = 0
+    asker: str = ""
 
 
 class SavedCharacter(Struct, omit_defaults=True):

@@ -109,6 +109,8 @@ def checked(key: str, value: Any) -> Any:
     except InputError as error:
         raise InputError(f"{error} For anything else, give a function that returns it.") from None
     limits.STATE_CHARACTERS.check(what, len(text := described(saved)))
+    if not _has_text_keys(value):
+        raise InputError(f"{what} has a dict whose keys are not all str, which a save would change. Make them so.")
     return value if checks.text(what, text) == text else checks.text(what, text)
 
 
@@ -124,6 +126,12 @@ def described(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.2f}".rstrip("0").rstrip(".")
     return spoken(label(value)) if isinstance(value, enum.Enum) else " ".join(str(value).split())
+
+
+def _has_text_keys(value: Any) -> bool:
+    if isinstance(value, Mapping):
+        return all(isinstance(key, str) and _has_text_keys(one) for key, one in value.items())
+    return not isinstance(value, list | tuple) or all(map(_has_text_keys, value))
 
 
 def _as_text(function: Callable[[], object]) -> Callable[[object], str | None]:

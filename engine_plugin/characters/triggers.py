@@ -34,6 +34,9 @@ class OpenQuestion:
     choices: dict[str, Any]
     """By label."""
     on_answer: Callable[[Any], object] | None
+    number: int
+    asker: str
+    """With its number among the character's questions, the name of `on_answer` tells it from others worded alike."""
 
 
 def check_plain(what: str, function: Callable[..., object], takes: str, *arguments: object) -> None:

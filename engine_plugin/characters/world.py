@@ -13,7 +13,7 @@ class World:
         self.callbacks = callbacks
         self.flags: set[str] = set()
         self.facts, self.state = FactStore(self.holds, on_new), StateStore(callbacks)
-        self.being_set_up: set[FactStore | StateStore] = {self.facts, self.state}
+        self._being_set_up: list[FactStore | StateStore] = [self.facts, self.state]
 
     def holds(self, condition: Condition) -> bool:
         if isinstance(condition, str):
@@ -24,7 +24,11 @@ class World:
         """As `holds`, but runs none of the game's code."""
         return isinstance(condition, str) and condition in self.flags
 
-    def begin_play(self) -> None:
-        """Someone takes a turn, so whatever exists by now has been set up."""
-        while self.being_set_up:
-            self.being_set_up.pop().in_play = True
+    def set_up(self, *stores: FactStore | StateStore) -> None:
+        """A new character's set-up lasts until the next frame, and the world's as long as its first character's."""
+        self._being_set_up += stores
+        self.callbacks.post(self._begin_play)
+
+    def _begin_play(self) -> None:
+        while self._being_set_up:
+            self._being_set_up.pop().in_play = True

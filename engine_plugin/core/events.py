@@ -87,6 +87,9 @@ class EventBus:
     def is_heard(self, kind: str) -> bool:
         return bool(self._listeners.get(kind))
 
+    def is_handled(self, kind: str) -> bool:
+        return kind in self._handlers
+
     def publish(self, kind: str, *details: Any) -> None:
         """From any thread, to the listeners now and to any handlers in the next frame."""
         for listener in self._listeners.get(kind, ()):

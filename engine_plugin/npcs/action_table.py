@@ -20,6 +20,9 @@ class ActionTable(Mapping[str, Callable[..., Any]]):
             raise NoSuchAction(f"{self._agent.character.name} has no action {checks.shown(name)}. {fix}")
         return self._agent.actions[name].function
 
+    def __setitem__(self, name: str, function: Callable[..., Any]) -> None:
+        raise InputError(f"To add an action, call npc.action(*examples, name={name!r})(function).")
+
     def __delitem__(self, name: str) -> None:
         self[name]
         self._agent.deleted_actions[name] = self._agent.actions.pop(name)

@@ -11,6 +11,11 @@ from engine_plugin.turn.group_queue import GroupQueue
 from engine_plugin.turn.handle import Turn
 from engine_plugin.turn.queue import TurnQueue
 
+_INSTEAD = {
+    "npcs": "Make another group.",
+    **dict.fromkeys(("state", "facts", "persona", "manner", "private"), "Set it for each of group.npcs."),
+}
+
 
 class Group(Addressee):
     """Made by `Engine.group`. The one addressed or best placed answers each line, and the others overhear it.
@@ -21,6 +26,10 @@ class Group(Addressee):
     def __init__(self, npcs: Sequence[NPC]) -> None:
         self._group = GroupQueue([queue_of(npc) for npc in npcs])
         super().__init__(self._group)
+
+    def __setattr__(self, name: str, value: object) -> None:
+        checks.assignable(name, _INSTEAD)
+        super().__setattr__(name, value)
 
     @property
     def npcs(self) -> tuple[NPC, ...]:
@@ -41,6 +50,7 @@ class Group(Addressee):
     def say(self, npc: NPC, text: str) -> Turn:
         """Have a member speak these very words, for all to hear."""
         member, line = self._member(npc), one_line("text", text)
+        member.context.scripted += 1
         return self._group.add_for(member, lambda runner: runner.say(line)).turn
 
     def notice(self, text: str) -> None:
@@ -51,10 +61,7 @@ class Group(Addressee):
 
     def converse(self, topic: str, lines: int = 4) -> Conversation:
         """Have the members take turns on `topic`, at low priority, until the player breaks in or a line repeats."""
-        self._group.check_open()
-        if len(self.npcs) < 2:
-            raise InputError("A conversation takes two or more different characters. For one, use remark().")
-        return Conversation(self._group, checks.text("topic", topic, empty=False), checks.integer("lines", lines, 1))
+        return begin_conversation(self, topic, lines, parts=False)
 
     def close(self) -> None:
         """Cancel its turns and part its members, who go on as before."""
@@ -69,3 +76,12 @@ class Group(Addressee):
         if npc not in self.npcs:
             raise InputError(f"Expected one of {self!r}, not {checks.shown(npc)}.")
         return queue_of(npc)
+
+
+def begin_conversation(group: Group, topic: str, lines: int, *, parts: bool) -> Conversation:
+    queue = queue_of(group)
+    assert isinstance(queue, GroupQueue)
+    queue.check_open()
+    if len(queue.members) < 2:
+        raise InputError("A conversation takes two or more different characters. For one, use remark().")
+    return Conversation(queue, checks.text("topic", topic, empty=False), checks.integer("lines", lines, 1), parts=parts)

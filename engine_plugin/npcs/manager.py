@@ -69,7 +69,7 @@ class NpcManager:
         npc = NPC(queue, self)
         if key in self._absent:  # It is loaded once the game has set it up.
             self._unsettled[queue] = self._absent.pop(key)
-            self._runtime.callbacks.post(self._settle)
+            self._runtime.callbacks.post(self.settle)
         if len(self.queues) <= PREPARED_AT_ONCE:
             npc.prepare()
         return npc
@@ -93,7 +93,7 @@ class NpcManager:
         context.warmer.on_change()
 
     def remove(self, queue: TurnQueue) -> None:
-        self._settle()
+        self.settle()
         queue.close()
         context, agent = queue.context, queue.context.agent
         if agent.question and agent.question.on_answer:
@@ -101,7 +101,6 @@ class NpcManager:
         context.close()
         self.queues = {key: other for key, other in self.queues.items() if other is not queue}
         self._files.pop(queue, None)
-        self.world.being_set_up -= {agent.facts, agent.state}
         used = {other.context.channel.tts for other in self.queues.values()}
         for key in [key for key, instance in self._instances.items() if key[0] == "tts" and instance not in used]:
             self._instances.pop(key).close()
@@ -123,7 +122,7 @@ class NpcManager:
         return Group(npcs)
 
     def save_all(self) -> dict[str, Any]:
-        self._settle()
+        self.settle()
         if not all(isinstance(flag, str) for flag in self.world.flags):
             raise InputError(f"ai.flags must hold only names, as str, to be saved: {checks.shown(self.world.flags)}.")
         characters = {**self._absent, **{key: saving.save(queue) for key, queue in self.queues.items()}}
@@ -154,7 +153,8 @@ class NpcManager:
             one.cancel_own()
         saving.load(queue, saved)
 
-    def _settle(self) -> None:
+    def settle(self) -> None:
+        """Load those that were made after the save that has them."""
         while self._unsettled:
             saving.load(*self._unsettled.popitem())
 

@@ -24,7 +24,8 @@ from engine_plugin.npcs import saving
 from engine_plugin.npcs.action_table import ActionTable
 from engine_plugin.npcs.addressee import Addressee, AudioSource, one_line, queue_of
 from engine_plugin.turn.handle import Turn
-from engine_plugin.turn.queue import TurnQueue
+from engine_plugin.turn.queue import TurnQueue, TurnSteps
+from engine_plugin.turn.runner import TurnRunner
 from engine_plugin.turn.stages import Stages
 from engine_plugin.turn.voice import Face, Filter, Voice
 
@@ -49,6 +50,8 @@ class NpcOwner(Protocol):
     def load(self, queue: TurnQueue, saved: saves.SavedCharacter) -> None: ...
 
     def remove(self, queue: TurnQueue) -> None: ...
+
+    def settle(self) -> None: ...
 
 
 class _Trait(Generic[_T]):
@@ -166,6 +169,7 @@ class NPC(Addressee):
     @property
     def history(self) -> list[Message]:
         """A copy of all that was said, as {"role": "user" or "assistant", "content": text}."""
+        self._owner.settle()
         said = [pair for one in self._agent.history for pair in (("user", one.heard), ("assistant", one.reply))]
         return [{"role": role, "content": text} for role, text in said if text]
 
@@ -264,26 +268,29 @@ class NPC(Addressee):
     def say(self, text: str) -> Turn:
         """Speak these very words. It remembers them as its own."""
         line = one_line("text", text)
-        return self._queue.add(self._queue.new(), lambda runner: runner.say(line)).turn
+        return self._script(lambda runner: runner.say(line)).turn
 
-    def ask(self, question: str, choices: Iterable[Any], on_answer: Callable[[Any], object]) -> Turn:
+    def ask(self, question: str, choices: Iterable[Any], on_answer: Callable[[Any], object] | None = None) -> Turn:
         """Say `question`, and call `on_answer` once: with the choice that the player's next line makes, or with None.
 
         If it returns text, the character is told that this has just happened. If it has the character `say` or `ask`
         something, that is the reply.
         """
-        asked = OpenQuestion(one_line("question", question, empty=False), _answers(choices), on_answer)
-        check_plain("on_answer", on_answer, "one argument, the choice", None)
-        runner = self._queue.add(self._queue.new(), lambda runner: runner.say(asked.text))
+        text, past = one_line("question", question, empty=False), self._agent.past_questions
+        if on_answer is not None:
+            check_plain("on_answer", on_answer, "one argument, the choice", None)
+        number = past[-1].number + 1 if past else 1
+        asked = OpenQuestion(text, _answers(choices), on_answer, number, name_of(on_answer) if on_answer else "")
+        runner = self._script(lambda runner: runner.say(text))
         runner.question = asked
-        self._agent.keep(asked)
+        past.append(asked)
         self._context.warmer.prepare_quiz(Quiz("choices", "", tuple(asked.choices)))
         return runner.turn
 
     def play(self, audio: AudioSource, text: str = "") -> Turn:
         """Speak a recorded line, with its face animated, and `text` as its subtitle."""
         copy, line = copy_audio("audio", audio), one_line("text", text)
-        return self._queue.add(self._queue.new(), lambda runner: runner.play(copy, line)).turn
+        return self._script(lambda runner: runner.play(copy, line)).turn
 
     def remark(self, topic: str) -> Turn:
         """Say something about `topic` unasked, at low priority. A line from the player cancels it."""
@@ -294,6 +301,7 @@ class NPC(Addressee):
         self._queue.check_open()
         event = one_line("text", text, empty=False)
         turn = self._queue.remark("react", event=event).turn if checks.switch("react", react) else None
+        self._owner.settle()
         self._agent.memory.notice(event)
         return turn
 
@@ -309,6 +317,7 @@ class NPC(Addressee):
 
     def save(self) -> dict[str, Any]:
         """All that has happened to it and that the game has changed in it, as plain JSON data."""
+        self._owner.settle()
         return saving.save(self._queue)
 
     def load(self, state: object) -> None:
@@ -328,6 +337,10 @@ class NPC(Addressee):
 
     def __repr__(self) -> str:
         return f"<NPC {self.name}>"
+
+    def _script(self, steps: TurnSteps) -> TurnRunner:
+        self._context.scripted += 1
+        return self._queue.add(self._queue.new(), steps)
 
     def _register(self, examples: tuple[Any, ...], name: str | None, terms: ActionOptions) -> Any:
         self._queue.check_open()

@@ -1,13 +1,16 @@
 """Between a character and its saved form."""
 
 import dataclasses
+from collections.abc import Iterable
 from typing import Any
 
 from engine_plugin.characters import saves
 from engine_plugin.characters.agent import TRAITS, PendingCalls
 from engine_plugin.characters.saves import SavedCall, SavedCharacter, SavedProposal, SavedQuestion
 from engine_plugin.characters.triggers import OpenQuestion
+from engine_plugin.core.log import logger
 from engine_plugin.core.situation import Exchange, Proposal
+from engine_plugin.turn.group_queue import overheard
 from engine_plugin.turn.queue import TurnQueue
 
 
@@ -24,6 +27,8 @@ def save(queue: TurnQueue) -> dict[str, Any]:
     traits = {
         name: one for name, one in traits.items() if one != getattr(agent.written, name) or name in agent.first_traits
     }
+    groups = (runner for group in queue.neighbours for runner in group.runners)
+    others = [runner for runner in groups if runner.committed and runner not in queue.runners]
     state = agent.state.save()
     saved = SavedCharacter(
         saves.FORMAT,
@@ -35,14 +40,16 @@ def save(queue: TurnQueue) -> dict[str, Any]:
             for index, one in enumerate(history)
             for call, result in one.calls
         ],
-        noticed=list(agent.memory.events),
+        noticed=[*agent.memory.events, *((len(history), overheard(one, agent.language)) for one in others)],
         notes=list(agent.memory.notes),
         summarised=agent.memory.summarised,
         state=state if state.set or state.removed else None,
         deleted_actions=list(agent.deleted_actions),
         asked=[SavedProposal(call.name, dict(call.arguments)) for call in pending.asked],
         later=[SavedProposal(call.name, dict(call.arguments), call.confidence) for call in pending.later],
-        question=SavedQuestion(question.text, list(question.choices)) if question else None,
+        question=SavedQuestion(question.text, list(question.choices), question.number, question.asker)
+        if question
+        else None,
         **{name: value.encode() if name == "private" else value for name, value in traits.items()},
     )
     return saves.plain(saved)
@@ -69,6 +76,11 @@ def load(queue: TurnQueue, saved: SavedCharacter | None) -> None:
     agent.memory.restore(history, saved.noticed, saved.notes, saved.summarised)
     agent.wait_for(PendingCalls(tuple(map(_proposal, saved.asked)), tuple(map(_proposal, saved.later))))
     agent.question = _question(saved.question, agent.past_questions) if saved.question else None
+    if agent.question and agent.question.asker and not (agent.question.on_answer or queue.events.is_handled("answer")):
+        logger.warning(
+            '%s waits for an answer, but a save cannot hold on_answer. Handle the "answer" event.', queue.name
+        )
+    context.loads += 1
     context.prompts.reset()
     context.warmer.on_change()
 
@@ -77,8 +89,9 @@ def _proposal(saved: SavedProposal) -> Proposal:
     return Proposal(saved.name, saved.arguments, saved.confidence)
 
 
-def _question(saved: SavedQuestion, past: dict[str, OpenQuestion]) -> OpenQuestion:
-    """A save cannot hold `on_answer`, so it has one only if this process has asked the same."""
-    if (asked := past.get(saved.text)) and list(asked.choices) == saved.choices:
-        return asked
-    return OpenQuestion(saved.text, {label: label for label in saved.choices}, None)
+def _question(saved: SavedQuestion, past: Iterable[OpenQuestion]) -> OpenQuestion:
+    """A save cannot hold `on_answer`, so it has one only if this process has asked that very question."""
+    for one in past:
+        if SavedQuestion(one.text, list(one.choices), one.number, one.asker) == saved:
+            return one
+    return OpenQuestion(saved.text, {label: label for label in saved.choices}, None, saved.number, saved.asker)

@@ -31,7 +31,8 @@ class ScriptedDecider:
                 self._script.mistakes.append(error)
                 raise
         if example := shortlist.example(self._agent, situation):
-            return [Proposal(example.name, {**example.arguments, **self._switches(example.name, situation.line)})]
+            offer = next(one for one in situation.offers if one.name == example.name)
+            return [Proposal(example.name, {**example.arguments, **self._switches(offer, situation.line)})]
         said = set(mentions.words(situation.line))
         if said & NO:
             return []
@@ -76,6 +77,8 @@ class ScriptedDecider:
     def _scripted(self, name: str, entry: ScriptEntry) -> Proposal:
         """A script may only ask for what a real turn could. Conditions and live choices are the turn's to check."""
         agent = self._agent
+        if name in agent.deleted_actions:
+            return Proposal(name)
         if name not in agent.actions:
             raise InputError(f"{agent.character.name} has no action {name!r}. {checks.suggest(name, agent.actions)}")
         action = agent.actions[name]
@@ -105,10 +108,10 @@ class ScriptedDecider:
             return []
         offer = max(fits, key=lambda fit: fit[0])[1]
         arguments = mentions.plain_arguments(offer, line, self._agent.language) or {}
-        return [Proposal(offer.name, arguments | self._switches(offer.name, line))]
+        return [Proposal(offer.name, arguments | self._switches(offer, line))]
 
-    def _switches(self, action: str, line: str) -> dict[str, bool]:
-        own = [one for one in self._agent.actions[action].offer.parameters if one.kind == "bool"]
+    def _switches(self, offer: Offer, line: str) -> dict[str, bool]:
+        own = [one for one in offer.parameters if one.kind == "bool"]
         is_on = OFF.isdisjoint(mentions.words(line))
         return {one.name: is_on for one in own if one.default is not False or mentions.switched(one, line)}
 

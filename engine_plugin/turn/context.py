@@ -27,8 +27,8 @@ class NpcContext:
         self.drafts = True
         """Whether a turn may work ahead while the player is still speaking."""
         self.closed = False
-        self.turns = 0
-        """How many it has been given."""
+        self.scripted = self.loads = 0
+        """How often the game has given it its words, and loaded it."""
 
     def rest(self, after_talk: bool) -> None:
         """It has no more turns for now."""

@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Sequence
 
 from engine_plugin.core.events import Event
+from engine_plugin.core.languages import Language
 from engine_plugin.turn import routing
 from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.queue import TurnQueue, TurnSteps
@@ -19,6 +20,8 @@ class GroupQueue(TurnQueue):
     def __init__(self, members: Sequence[TurnQueue]) -> None:
         super().__init__(members[0].context)
         self.members, self.name = list(members), f"The group of {', '.join(one.name for one in members[:5])}"
+        self._founders = tuple(members)
+        """One that has left is still owed the last events of its turn."""
         self.focus: NpcContext | None = None
         for member in members:
             member.neighbours.add(self)
@@ -78,20 +81,20 @@ class GroupQueue(TurnQueue):
             member.events.emit(Event("heard", runner.turn.heard, turn=runner.turn))
 
     def on_end(self, runner: TurnRunner, by_game: bool) -> None:
-        speaker, exchange = runner.context.agent.character.name, runner.remembered
         for member in self.members:
-            agent = member.context.agent
             if runner in member.runners:
                 member.runners.remove(runner)
-            elif exchange:
-                words = agent.language.prompt
-                parts = [
-                    words["player_told"].format(name=speaker, line=exchange.heard) if exchange.heard else "",
-                    words["other_said"].format(name=speaker, line=exchange.reply) if exchange.reply else "",
-                ]
-                agent.memory.notice(" ".join(filter(None, parts)))
+            elif runner.remembered:
+                member.context.agent.memory.notice(overheard(runner, member.context.agent.language))
         super().on_end(runner, by_game)
 
     def _deliver(self, event: Event) -> bool:
-        handled = [one.events.emit(event) for one in self.members if one.context.npc is event.turn.npc]
+        handled = [one.events.emit(event) for one in self._founders if one.context.npc is event.turn.npc]
         return super()._deliver(event) or any(handled)
+
+
+def overheard(runner: TurnRunner, language: Language) -> str:
+    """A turn, so far, as a bystander remembers it."""
+    name, exchange = runner.context.agent.character.name, runner.exchange
+    parts = ("player_told", exchange.heard), ("other_said", exchange.reply)
+    return " ".join(language.prompt[cue].format(name=name, line=line) for cue, line in parts if line)

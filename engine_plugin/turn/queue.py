@@ -30,6 +30,8 @@ class TurnQueue:
         """A character's groups, or a group's characters. A group that the game has let go of drops out."""
         self.typing: str | None = None
         """What the player is typing to it, for a dialogue box."""
+        self.interruptions = 0
+        """How often it has been interrupted, or given a line by the player or the game."""
         self._closed = False
 
     @property
@@ -49,10 +51,11 @@ class TurnQueue:
         """A line from the player or the game cancels any remark in the room."""
         for other in [other for queue in self._room() for other in queue.runners if other.priority < runner.priority]:
             other.cancel()
-        runner.number, self.context.turns = next(_numbers), self.context.turns + 1
+        runner.number = next(_numbers)
+        self.interruptions += runner.priority == TURN_PRIORITY
         self.runners.append(runner)
         runner.start(lambda: steps(runner))
-        self._services.callbacks.post(self._call_next)
+        self._services.callbacks.post(self.call_next)
         return runner
 
     def remark(self, cue: str, said: str = "", **fields: str) -> TurnRunner:
@@ -65,6 +68,7 @@ class TurnQueue:
         self.cancel_own()
 
     def cancel_own(self) -> None:
+        self.interruptions += 1
         for runner in tuple(self.runners):
             runner.cancel()
 
@@ -77,7 +81,8 @@ class TurnQueue:
     def leave(self, other: "TurnQueue") -> None:
         self.neighbours.discard(other)
         other.neighbours.discard(self)
-        self._services.callbacks.post(self._call_next)
+        for queue in self, other:
+            self._services.callbacks.post(queue.call_next)
 
     @property
     def closed(self) -> bool:
@@ -122,7 +127,7 @@ class TurnQueue:
             room += [other for other in queue.neighbours if other not in room]
         return room
 
-    def _call_next(self) -> None:
+    def call_next(self) -> None:
         heads = [queue.runners[0] for queue in self._room() if queue.runners]
         if heads and not any(runner.is_next for runner in heads):
             first = min(heads, key=lambda runner: runner.number)
@@ -140,6 +145,6 @@ class TurnQueue:
         runner.emit("done", turn.reply)
         if runner.then:
             runner.then(turn)
-        self._services.callbacks.post(self._call_next)
+        self._services.callbacks.post(self.call_next)
         if not self.runners:
             self._services.callbacks.post(context.rest, bool(turn.heard))

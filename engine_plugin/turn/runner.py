@@ -158,7 +158,6 @@ class TurnRunner:
         self.phase = Phase.WAITING
         await self.go
         self.phase = Phase.THINKING
-        self.context.agent.world.begin_play()
 
     async def _reply(self, draft: Draft, output: ReplyOutput, *, from_player: bool) -> None:
         thought = await draft.thought
@@ -190,9 +189,9 @@ class TurnRunner:
         agent.wait_for(PendingCalls())  # This line is the answer, however its turn ends.
         if (question := agent.question) and question is draft.view.question:
             agent.question, draft.why.answer = None, thought.choice
-            self._answered, turns = thought.choice is not None, self.context.turns
+            self._answered, scripted = thought.choice is not None, self.context.scripted
             result = self._settle(question, thought.choice)
-            self._is_scripted = self._answered and self.context.turns > turns
+            self._is_scripted = self._answered and self.context.scripted > scripted
             await CancelPoint()
         self._acting = ActionExecutor(agent, self.context.services.callbacks, draft.why, self._announce)
         brief = await self._acting.act(thought.proposals, draft.view.pending, brief)
@@ -349,5 +348,6 @@ class TurnRunner:
         """It replaces any that was open. If the player got none of it, it is over itself."""
         agent = self.context.agent
         agent.question, over = (question, agent.question) if self.remembered else (agent.question, question)
+        loads = self.context.loads
         if over:
-            self.context.services.callbacks.post(self._settle, over, None)
+            self.context.services.callbacks.post(lambda: self.context.loads == loads and self._settle(over, None))

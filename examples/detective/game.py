@@ -32,6 +32,7 @@ class Case:
         self.mara.action(self.look_at_the_vial)
         self.hobb.trigger(name="reassure")(lambda: self.change_trust(1))
         self.hobb.trigger(name="frighten")(lambda: self.change_trust(-1))
+        self.edwin.on("answer", self.drink)
         for npc in self.suspects:
             npc.action("I arrest Edwin", confirm="You only get one arrest. Are you sure?")(self.arrest)
 
@@ -53,13 +54,13 @@ class Case:
         self.ai.flags.add("Hobb trusts you" if trust > 0 else "Hobb is wary")
 
     def offer_drink(self) -> None:
-        def drink(choice: str | None) -> str:
-            if choice == "brandy":
-                self.ai.flags.add("drank with Edwin")
-            return f"Edwin poured the player some {choice}."
-
         if not self.edwin.history:
-            self.edwin.ask("Tea or brandy, Inspector?", ["tea", "brandy"], drink)
+            self.edwin.ask("Tea or brandy, Inspector?", ["tea", "brandy"], "Edwin poured the player some {}.".format)
+
+    def drink(self, answer: ep.Event) -> None:
+        """Unlike a function given to `ask`, a handler is still there after a restart."""
+        if answer.text == "brandy":
+            self.ai.flags.add("drank with Edwin")
 
     def search(self) -> str:
         if "Hobb trusts you" not in self.ai.flags and "vial found" not in self.ai.flags:

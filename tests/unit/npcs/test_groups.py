@@ -113,6 +113,32 @@ def test_a_closed_member_leaves_and_an_empty_or_closed_group_says_so(ai, parlour
         parlour.tell("Anyone?")
 
 
+def test_a_conversation_ends_at_an_interruption_between_its_lines_and_then_parts_its_speakers(ai):
+    mara, hobb = ai.npc("Mara", "A maid.", ["The soup is thin."]), ai.npc("Hobb", "A cook.")
+    talk = ai.converse([mara, hobb], "the soup")
+    mara.on("done", lambda _: talk.done or hobb.interrupt())
+    ai.advance(5)
+    mara.listen()
+    assert (len(talk.lines), ai.finish(hobb.say("Help!")).reply) == (1, "Help!")
+
+
+def test_a_turn_that_is_under_way_is_overheard_in_a_save_and_ends_for_its_speaker_at_a_close(ai, parlour):
+    mara, hobb = parlour.npcs
+    turn, ended = parlour.say(mara, "It is under the stairs, behind the coal."), record(mara, "done")
+    ai.advance(1.4)
+    assert "under the stairs" in hobb.save()["noticed"][0][1]
+    parlour.close()
+    ai.finish(turn)
+    assert [event.turn for event in ended] == [turn]
+
+
+def test_only_the_askers_own_scripted_line_stands_in_for_its_reply(ai, parlour):
+    mara, hobb = parlour.npcs
+    for speaker, reply in (hobb, "I see."), (mara, ""):
+        mara.ask("Red?", ["yes", "no"], lambda _, speaker=speaker: parlour.say(speaker, "Good."))
+        assert ai.finish(mara.tell("Yes.")).reply == reply
+
+
 DEEDS = ["tell", "say", "ask", "remark", "converse", "listen", "interrupt", "load", "wait", "wait"]
 
 

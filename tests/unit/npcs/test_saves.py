@@ -221,3 +221,42 @@ def test_any_changes_after_any_set_up_come_back(tmp_path_factory, set_up, play):
         assert [(one.texts, one.open(lambda _: False)) for one in stores[1:]] == [
             (stores[0].texts, stores[0].open(lambda _: False))
         ]
+
+
+def test_a_load_gives_a_question_its_own_function_back_and_no_other(ai, brom):
+    bought = []
+    ai.finish(brom.ask("Buy it?", ["yes", "no"], lambda _: bought.append("sword")))
+    data = ai.save()
+    ai.finish(brom.tell("Yes."))
+    brom.ask("Buy it?", ["yes", "no"], lambda _: bought.append("castle"))
+    brom.interrupt()
+    ai.load(data)
+    ai.finish(brom.tell("Yes."))
+    assert bought == ["sword", "sword"]
+
+
+def test_no_secret_is_freed_by_an_update_a_new_text_or_a_shared_fact_and_none_shows_in_a_save(ai, later):
+    def set_up(ai, when):
+        npc = ai.npc("Mara", "A maid.")
+        npc.facts.add("The key is under the anvil.", when=when)
+        npc.facts.add("Nothing much.", key="clue", when=lambda: True)
+        npc.facts.add("The butler did it.", when="solved")
+        ai.facts.add("The ring is fake.")
+        npc.facts.add("The ring is fake.", when="solved")
+        return npc
+
+    mara, again = set_up(ai, None), set_up(later, "trusted")
+    mara.facts.add("The gem is in the well.", key="clue", when=lambda: False)
+    mara.facts.remove("The butler did it.")
+    again.load(data := mara.save())
+    assert (known(later, again, "The key, the gem, the ring, the butler?"), len(again.facts)) == ([], 3)
+    assert "butler did" not in str([data, again.save()])
+
+
+def test_what_changes_before_anyone_has_spoken_is_play(ai, later):
+    data, mara = ai.npc("Mara", "A maid.").save(), later.npc("Mara", "A maid.")
+    later.advance(1)
+    mara.persona, mara.state["dead"] = "A ghost.", True
+    mara.facts.add("Mara is the killer.", when=lambda: True)
+    mara.load(data)
+    assert (mara.persona, mara.state, list(mara.facts)) == ("A maid.", {}, [])

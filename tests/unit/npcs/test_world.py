@@ -73,7 +73,16 @@ def test_a_state_function_that_raises_is_reported_and_the_turn_goes_on(ai, mara)
 
 @pytest.mark.parametrize(
     "values",
-    [{"a": object()}, {"a": float("nan")}, {"a": "x" * 2000}, {"": 1}, {3: 1}, [], dict.fromkeys(map(str, range(101)))],
+    [
+        {"a": object()},
+        {"a": float("nan")},
+        {"a": "x" * 2000},
+        {"a": {1: 2}},
+        {"": 1},
+        {3: 1},
+        [],
+        dict.fromkeys(map(str, range(101))),
+    ],
 )
 def test_state_that_cannot_be_shown_or_saved_is_refused_and_changes_nothing(mara, values):
     mara.state = {"mood": "calm"}
