@@ -139,8 +139,10 @@ def test(arguments: list[str]) -> int:
     ]
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda step: run(*step), steps))
-    # Most tests spend much of their time waiting, so two files run at once.
-    rounds = [arguments] if arguments else [["-n2", "--dist=loadfile", "-m", "not alone"], ["-m", "alone"]]
+    # Most tests spend much of their time waiting, so two files run at once. The slowest go first, or a core would idle.
+    together = ["-n2", "--dist=loadfile", "--no-loadscope-reorder", "--durations=10", "-m", "not alone"]
+    levels = [f"tests/{level}" for level in ("system", "integration", "unit")]
+    rounds = [arguments] if arguments else [together + levels, ["-m", "alone"]]
     failures = [subprocess.call([PYTHON, "-m", "pytest", *one], cwd=ROOT) for one in rounds]
     return next(filter(None, failures), 0)
 

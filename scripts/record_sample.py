@@ -52,8 +52,6 @@ def main() -> None:
 
         world.player.yaw = 0.25
         film(1.25, walking=True)
-        wait()
-        film(3)
         world.approach("Mira")
         wait()
         say("Could I have a mug of your cider?")

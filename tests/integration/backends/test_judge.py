@@ -80,6 +80,12 @@ def test_yes_and_no_answer_a_scripted_question(smithy, answer, calls):
     assert smithy.ran == calls
 
 
+def test_a_request_on_another_subject_is_no_yes(smithy):
+    assert smithy.tell("Give me five swords, no wait, five shields.").why.asked
+    smithy.tell("Please book me a seat on the morning coach.")
+    assert not smithy.ran
+
+
 def test_a_yes_with_a_change_does_not_run_the_call_that_was_asked_about(smithy):
     assert smithy.tell("Give me five swords, no wait, five shields.").why.asked
     smithy.tell("Yes, but just one.")

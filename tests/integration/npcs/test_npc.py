@@ -70,7 +70,7 @@ def test_ready_means_that_the_persona_is_cached(ai, prompts):
 
 def test_a_long_conversation_sends_a_bounded_prompt_and_keeps_its_history(ai, brom, prompts):
     for index in range(499):
-        brom._agent.remember(Exchange(f"Is boat {index} free?", "No."))
+        brom._agent.memory.remember(Exchange(f"Is boat {index} free?", "No."))
     assert finish(ai, brom.tell("Hello.")).reply
     assert len(brom.history) == 1000
     assert len(prompts[-1][0]["history"]) < 100

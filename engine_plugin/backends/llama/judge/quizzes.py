@@ -7,15 +7,18 @@ from engine_plugin.backends.llama.judge.transcript import clipped
 from engine_plugin.core import mentions
 from engine_plugin.core.situation import Quiz
 
-_NO_LINE = "..."
 _WORDS_AFTER = 3
 _ASKS_FOR_IT, _CLEAR = 0.5, 0.75
-_TELLING = 33.0
-"""A description fits a line that makes it so many times as likely."""
 
 
 def lessons(quiz: Quiz) -> list[str]:
-    return ["answers"] if _is_yes_or_no(quiz) else [quiz.kind, "kinds"] if quiz.kind == "choices" else [quiz.kind]
+    return (
+        ["answers", "conditions"]
+        if _is_yes_or_no(quiz)
+        else [quiz.kind, "kinds"]
+        if quiz.kind == "choices"
+        else [quiz.kind]
+    )
 
 
 def odds(quiz: Quiz) -> Asking[list[float]]:
@@ -41,18 +44,11 @@ def _addressees(quiz: Quiz) -> Asking[list[float]]:
 
 
 def _conditions(quiz: Quiz) -> Asking[list[float]]:
-    """Asked whether a description is true, a 1.7B model says yes to a third of the lines that it does not fit. It is
-    much better at describing a line, so this measures how much the line makes it expect that description.
-    """
     found = []
-    for line in _NO_LINE, clipped(quiz.line) or _NO_LINE:
-        for option in quiz.options:
-            text = f'{LESSONS[quiz.kind]}"{line}"\n'
-            found.append((yield Continuation(text, clipped(option).rstrip("."), quiz.kind)).probability)
-    return [
-        given / (given + _TELLING * usual) if given else 0.0
-        for usual, given in zip(found, found[len(quiz.options) :], strict=False)
-    ]
+    for description in quiz.options:
+        lift = yield from asides.lift(quiz.line, description)
+        found.append(lift / (lift + asides.TELLING))
+    return found
 
 
 def _choice(quiz: Quiz) -> Asking[list[float]]:
