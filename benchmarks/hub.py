@@ -14,6 +14,7 @@ class Hub(http.server.ThreadingHTTPServer):
         self.files: dict[str, bytes] = {}
         """Contents by "owner/repo/name", or "owner/repo/revision/name"."""
         self.requests: list[tuple[str, str]] = []
+        self.sent = 0
         self.stall = False
         self.cut = False
         """Drop the connection in mid-file, and refuse that file from then on."""
@@ -31,8 +32,10 @@ class _Handler(http.server.BaseHTTPRequestHandler):
         name = self.path.strip("/").replace("/resolve/main", "").replace("/resolve", "")
         self.server.requests.append((self.command, name))
         data = self.server.files.get(name, b"")
-        self.send_response(200 if data else 403)
+        start = int(self.headers.get("Range", "bytes=0-").removeprefix("bytes=").rstrip("-"))
+        self.send_response(403 if not data else 206 if start else 200)
         self.send_header("ETag", hashlib.sha256(data).hexdigest())
+        data = data[start:]
         self.send_header("X-Repo-Commit", "0" * 40)
         self.send_header("Content-Length", str(len(data)))
         self.end_headers()
@@ -40,14 +43,14 @@ class _Handler(http.server.BaseHTTPRequestHandler):
 
     def do_GET(self) -> None:
         data = self.do_HEAD()
-        self.wfile.write(data[: len(data) // 2])
+        self.server.sent += self.wfile.write(data[: len(data) // 2])
         if self.server.cut:
             self.server.files.clear()
             return
         if self.server.stall:
             self.server.stalled.set()
             self.server.resume.wait()
-        self.wfile.write(data[len(data) // 2 :])
+        self.server.sent += self.wfile.write(data[len(data) // 2 :])
 
     def log_message(self, *_: object) -> None:
         pass

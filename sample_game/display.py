@@ -31,8 +31,7 @@ class Display:
             self.context = _offscreen() if headless else _window()
         except Exception as error:  # moderngl raises nothing more specific.
             raise DisplayError(
-                f"OpenGL 3.3 is not available ({error}). Update the graphics driver; on Debian or Ubuntu run: "
-                "sudo apt-get install libgl1 libegl1 libgl1-mesa-dri"
+                f"OpenGL 3.3 is not available ({error}). For the fix, run: engine-plugin doctor"
             ) from None
         self._software = is_software(self.context.info["GL_RENDERER"])
 

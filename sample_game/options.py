@@ -11,7 +11,7 @@ from sample_game import quality
 from sample_game.game import Game
 from sample_game.settings import Choice, Row
 
-NO_VOICES = "" if importlib.util.find_spec("piper") else 'the voice extra is missing (pip install ".[voice]")'
+NO_VOICES = "" if importlib.util.find_spec("ttstokenizer") else 'the voice extra is missing (pip install ".[voice]")'
 
 _VOICES = [Choice(True, "on", unavailable=NO_VOICES), Choice(False, "off", "text alone")]
 _TALKING = [Choice(False, "hold Space"), Choice(True, "hands-free", "just speak, and interrupt when you like")]

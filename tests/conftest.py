@@ -11,11 +11,17 @@ from support import ASR, GPT, VOICE, pump
 
 import engine_plugin as ep
 from benchmarks.room import Room
+from engine_plugin.backends.piper.voice import VoiceModel
+from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.models import download
 from engine_plugin.models.repository import Repository
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--need-card", action="store_true", help="fail, and do not skip, if llama.cpp finds no card")
 
 
 @pytest.fixture(scope="session")
@@ -32,16 +38,16 @@ def weights():
 @pytest.fixture(scope="session")
 def speak(tmp_path_factory, weights):
     """Turns text into a WAV file. The voice's noise is off, so every run hears the same sound."""
-    from piper import PiperVoice, SynthesisConfig
-
-    voice = PiperVoice.load(weights[VOICE])
+    voice = VoiceModel(weights[VOICE], 1)
     folder, made = tmp_path_factory.mktemp("speech"), {}
 
     def speak(text):
         if text not in made:
-            chunks = voice.synthesize(text, SynthesisConfig(noise_scale=0, noise_w_scale=0, length_scale=1.1))
+            options = ep.TtsOptions(variation=0, speed=0.9)
+            sentences = SentenceSplitter().sentences(text, last=True)
+            samples = np.concatenate([voice.speak(voice.phonemes(one), options)[0] for one in sentences])
             made[text] = folder / f"{len(made)}.wav"
-            soundfile.write(made[text], 0.7 * np.concatenate([chunk.audio_float_array for chunk in chunks]), 22_050)
+            soundfile.write(made[text], 0.7 * samples / np.abs(samples).max(), voice.rate)
         return made[text]
 
     return speak

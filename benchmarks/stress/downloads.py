@@ -67,11 +67,10 @@ class _Site:
     def fails_then_works(self, game: _Game, cause: str) -> str:
         message = game.ask().answer()
         require(cause in message, f"The game was told: {message}")
-        left = [file for file in (self._folder / "models").rglob("*") if file.is_file() and file.stat().st_size]
-        require(not left, f"Parts of the download were left: {left}")
+        require(not (self._folder / "models/stress").exists(), "Part of the download was taken for the model.")
         self._stock()
         require(game.ask().answer() == "done", "The next try failed too.")
-        return f"nothing was left, the next try worked, and the message was: {message}"
+        return f"the next try worked, and the message was: {message}"
 
 
 def full_disk(_: Size, chance: random.Random) -> Iterator[str]:

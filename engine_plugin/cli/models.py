@@ -9,6 +9,7 @@ from typing import Any
 from engine_plugin.cli.progress import ProgressBar
 from engine_plugin.core.errors import ModelError
 from engine_plugin.core.files import absolute
+from engine_plugin.inference.gpu import spare_for_auto
 from engine_plugin.inference.model_info import query
 from engine_plugin.models import store, transfer
 from engine_plugin.models.card import SOURCE_FORMATS, ModelCard
@@ -115,7 +116,7 @@ def _wanted(repository: Repository, names: list[str]) -> Iterator[tuple[ModelCar
     yield from [(repository.find(name), "") for name in names]
     for feature in () if names else SOURCE_FORMATS:
         with ProgressBar() as progress:
-            choice = choose(repository, feature, "auto", this_machine(), None, progress)
+            choice = choose(repository, feature, "auto", this_machine(), None, progress, spare_for_auto(feature))
         yield repository.find(choice.name), f": {choice.reason}"
 
 

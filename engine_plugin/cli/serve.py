@@ -67,9 +67,9 @@ def _serve(options: argparse.Namespace) -> int:
 def _models(options: argparse.Namespace) -> list[tuple[str, str]]:
     if named := [(feature, model) for feature in _FEATURES for model in getattr(options, feature)]:
         return named
-    speaks = importlib.util.find_spec("piper") is not None
+    speaks = importlib.util.find_spec("ttstokenizer") is not None
     if not speaks:
-        print('Speech is left out. To serve it: pip install "engine-plugin[voice]"', file=sys.stderr)
+        print('Speech is left out. To serve it: pip install ".[voice]"', file=sys.stderr)
     return [(feature, "auto") for feature in _FEATURES if speaks or feature != "tts"]
 
 

@@ -1,6 +1,8 @@
 """Reads a file that a user named, whatever the name turns out to be."""
 
+import glob
 import os
+import re
 import stat
 from pathlib import Path
 
@@ -30,3 +32,9 @@ def read_bytes(what: str, file: Path, limit_mb: Limit, *, pipes: bool = False) -
         raise InputError(unreadable(what, file, error)) from None
     limit_mb.check(f"The {what} {file}", len(data) / MB)
     return data
+
+
+def gguf_parts(path: Path) -> list[Path]:
+    """A large GGUF may be split, as in "model-00001-of-00003.gguf"."""
+    split = re.fullmatch(r"(.*-)\d{5}(-of-\d{5}\.gguf)", path.name)
+    return (sorted(path.parent.glob(f"{glob.escape(split[1])}?????{split[2]}")) if split else []) or [path]

@@ -1,6 +1,7 @@
 """Which cards a model goes on, and how much of it. Pure: values in, decisions out."""
 
 import functools
+import math
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -121,7 +122,9 @@ def select(survey: GpuSurvey, device: str) -> GpuSurvey:
     if kind == "auto":
         # An integrated card reads the same memory as the CPU does, and the game's frames pay for it.
         cards = [card for card in survey.cards if not card.integrated]
-        return GpuSurvey(tuple(cards), "" if cards else f"only integrated graphics were found: {found}")
+        return GpuSurvey(
+            tuple(cards), "" if cards else f"only integrated graphics were found: {found}; try device='gpu'"
+        )
     cards = [card for card in survey.cards if kind in ("gpu", card.kind)]
     if indices:
         by_index = {card.index: card for card in cards}
@@ -150,6 +153,12 @@ def room_mb(card: GpuDevice, screen: DisplayGpu) -> float:
     shared = with_game(card, screen)
     headroom = max(MIN_HEADROOM_MB, HEADROOM_SHARE * card.total_mb) if shared else _SPARE_CARD_HEADROOM_MB
     return max(0.0, card.free_mb - headroom)
+
+
+def spare_mb(cards: Sequence[GpuDevice], screen: DisplayGpu, limit_mb: float | None) -> float:
+    """The largest model that one of the cards could hold."""
+    limit = math.inf if limit_mb is None else limit_mb
+    return max((min(limit, room_mb(card, screen)) - runtime_mb(card) for card in cards), default=0)
 
 
 def plan(
@@ -185,9 +194,9 @@ def plan(
     whole_mb = sum(needs.layers_mb) + needs.scratch_mb + runtime_mb(cards[0])
     free_mb = sum(rooms.values())
     limit = (
-        f"vram_mb leaves {max(0.0, budget_mb):.0f} MB"
+        f"vram_mb leaves {max(0.0, budget_mb):.0f} MB; raise it"
         if budget_mb <= free_mb
-        else f"{free_mb:.0f} MB is free after headroom for the game"
+        else f"{free_mb:.0f} MB is free after headroom for the game; close other programs that use the card"
     )
     short = f"the model needs about {whole_mb:.0f} MB of video memory and {limit}"
     placed = total - len(left)

@@ -8,6 +8,7 @@ from time import perf_counter
 from engine_plugin.system.opengl import GLContext, current_context
 
 _VERSION, _TIMESTAMP, _RESULT, _RESULT_AVAILABLE = 0x1F02, 0x8E28, 0x8866, 0x8867
+_COUNTER_BITS = 0x8864
 _FRAMES_IN_FLIGHT = 24
 _READ_EVERY = 16  # Frames. One call into the driver costs as much as ten more right after it.
 
@@ -17,11 +18,18 @@ class GLTimer:
 
     @classmethod
     def for_current_context(cls) -> "GLTimer | None":
-        """None unless this thread has a desktop OpenGL 3.3 context."""
+        """None unless this thread has a desktop OpenGL 3.3 context with a clock. On macOS every stamp is zero."""
         context = current_context()
         get_string = context and context.function("glGetString", ctypes.c_char_p, ctypes.c_uint)
         version = re.match(rb"(\d+)\.(\d+)", get_string(_VERSION) or b"") if get_string else None
-        return cls(context) if context and version and (int(version[1]), int(version[2])) >= (3, 3) else None
+        if not context or not version or (int(version[1]), int(version[2])) < (3, 3):
+            return None
+        bits, ask = (
+            ctypes.c_int(),
+            context.function("glGetQueryiv", None, ctypes.c_uint, ctypes.c_uint, ctypes.c_void_p),
+        )
+        ask(_TIMESTAMP, _COUNTER_BITS, ctypes.byref(bits))
+        return cls(context) if bits.value else None
 
     def __init__(self, context: GLContext) -> None:
         self.context = context

@@ -17,7 +17,7 @@ from engine_plugin.gpu.cuda import Cuda
 from engine_plugin.gpu.kernel import Kernel
 from engine_plugin.gpu.memory import Allocator, GpuMemory
 from engine_plugin.gpu.objects import GLBuffer, GLObject, GLTexture
-from engine_plugin.gpu.placement import CARD_FEATURES, DisplayGpu, GpuSurvey
+from engine_plugin.gpu.placement import CARD_FEATURES, DisplayGpu, GpuSurvey, select, spare_mb
 from engine_plugin.gpu.sharing import SharedResource
 from engine_plugin.inference.gpu_jobs import GpuJobRunner, Work
 from engine_plugin.inference.job import Job, OnResult
@@ -200,6 +200,19 @@ class Gpu:
         if not (cuda := self._start()):
             raise GpuError(f"This needs CUDA; check ai.gpu.available first. {self._no_cuda}")
         return cuda
+
+
+def spare_for_auto(feature: str) -> float:
+    """The video memory that "auto" would count on in a game that started now. It blocks while a process looks."""
+    try:
+        found = (
+            ChildCall("the process that looks for cards", _SURVEY, feature).result()
+            if feature == "gpt"
+            else GpuSurvey()
+        )
+    except Error:  # The game's worker would fall back to the CPU too.
+        return 0.0
+    return spare_mb(select(found, "auto").cards, DisplayGpu(), None)
 
 
 def _devices(feature: str, search: ChildCall | None) -> tuple[Device, ...]:

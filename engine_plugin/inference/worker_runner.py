@@ -110,9 +110,8 @@ class WorkerRunner(Runner):
 
     def on_ready(self, model: str, reason: str, no_card: str, measured_mb: Mapping[tuple[str, str], float]) -> None:
         placed = self.device.settle(model, no_card, measured_mb)
-        self.on_progress(
-            f"Using {model} for {placed.feature}: {reason}. It runs on {placed.device}: {placed.reason}.", 1.0
-        )
+        where = f"It runs on {placed.device}: {placed.reason}"  # It may end in a command, so no full stop follows.
+        self.on_progress(f"Using {model} for {placed.feature}: {reason}. {where}", 1.0)
         with self.lock:
             self.model, self._last_refusal = model, ""
             if self.spec.model == "auto":  # A restart must not change the model under a conversation.

@@ -54,6 +54,11 @@ class Source(msgspec.Struct, forbid_unknown_fields=True, omit_defaults=True):
         }
 
     @property
+    def pinned(self) -> bool:
+        """Whether it can only ever give the same bytes."""
+        return bool(self.revision) and self.sha256.keys() == set(self.files)
+
+    @property
     def pin(self) -> str:
         """Changes when the card asks for other weights."""
         parts = [self.repo, self.revision or "main", *sorted(self.files), *sorted(self.sha256.values())]

@@ -1,8 +1,8 @@
 """Put a card's weights in the cache. Runs in a worker or the command line, never in a game."""
 
 import errno
+import shutil
 from pathlib import Path
-from typing import Any
 
 from engine_plugin.core.errors import ModelError
 from engine_plugin.models import manifest, store
@@ -13,7 +13,7 @@ from engine_plugin.models.store import Progress
 _DISK_FULL = errno.ENOSPC, errno.EDQUOT, errno.EFBIG
 
 
-def pull(repository: Repository, card: ModelCard, progress: Progress) -> Path:
+def pull(repository: Repository, card: ModelCard, progress: Progress, *, pinned_only: bool = False) -> Path:
     """The path to load, from the first of the card's sources that can be had."""
     if path := repository.weights(card):
         return path
@@ -24,13 +24,16 @@ def pull(repository: Repository, card: ModelCard, progress: Progress) -> Path:
             return path
         if (other := manifest.read(folder)) and other.card and other.guid != card.guid:
             raise ModelError(f"{folder} holds an imported model with the same name as {card.name}. Rename the card.")
-        for source in card.sources:
+        parts = store.unfinished(folder)
+        for source in (one for one in card.sources if one.pinned or not pinned_only):
             try:
                 with store.staged(folder) as new:
-                    entry = _assemble(card, source, new, progress)
+                    entry = _assemble(card, source, parts, new, progress)
+                shutil.rmtree(parts, ignore_errors=True)
                 return folder / entry
             except Exception as error:  # The hub's client and the importers share no base class.
                 if isinstance(error, OSError) and error.errno in _DISK_FULL:
+                    shutil.rmtree(parts, ignore_errors=True)
                     raise
                 cause = error.__cause__ or error  # The client reports a refusal as a lost connection.
                 failures.append(f"{source.repo}: {(str(cause).strip().splitlines() or [repr(cause)])[0]}")
@@ -74,9 +77,11 @@ def _check_possible(repository: Repository, card: ModelCard) -> None:
         )
 
 
-def _assemble(card: ModelCard, source: Source, folder: Path, progress: Progress) -> str:
+def _assemble(card: ModelCard, source: Source, parts: Path, folder: Path, progress: Progress) -> str:
     """Fill `folder`, and return what to load inside it."""
-    files = [_fetch(card, source, name, folder.with_name("fetched"), progress) for name in source.files]
+    from engine_plugin.models.fetch import fetch  # The hub's client is slow to import.
+
+    files = fetch(source, parts, lambda fraction: progress(f"Downloading {card.name}", fraction))
     if source.format == "safetensors":
         entry = convert_checkpoint(card, files[0].parent, folder, progress, source.pre_tokenizer, source.quantisation)
     else:
@@ -85,21 +90,3 @@ def _assemble(card: ModelCard, source: Source, folder: Path, progress: Progress)
         entry = "." if source.format == "ctranslate2" else files[0].name
     manifest.write(folder, card, entry, source.pin)
     return entry
-
-
-def _fetch(card: ModelCard, source: Source, name: str, folder: Path, progress: Progress) -> Path:
-    from huggingface_hub import hf_hub_download
-    from tqdm import tqdm
-
-    class Reporter(tqdm):  # type: ignore[type-arg]
-        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
-            super().__init__(total=total, initial=initial, disable=True)
-
-        def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            progress(f"Downloading {card.name}: {name}", min(self.n / self.total, 1) if self.total else None)
-
-    file = Path(hf_hub_download(source.repo, name, revision=source.revision, local_dir=folder, tqdm_class=Reporter))
-    if name in source.sha256 and (found := manifest.sha256(file)) != source.sha256[name]:
-        raise ModelError(f"{name} is damaged or has changed: its sha256 is {found}, which is not the card's")
-    return file

@@ -8,7 +8,7 @@ import msgspec
 
 from engine_plugin.core.errors import ModelError
 from engine_plugin.core.text_files import read_text
-from engine_plugin.models.card import MANIFEST, ModelCard, Table, inside
+from engine_plugin.models.card import MANIFEST, ModelCard, Source, Table, inside
 
 FORMAT = 1
 
@@ -30,12 +30,16 @@ class Manifest(msgspec.Struct):
 
     def holds(self, card: ModelCard) -> bool:
         """Sizes only: checksums would add seconds to every launch."""
-        if self.guid != card.guid or (self.pin and self.pin not in [source.pin for source in card.sources]):
+        if self.guid != card.guid or (self.pin and not any(map(self._is_from, card.sources))):
             return False
         try:
             return bool(self.sizes) and self.sizes == {name: (self.folder / name).stat().st_size for name in self.sizes}
         except (OSError, UnicodeError):
             return False
+
+    def _is_from(self, source: Source) -> bool:
+        """A card may have been pinned since, to the very files that are here."""
+        return self.pin == source.pin or (source.pinned and {*source.sha256.values()} == {*self.sha256.values()})
 
     def damaged(self) -> list[str]:
         files = ((self.folder / name, digest) for name, digest in self.sha256.items())

@@ -37,7 +37,7 @@ def locked(cache: Path, name: str, progress: Progress) -> Iterator[None]:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """Yields an empty folder that becomes `folder` if the block succeeds. Its parent is scratch space."""
+    """Yields an empty folder that becomes `folder` if the block succeeds."""
     scratch = _scratch(folder)
     shutil.rmtree(scratch, ignore_errors=True)
     try:
@@ -57,11 +57,17 @@ def remove(cache: Path, name: str, progress: Progress) -> bool:
     """Delete the cached copy. False if there was none."""
     folder = cache / name
     with locked(cache, name, progress):
-        shutil.rmtree(_scratch(folder), ignore_errors=True)
+        for leftover in (_scratch(folder), unfinished(folder)):
+            shutil.rmtree(leftover, ignore_errors=True)
         if not folder.exists():
             return False
         shutil.rmtree(folder.rename(_scratch(folder)))  # Windows refuses the rename while a game has it loaded.
         return True
+
+
+def unfinished(folder: Path) -> Path:
+    """Where a download waits until its model is whole. It outlasts a failure, so that the next try can go on."""
+    return folder.with_name(f".{folder.name}.download")
 
 
 def _scratch(folder: Path) -> Path:

@@ -1,17 +1,16 @@
 """Copies models in from a developer's own files, and out to a folder to ship."""
 
-import glob
 import math
-import re
 import shutil
 import uuid
 from collections.abc import Sequence
 from pathlib import Path
 
 from engine_plugin.core.errors import InputError, ModelError
+from engine_plugin.core.files import gguf_parts
 from engine_plugin.core.limits import MB
 from engine_plugin.models import manifest, store
-from engine_plugin.models.card import CARD_FORMAT, MANIFEST, ModelCard, from_table, usable_name
+from engine_plugin.models.card import CARD_FORMAT, MANIFEST, ModelCard, from_table, inside, usable_name
 from engine_plugin.models.download import convert_checkpoint, pull
 from engine_plugin.models.repository import Repository
 from engine_plugin.models.store import Progress
@@ -118,10 +117,27 @@ def _files(weights: Path) -> list[Path]:
     """All that is read when `weights` is loaded."""
     if weights.is_dir():
         return [file for file in sorted(weights.iterdir()) if file.is_file() and file.name != MANIFEST]
-    if split := re.fullmatch(r"(.*-)\d{5}(-of-\d{5}\.gguf)", weights.name):
-        return sorted(weights.parent.glob(f"{glob.escape(split[1])}?????{split[2]}"))
-    beside = (weights.with_name(name) for name in (f"{weights.name}.json", "tokenizer.json"))
-    return [weights, *(file for file in beside if weights.suffix.lower() == ".onnx" and file.is_file())]
+    if weights.suffix.lower() != ".onnx":
+        return gguf_parts(weights)
+    beside = [
+        file for name in (f"{weights.name}.json", "tokenizer.json") if (file := weights.with_name(name)).is_file()
+    ]
+    return [weights, *beside, *_external_data(weights)] if beside else [weights]
+
+
+def _external_data(network: Path) -> list[Path]:
+    """The files in which a large ONNX model keeps its weights."""
+    import onnx  # Slow to import.
+    from google.protobuf.message import DecodeError
+
+    try:
+        tensors = onnx.load(network, load_external_data=False).graph.initializer
+    except DecodeError as error:
+        raise InputError(f"{network} is damaged or is not an ONNX model ({error}). Download it again.") from None
+    names = sorted({entry.value for tensor in tensors for entry in tensor.external_data if entry.key == "location"})
+    if strays := [name for name in names if len(inside("Its data file", name).parts) > 1]:
+        raise InputError(f"{network} keeps weights in {strays[0]}. Save it again with its data file beside it.")
+    return [network.with_name(name.removeprefix("./")) for name in names]
 
 
 def _copy(card: ModelCard, weights: Path, folder: Path, progress: Progress) -> str:

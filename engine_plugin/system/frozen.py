@@ -3,12 +3,11 @@
 Our PyInstaller hook runs before the game's script. Given `CHILD_FLAG`, it runs a child in its place.
 """
 
-import importlib.util
 import os
+import plistlib
 import runpy
 import sys
 import traceback
-import types
 from pathlib import Path
 from typing import NoReturn
 
@@ -21,6 +20,14 @@ CHILD_MODULE = "engine_plugin.workers.child.main"
 def hook_folders() -> list[str]:
     """PyInstaller finds this through the pyinstaller40 entry point."""
     return [str(Path(__file__).with_name("pyinstaller_hooks"))]
+
+
+def may_record() -> bool:
+    """macOS ends a bundled program that opens a microphone without having said why it wants one."""
+    bundle = Path(sys.executable).parent.parent / "Info.plist"
+    if sys.platform == "darwin" and getattr(sys, "frozen", False) and bundle.exists():
+        return "NSMicrophoneUsageDescription" in plistlib.loads(bundle.read_bytes())
+    return True
 
 
 def child_command(service: str) -> list[str]:
@@ -40,8 +47,6 @@ def run_child(service: str) -> NoReturn:
             sys.stdout = sys.stderr = os.fdopen(2, "w", 1, errors="backslashreplace", closefd=False)
         if not service.startswith("engine_plugin."):
             raise WorkerError(f"{service} is not one of engine-plugin's modules.")
-        if not importlib.util.find_spec("av"):
-            sys.modules["av"] = types.ModuleType("av")  # Left out by hook-faster_whisper.audio.py, which says why.
         runpy.run_module(CHILD_MODULE, run_name="__main__")
     except BaseException:
         traceback.print_exc()

@@ -6,11 +6,13 @@ import os
 import sys
 from dataclasses import dataclass
 
+from engine_plugin.system.efficiency import performance_cores
+
 
 @dataclass(frozen=True)
 class Machine:
     cores: int
-    """Physical cores that this process may use. A second thread on a core adds little to inference."""
+    """Physical performance cores that this process may use. A second thread on a core adds little to inference."""
     memory_mb: int
 
 
@@ -18,7 +20,8 @@ def this_machine() -> Machine:
     import psutil  # Takes longer to import than Engine() may.
 
     allowed = len(_allowed_processors())
-    return Machine(min(allowed, psutil.cpu_count(logical=False) or allowed), psutil.virtual_memory().total >> 20)
+    physical = performance_cores() or psutil.cpu_count(logical=False) or allowed
+    return Machine(min(allowed, physical), psutil.virtual_memory().total >> 20)
 
 
 def idle_seconds() -> float:

@@ -3,11 +3,11 @@
 multiprocessing.shared_memory would start a tracker process, and leaks its name when both are killed.
 """
 
+import importlib
 import mmap
 import os
 import secrets
 import sys
-import tempfile
 from dataclasses import dataclass
 
 
@@ -33,10 +33,10 @@ class SharedMemory:
         else:
             _fill_standard_streams()
             if sys.platform == "linux" and hasattr(os, "memfd_create"):
-                self._file = os.fdopen(os.memfd_create("engine-plugin"), "r+b")
+                self._file = os.fdopen(os.memfd_create("engine-plugin"), "rb", 0)
             else:
-                self._file = tempfile.TemporaryFile()  # noqa: SIM115
-            self._file.truncate(size)
+                self._file = os.fdopen(_unnamed_memory(), "rb", 0)
+            os.ftruncate(self._file.fileno(), size)
             self.key = MemoryKey(size, self._file.fileno())
         self.buffer = self.key.map()
 
@@ -44,6 +44,14 @@ class SharedMemory:
         """Stop offering it to children. The mapping lasts while anything refers to it."""
         if self._file:
             self._file.close()
+
+
+def _unnamed_memory() -> int:
+    """Not a temporary file, which would put the player's voice on the disk."""
+    posix, name = importlib.import_module("_posixshmem"), f"/ep-{secrets.token_hex(12)}"  # macOS allows 31 letters.
+    descriptor: int = posix.shm_open(name, os.O_CREAT | os.O_EXCL | os.O_RDWR, mode=0o600)
+    posix.shm_unlink(name)
+    return descriptor
 
 
 def _fill_standard_streams() -> None:

@@ -4,12 +4,16 @@ import contextlib
 import ctypes
 import math
 import os
+import random
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 _THREAD_PRIORITY_TIME_CRITICAL = 15
+_POWER_THROTTLING, _THROTTLE_SPEED, _THROTTLE_TIMERS = 4, 1, 4
 _WEIGHT_PER_NICE = 1.25
+_TRIES = 10
 
 
 def lower() -> None:
@@ -22,6 +26,7 @@ def lower() -> None:
             os.sched_setscheduler(0, os.SCHED_IDLE, os.sched_param(0))
         elif sys.platform == "win32":
             _set_class(subprocess.IDLE_PRIORITY_CLASS)
+            _keep_full_speed()
         else:
             os.nice(19)
 
@@ -58,7 +63,28 @@ def claim(share: float) -> None:
                 os.setpgid(0, os.getpgid(os.getppid()))  # A group's leader may not start a session.
                 os.setsid()
             nice = math.log((1 - share) / share, _WEIGHT_PER_NICE) if share else 19
-            Path("/proc/self/autogroup").write_text(str(max(0, min(19, int(nice)))))
+            _set_group_nice(max(0, min(19, int(nice))))
+
+
+def _set_group_nice(nice: int) -> None:
+    """Unless they are root's, the kernel takes one such change in 100 ms from all programs together."""
+    for _ in range(_TRIES):
+        try:
+            Path("/proc/self/autogroup").write_text(str(nice))
+        except BlockingIOError:
+            time.sleep(random.uniform(0.1, 0.2))
+        else:
+            return
+
+
+def _keep_full_speed() -> None:
+    """Windows takes low priority as leave to slow a process down and move it to the efficiency cores."""
+    if sys.platform == "win32" and (tell := getattr(ctypes.windll.kernel32, "SetProcessInformation", None)):
+        state = (ctypes.c_uint32 * 3)(1, _THROTTLE_SPEED | _THROTTLE_TIMERS, 0)  # A version, what we control, all off.
+        process = ctypes.c_void_p(ctypes.windll.kernel32.GetCurrentProcess())
+        if not tell(process, _POWER_THROTTLING, state, ctypes.sizeof(state)):
+            state[1] = _THROTTLE_SPEED  # Windows 10 knows only this.
+            tell(process, _POWER_THROTTLING, state, ctypes.sizeof(state))
 
 
 def _set_class(priority_class: int) -> None:

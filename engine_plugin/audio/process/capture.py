@@ -16,6 +16,7 @@ from engine_plugin.audio.ring import RingBuffer
 from engine_plugin.audio.signal.phrases import FRAME
 from engine_plugin.core.audio import SPEECH_RATE, Samples
 from engine_plugin.core.errors import InputError
+from engine_plugin.system import frozen
 
 _PERIOD_MS = 30  # The echo canceller takes multiples of 10.
 _PERIODS = 16  # How far this process may fall behind.
@@ -48,6 +49,9 @@ class Capture:
 
     def open(self, request: int, wanted: str | None) -> None:
         self._request, self._lapses_at = request, math.inf
+        if not frozen.may_record():
+            self._fail("This game may not use the microphone. Add NSMicrophoneUsageDescription to its Info.plist.")
+            return
         running = self._device and self._device.running and wanted == self._wanted
         if running and (wanted or not self._silent):
             return

@@ -2,6 +2,7 @@
 
 import ctypes
 import dataclasses
+import sys
 from collections import OrderedDict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -33,7 +34,7 @@ MAX_BATCH = 32
 
 _DEFAULT_TOKENS = 4096
 _PARKED_SESSIONS, _PARKED_BYTES = 15, 768 << 20  # A character with actions has two, and the judge two of its own.
-_ABORTED = 2
+_ABORTED, _BAD_BATCH = 2, -1
 _WORTH_SHIFTING = 24  # Tokens.
 
 
@@ -122,7 +123,10 @@ class LlamaContext:
             self._truncate(len(self._tokens))
             if status == _ABORTED:
                 return None
-            raise WorkerError(f"llama.cpp failed with status {status}: {'; '.join(errors)}")
+            failure = f"llama.cpp failed with status {status}: {'; '.join(errors)}"
+            if status < _BAD_BATCH and self._model.device != "cpu":
+                sys.exit(f"The graphics card was lost. {failure}")  # Only a new process can get it back.
+            raise WorkerError(failure)
         self._tokens += tokens
         if not predict:
             return None

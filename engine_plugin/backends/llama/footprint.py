@@ -1,14 +1,17 @@
 """The video memory that a GGUF needs, layer by layer, from its header alone."""
 
+import contextlib
 import ctypes
 import re
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from engine_plugin.backends.llama import ggml
 from engine_plugin.backends.llama.context import DEFAULT_KV_TYPE, KV_TYPES, MAX_BATCH, context_tokens
 from engine_plugin.backends.llama.model import check_file
 from engine_plugin.core.errors import ModelError
+from engine_plugin.core.files import gguf_parts
 from engine_plugin.core.options import GptSettings, lora_adapters
 from engine_plugin.gpu.placement import VramNeeds
 
@@ -19,27 +22,35 @@ _MB = 2**20
 
 def needs(path: Path, settings: GptSettings | None = None) -> VramNeeds:
     """The output layer comes last. The embedding table is left out, because llama.cpp keeps it on the CPU."""
+    with contextlib.ExitStack() as stack:
+        return _needs([stack.enter_context(_header(part)) for part in gguf_parts(path)], settings or GptSettings())
+
+
+@contextlib.contextmanager
+def _header(path: Path) -> Iterator[int]:
+    """The gguf package would parse the vocabulary in Python, which takes seconds."""
     check_file(path)
-    # The gguf package would parse the vocabulary in Python, which takes seconds.
     header = ggml.call("gguf_init_from_file", str(path).encode(errors="surrogateescape"), ggml.GgufOptions(True))
     if not header:
         raise ModelError(f"The GGUF file {path} is cut short or damaged. Download it again.")
     try:
-        return _needs(header, settings or GptSettings())
+        yield header
     finally:
         ggml.call("gguf_free", header)
 
 
-def _needs(header: int, settings: GptSettings) -> VramNeeds:
+def _needs(parts: list[int], settings: GptSettings) -> VramNeeds:
     layers: Counter[int] = Counter()
     others: dict[str, int] = {}
-    for index in range(ggml.call("gguf_get_n_tensors", header)):
-        name = ggml.call("gguf_get_tensor_name", header, index).decode(errors="replace")
-        size = ggml.call("gguf_get_tensor_size", header, index)
-        if block := re.match(r"blk\.(\d+)\.", name):
-            layers[int(block[1])] += size
-        else:
-            others[name] = size
+    for part in parts:
+        for index in range(ggml.call("gguf_get_n_tensors", part)):
+            name = ggml.call("gguf_get_tensor_name", part, index).decode(errors="replace")
+            size = ggml.call("gguf_get_tensor_size", part, index)
+            if block := re.match(r"blk\.(\d+)\.", name):
+                layers[int(block[1])] += size
+            else:
+                others[name] = size
+    header = parts[0]
     embedding = others.get("token_embd.weight", 0)
     output = sum(size for name, size in others.items() if name.startswith("output"))
     if "output.weight" not in others:  # The table doubles as the output layer, and the card gets a copy.

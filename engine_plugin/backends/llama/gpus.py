@@ -6,6 +6,7 @@ import llama_cpp as lib
 
 from engine_plugin.backends.llama import ggml
 from engine_plugin.gpu.placement import GpuDevice, GpuSurvey
+from engine_plugin.system.builds import install_command
 
 _DEDICATED, _INTEGRATED = 1, 2
 _CARD_TYPES = (_DEDICATED, _INTEGRATED)
@@ -35,7 +36,8 @@ def survey() -> GpuSurvey:
     builds = [name for name in ("CUDA", "Vulkan", "Metal") if any(ggml.FOLDER.glob(f"*ggml-{name.lower()}*"))]
     if builds:
         return GpuSurvey(missing=f"llama.cpp's {builds[0]} build found no card; install or update the graphics driver")
-    return GpuSurvey(missing="llama-cpp-python was built for the CPU only; install its CUDA, Vulkan or Metal build")
+    command = install_command(card=True)
+    return GpuSurvey(missing=f"llama-cpp-python was built for the CPU only; with a graphics card, run: {command}")
 
 
 def _describe(name: str, device: int) -> GpuDevice:

@@ -1,1 +1,1 @@
-"""Speech synthesis on Piper."""
+"""Speech synthesis with Piper's voices."""

@@ -40,11 +40,10 @@ class PiperBackend:
         voice, samples, timed = self._voice, _SILENCE, Timed()
         ending = text.rstrip().rstrip("\"'”’)")[-1:]  # noqa: RUF001
         # Text that breaks off is given a comma, or the voice would fall as at the end of a sentence.
-        runs = voice.phonemes(text if ending in _PAUSES_S else text + ",")
-        if phonemes := [symbol for run in runs for symbol in (" ", *run)][1:]:
+        if phonemes := voice.phonemes(text if ending in _PAUSES_S else text + ","):
             samples, timed = self._trimmed(*voice.speak(phonemes, options), _PAUSES_S.get(ending, 0.0) / options.speed)
         words = re.findall(r"\s*\S+", text)
-        starts = _word_starts([[symbol for run in voice.phonemes(word) for symbol in run] for word in words], timed)
+        starts = _word_starts(list(map(voice.phonemes, words)), timed)
         shapes = visemes.from_phonemes(timed)
         return Clip(Audio(samples, voice.rate), list(map(Word, words, starts)), shapes, visemes.mouth(shapes))
 

@@ -9,16 +9,19 @@ from engine_plugin.core.errors import GpuError
 from engine_plugin.core.options import GptSettings
 from engine_plugin.gpu import cuda
 from engine_plugin.gpu.placement import GpuSurvey, VramNeeds
-from engine_plugin.system.cublas import load_cublas
+from engine_plugin.system.builds import pip_install
+from engine_plugin.system.nvidia import load_cublas
 
 _SCRATCH_MB = 150  # The attention scores of a full window, and the decoder's cache.
 
 
 def survey() -> GpuSurvey:
     if not ctranslate2.get_cuda_device_count():
-        return GpuSurvey(missing="CTranslate2 found no NVIDIA card with a driver for CUDA 12")
+        return GpuSurvey(
+            missing="CTranslate2 found no NVIDIA card with a driver for CUDA 12; if there is one, update its driver"
+        )
     if not load_cublas():
-        return GpuSurvey(missing="cuBLAS 12 is not installed; run: pip install nvidia-cublas-cu12")
+        return GpuSurvey(missing=f"cuBLAS 12 is not installed; run: {pip_install('nvidia-cublas-cu12')}")
     try:
         return GpuSurvey(cuda.cards())
     except GpuError as error:

@@ -12,11 +12,13 @@ from engine_plugin.backends.survey import survey
 from engine_plugin.cli.doctor.finding import Finding
 from engine_plugin.core.errors import Error, GpuError
 from engine_plugin.core.features import FEATURES
+from engine_plugin.system import advice, builds
 from engine_plugin.workers.parent.call import ChildCall
 
 _WITHIN_S = 60
-_DRIVER = "Install or update the graphics driver. On Debian: sudo apt-get install libgl1 libegl1 libgl1-mesa-dri"
-_REBUILD = "Build it for this processor: pip uninstall llama-cpp-python, then install engine-plugin with --no-cache-dir"
+_DRIVER = advice.GRAPHICS_DRIVER
+_REINSTALL = f"Install a build for this processor: {builds.install_command(card=False)}"
+_VOICE = '".[voice]"'
 _SOFTWARE = re.compile("llvmpipe|softpipe|swiftshader|software|basic render|gdi generic", re.IGNORECASE)
 
 
@@ -29,16 +31,16 @@ def check(name: str) -> Finding:
     return finding
 
 
-def judge_llama(build: str, cards: list[str], has_nvidia: bool) -> Finding:
-    """`build` is llama.cpp's own summary, such as "CPU : SSE3 = 1 | AVX2 = 1 | "."""
+def judge_llama(build: str, cards: list[str], present: list[str]) -> Finding:
+    """`build` is llama.cpp's own summary, such as "CPU : AVX2 = 1 | ". It finds `cards` among those `present`."""
     features = re.findall(r"(\w+) = 1\b", build)
     data = {"features": features, "cards": cards}
     detail = f"Built with {', '.join(features) or 'no extensions'}. It runs on {', '.join(cards) or 'the CPU only'}."
+    if present and not cards:
+        fix = f"Update the graphics driver if it is old, and run: {builds.install_command(card=True)}"
+        return Finding("llama.cpp", "warning", f"{detail} {present[0]} goes unused.", fix, data)
     if not cards and not {"AVX2", "NEON"} & set(features):
-        return Finding("llama.cpp", "warning", f"{detail} Without AVX2 or NEON, replies are slow.", _REBUILD, data)
-    if has_nvidia and not cards:
-        fix = "Install its CUDA or Vulkan build: https://github.com/abetlen/llama-cpp-python#installation"
-        return Finding("llama.cpp", "warning", f"{detail} The NVIDIA card goes unused.", fix, data)
+        return Finding("llama.cpp", "warning", f"{detail} Without AVX2 or NEON, replies are slow.", _REINSTALL, data)
     return Finding("llama.cpp", "ok", detail, data=data)
 
 
@@ -51,11 +53,15 @@ def _load(feature: str) -> None:
 
 
 def _llama() -> Finding:
+    try:
+        _load("gpt")
+    except (OSError, RuntimeError) as error:
+        return Finding("llama.cpp", "problem", f"It does not load: {error}", f"{advice.RUNTIME} {_REINSTALL}")
     import llama_cpp
 
-    _load("gpt")
+    present = builds.dedicated_cards() or ["The NVIDIA card"] * _has_nvidia()
     cards = [f"{card.description} ({card.name})" for card in survey("gpt").cards]
-    return judge_llama(llama_cpp.llama_print_system_info().decode(), cards, _has_nvidia())
+    return judge_llama(llama_cpp.llama_print_system_info().decode(), cards, present)
 
 
 def _whisper() -> Finding:
@@ -70,11 +76,12 @@ def _whisper() -> Finding:
 
 
 def _voice() -> Finding:
-    try:
-        _load("tts")
-    except Error as error:
-        return Finding.from_error("voice", error, "warning")
-    return Finding("voice", "ok", "Piper is installed.")
+    _load("tts")
+    if not all(map(importlib.util.find_spec, ("anyascii", "inflect", "ttstokenizer"))):
+        fix = f"In engine-plugin's folder, run: {builds.pip_install(_VOICE)}"
+        return Finding("voice", "warning", "The voice extra is not installed, so characters answer in text.", fix)
+    others = "other languages through eSpeak" if importlib.util.find_spec("piper") else "no other language"
+    return Finding("voice", "ok", f"Voices speak English, and {others}.")
 
 
 def _opengl() -> Finding:
@@ -119,9 +126,9 @@ def _cuda() -> Finding:
 
 # Each with the fix for when it crashes.
 CHECKS: dict[str, tuple[Callable[[], Finding], str]] = {
-    "llama.cpp": (_llama, _REBUILD),
-    "whisper": (_whisper, "Run: pip install --force-reinstall --no-deps faster-whisper ctranslate2 onnxruntime"),
-    "voice": (_voice, "Run: pip install --force-reinstall --no-deps piper-tts onnx"),
+    "llama.cpp": (_llama, _REINSTALL),
+    "whisper": (_whisper, f"{advice.RUNTIME} Or run: pip install --force-reinstall --no-deps ctranslate2 onnxruntime"),
+    "voice": (_voice, "Run: pip install --force-reinstall --no-deps onnx onnxruntime"),
     "opengl": (_opengl, _DRIVER),
     "cuda": (_cuda, "Install or update the NVIDIA driver."),
 }

@@ -1,4 +1,4 @@
-"""The installation, the models, and the memory and disk that they need. Loads and downloads nothing."""
+"""The installation, the models, and the memory and disk that they need. Loads no model, and downloads nothing."""
 
 import platform
 import shutil
@@ -9,12 +9,13 @@ from pathlib import Path
 from engine_plugin.cli.doctor.finding import Finding
 from engine_plugin.core.errors import Error
 from engine_plugin.core.features import FEATURES
-from engine_plugin.models.choose import ranked
+from engine_plugin.inference.gpu import spare_for_auto
+from engine_plugin.models.choose import offered, ranked
 from engine_plugin.models.repository import Repository
 from engine_plugin.system.machine import this_machine
 
 _PACKAGES = (
-    *("engine-plugin", "llama-cpp-python", "faster-whisper", "ctranslate2", "onnxruntime", "piper-tts"),
+    *("engine-plugin", "llama-cpp-python", "faster-whisper", "ctranslate2", "onnxruntime", "ttstokenizer", "piper-tts"),
     *("pygame", "pygame-ce", "moderngl", "cuda-bindings"),
 )
 _DISK_PER_MEMORY = 3  # A download and its converted copy are on the disk together.
@@ -44,7 +45,7 @@ def models(folders: list[Path]) -> list[Finding]:
     repository, machine = Repository(folders), this_machine()
     free_mb = psutil.virtual_memory().available >> 20
     try:
-        suited = {feature: ranked(repository.cards(feature), machine, None) for feature in FEATURES}
+        suited = {one: ranked(offered(repository, one), machine, None, spare_for_auto(one)) for one in FEATURES}
         here = [card.name for card in repository.cards() if repository.weights(card)]
     except Error as error:
         return [Finding.from_error("models", error), judge_memory(free_mb, machine.memory_mb, 0)]

@@ -1,7 +1,6 @@
 """How a worker finds its model, chooses its device and loads it."""
 
 import importlib
-import math
 import queue
 import time
 
@@ -15,6 +14,7 @@ from engine_plugin.frame.gate import FrameGate
 from engine_plugin.gpu import placement
 from engine_plugin.gpu.placement import GpuSurvey, PlacementPlan
 from engine_plugin.models.choose import choose
+from engine_plugin.system import advice
 from engine_plugin.system.cores import CoreAffinity
 from engine_plugin.system.machine import this_machine
 from engine_plugin.workers.child.monitor import LoadMonitor
@@ -51,7 +51,8 @@ class ModelLoader:
     ) -> tuple[Backend, tuple[object, ...]]:
         spec = self._spec
         found = self._cards()
-        card_mb = self._card_mb(found) if spec.feature == "gpt" else 0  # Whisper's passes may run on the CPU too.
+        cards = found.cards if spec.feature == "gpt" else ()  # Whisper's passes may run on the CPU too.
+        card_mb = placement.spare_mb(cards, self._resources.display, self._resources.vram_mb)
         choice = choose(
             self._resources.repository,
             spec.feature,
@@ -65,7 +66,7 @@ class ModelLoader:
         try:
             module = importlib.import_module(FEATURES[spec.feature].backend)
         except (ImportError, OSError, RuntimeError) as error:
-            raise ModelError(f"The {spec.feature} runtime cannot start: {error}. Reinstall engine-plugin.") from None
+            raise ModelError(f"The {spec.feature} runtime cannot start: {error}. {advice.RUNTIME}") from None
         plan, settings = PlacementPlan(), _merged(choice.settings, spec.settings)
         if found.cards:
             self._parent.send("on_place", choice.name, module.needs(choice.path, settings), found.cards)
@@ -79,16 +80,8 @@ class ModelLoader:
             return GpuSurvey(missing="device='cpu' was asked for")
         found = placement.select(survey(feature), device)
         if not found.cards and device != "auto":
-            raise GpuError(f"The {feature} model cannot run on {device!r}: {found.missing}. Or use device='auto'.")
+            raise GpuError(f"The {feature} model cannot run on {device!r}: {found.missing} (or use device='auto')")
         return found
-
-    def _card_mb(self, found: GpuSurvey) -> float:
-        limit = math.inf if self._resources.vram_mb is None else self._resources.vram_mb
-        rooms = (
-            min(limit, placement.room_mb(card, self._resources.display)) - placement.runtime_mb(card)
-            for card in found.cards
-        )
-        return max(rooms, default=0)
 
     def _progress(self, text: str, fraction: float | None) -> None:
         now = time.perf_counter()

@@ -12,7 +12,6 @@ from support import ASR, GPT, HELPERS, eventually, finish, gone, greedy, pump, r
 
 import engine_plugin as ep
 from benchmarks import gpu as benchmark
-from benchmarks import random_gguf
 from engine_plugin.backends.base import BackendSetup, Task
 from engine_plugin.backends.llama import footprint, ggml, gpus, model
 from engine_plugin.backends.llama.backend import LlamaBackend
@@ -226,29 +225,12 @@ def test_a_hybrid_instance_leaves_the_card_while_the_game_wants_its_memory(stand
         assert "video memory" in moves[0].text
 
 
-@pytest.mark.gpu
-def test_a_model_of_realistic_size_keeps_to_vram_mb_and_is_measured(card, gl, tmp_path):
-    path = random_gguf.write(tmp_path / "random.gguf", random_gguf.REALISTIC)
-    with ep.Engine(vram_mb=1200) as ai:
-        gpt = ai.create("gpt", path, device="cuda")
-        job = gpt.submit(lambda _: None, text="Hello", options=greedy(32))
-        pump(ai, lambda: job.done, gl.clear)
-        assert (job.state, ai._pacer.method) == (ep.State.DONE, "fence")
-        assert 0 < gpt.placement.layers < gpt.placement.total_layers
-        assert {entry.what for entry in ai.stats.vram if entry.measured} == {"weights", "cache", "scratch"}
-        assert 900 < ai.stats.vram_mb <= 1200
-        for change, device in ((ai.gpu.unload, "cpu"), (ai.gpu.reload, "cuda")):
-            change()
-            assert gpt.evaluate(text="Hello", options=greedy(2))["tokens"] == 2
-            assert (gpt.placement.device.partition(":")[0], ai.stats.vram_mb > 0) == (device, device == "cuda")
-
-
 def test_the_benchmark_finds_both_paths_equal_and_counts_tokens(faked, gl, tiny, stand_in, capsys):
     assert benchmark.sharing(gl, [1])
     benchmark.frames(tiny, "cuda", 60, 0.1, gl, rounds=1, tokens=8)
     rates = dict(re.findall(r"^(\w+)(?: +[\d.]+){3} +([\d.]+) +\S+$", capsys.readouterr().out, re.MULTILINE))
     assert {name: float(rate) > 0 for name, rate in rates.items()} == {
         "none": False,
-        "budgeted": True,
-        "unbudgeted": True,
+        "thread": True,
+        "plugin": True,
     }

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import gguf
 import pytest
-from huggingface_hub import hf_hub_download
+from huggingface_hub import hf_hub_url
 from support import ASR, GPT, command, eventually, finish, gone, greedy, pump, record, words, worker
 
 import engine_plugin as ep
@@ -20,9 +20,10 @@ from engine_plugin.models import download
 from engine_plugin.models.repository import Repository
 
 
-def card(name="mine", repos=("test/ready",), quality=0):
+def card(name="mine", repos=("test/ready",), quality=0, pin=None):
     head = f'format = 1\nname = "{name}"\nguid = "{uuid.uuid5(uuid.NAMESPACE_DNS, name)}"\nfeature = "gpt"\n'
-    sources = "".join(f'[[sources]]\nformat = "gguf"\nrepo = "{repo}"\nfiles = ["m.gguf"]\n' for repo in repos)
+    pinned = f'revision = "main"\nsha256."m.gguf" = "{hashlib.sha256(pin).hexdigest()}"\n' if pin else ""
+    sources = "".join(f'[[sources]]\nformat = "gguf"\nrepo = "{repo}"\nfiles = ["m.gguf"]\n{pinned}' for repo in repos)
     return f'{head}licence = "MIT"\nmemory_mb = 300\nquality = {quality}\n{sources}'
 
 
@@ -66,9 +67,10 @@ def test_a_download_tries_each_source_shows_progress_and_is_never_repeated(hub):
             assert fractions == hub.requests == []
 
 
-def test_auto_falls_back_says_why_and_does_not_ask_again_at_the_next_launch(hub):
-    (hub.cards / "best.toml").write_text(card("best", ["test/refused"], quality=99))
-    (hub.cards / "mine.toml").write_text(card(quality=98))
+def test_auto_takes_only_pinned_models_falls_back_says_why_and_does_not_ask_again_at_the_next_launch(hub, tiny):
+    (hub.cards / "loose.toml").write_text(card("loose", quality=100))
+    (hub.cards / "best.toml").write_text(card("best", ["test/refused"], quality=99, pin=tiny))
+    (hub.cards / "mine.toml").write_text(card(quality=98, pin=tiny))
     for _ in range(2):
         hub.requests.clear()
         with ep.Engine(model_dirs=[hub.cards]) as ai:
@@ -207,13 +209,13 @@ def test_an_exported_card_runs_offline_with_its_settings_under_the_callers(hub, 
 @pytest.fixture
 def pinned(hub, monkeypatch):
     """Pulls, in this process, a card that is pinned to a revision and to some contents."""
-    monkeypatch.setattr("huggingface_hub.hf_hub_download", functools.partial(hf_hub_download, endpoint=hub.url))
+    monkeypatch.setattr("engine_plugin.models.fetch.hf_hub_url", functools.partial(hf_hub_url, endpoint=hub.url))
 
-    def pull(revision, data):
+    def pull(revision, data, progress=lambda *_: None):
         pin = f'revision = "{revision}"\nsha256."m.gguf" = "{hashlib.sha256(data).hexdigest()}"\n'
         (hub.cards / "mine.toml").write_text(card() + pin)
         repository = Repository([hub.cards])
-        return download.pull(repository, repository.find("mine"), lambda *_: None)
+        return download.pull(repository, repository.find("mine"), progress)
 
     return pull
 
@@ -233,12 +235,22 @@ def test_a_pin_is_kept_to_and_a_failed_update_loses_nothing(hub, pinned):
     assert stored(hub) == ["m.gguf", "manifest.json"]
 
 
-def test_a_broken_connection_leaves_nothing(hub, pinned):
-    hub.files["test/ready/v1/m.gguf"], hub.cut = b"whole" * 999, True
+@pytest.mark.parametrize("changes", [False, True])
+def test_a_broken_download_goes_on_from_where_it_stopped_unless_the_file_has_changed(hub, pinned, changes):
+    data, fractions = bytes(range(256)) * 8192, []
+    hub.files["test/ready/v1/m.gguf"], hub.cut = data[::-1] if changes else data, True
     with pytest.raises(ep.ModelError, match="Check the connection"):
-        pinned("v1", b"whole" * 999)
-    assert ("GET", "test/ready/v1/m.gguf") in hub.requests
-    assert stored(hub) == []
+        pinned("v1", data)
+    hub.files["test/ready/v1/m.gguf"], hub.cut, hub.sent = data, False, 0
+    assert pinned("v1", data, lambda _, fraction: fractions.append(fraction)).read_bytes() == data
+    assert (hub.sent, stored(hub)) == (len(data) // (1 if changes else 2), ["m.gguf", "manifest.json"])
+    assert fractions == [eighths / 8 for eighths in range(1 if changes else 5, 9)]
+
+
+def test_a_model_that_was_downloaded_before_its_card_was_pinned_is_kept(hub, pinned, tiny):
+    assert not command("models", "pull", "mine", "--model-dir", hub.cards).returncode
+    hub.files.clear()
+    assert pinned("v1", tiny).read_bytes() == tiny
 
 
 def test_a_full_disk_is_named_and_leaves_nothing(hub):

@@ -205,13 +205,8 @@ def test_each_of_our_cards_is_found_by_its_guid_in_any_spelling():
     assert [Repository().find(card.guid.lower().strip("{}")) for card in cards] == cards
 
 
-def test_our_cards_pin_every_file_of_their_first_source():
-    unpinned = {
-        card.name
-        for card in Repository().cards()
-        if set(card.sources[0].sha256) != set(card.sources[0].files) or not card.sources[0].revision
-    }
-    assert unpinned == {"qwen2.5-1.5b", "qwen3-4b", "smollm2-1.7b"}  # As docs/models.md says.
+def test_each_of_our_cards_has_a_pinned_source():
+    assert [card.name for card in Repository().cards() if not any(source.pinned for source in card.sources)] == []
 
 
 def test_nvigis_folders_are_read_as_they_are(tmp_path):

@@ -1,0 +1,1 @@
+"""What run.py does, and other tools for working on the plugin."""

@@ -1,0 +1,45 @@
+"""A virtual environment that holds this checkout."""
+
+import hashlib
+import os
+import shutil
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from scripts.installing import ROOT, Installer, say
+
+
+class Environment:
+    def __init__(self, folder: Path) -> None:
+        self.folder, self.scripts = folder, folder / ("Scripts" if os.name == "nt" else "bin")
+        self.python = str(self.scripts / "python")
+
+    def prepare(self, extras: Sequence[str], llama: str | None = None, wheels: Path | None = None) -> None:
+        """It takes no time if the last call asked for the same."""
+        stamp = self.folder / f"installed-{','.join(extras)}"
+        digest = hashlib.sha256((ROOT / "pyproject.toml").read_bytes() + bytes(ROOT)).hexdigest()
+        chosen = self.folder / "installed-llama"
+        changed = bool(llama) and not (chosen.exists() and chosen.read_text() == llama)
+        if stamp.exists() and stamp.read_text() == digest and not changed:
+            return
+        installer = Installer(self.python, wheels and str(wheels))
+        if not shutil.which("pip", path=self.scripts):
+            say(f"making {self.folder}")
+            if subprocess.call([sys.executable, "-m", "venv", self.folder]):
+                sys.exit("run.py: no virtual environment could be made, for the reason above.")
+        installer.llama(llama if changed else None)
+        if llama:
+            chosen.write_text(llama)
+        say("installing the other packages, which takes about a minute")
+        installer.checkout(extras, lean="dev" not in extras)
+        stamp.write_text(digest)
+
+    def call(self, module: str, *arguments: object) -> int:
+        return subprocess.call([self.python, "-m", module, *map(str, arguments)], cwd=ROOT)
+
+    def run(self, module: str, *arguments: object) -> None:
+        if code := self.call(module, *arguments):
+            say(f"this failed: {module} {' '.join(map(str, arguments))}")
+            sys.exit(code)
