@@ -1,4 +1,4 @@
-"""A Llama GGUF with random weights. It costs what a real one of its shape does, and needs no download."""
+"""GGUFs with random weights. One costs what a real one of its shape does, and needs no download."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,11 +65,53 @@ def write(path: Path, shape: Shape) -> Path:
             matrix(f"blk.{layer}.{name}", rows, columns)
     norm("output_norm")
     matrix("output", shape.vocabulary, width, silent_rows=special)  # So a reply never ends by itself.
+    _finish(writer)
+    return path
+
+
+def write_other(path: Path, architecture: str) -> Path:
+    """A tiny "gemma3", with a sliding window of 16 tokens, or a tiny "mamba", which is recurrent."""
+    width, random, writer = TINY.width, np.random.default_rng(0), gguf.GGUFWriter(path, architecture)
+    writer.add_context_length(4096)
+    writer.add_block_count(TINY.layers)
+    writer.add_embedding_length(width)
+    writer.add_layer_norm_rms_eps(1e-5)
+    _add_vocabulary(writer, TINY.vocabulary)
+    parts: dict[str, tuple[int, ...]] = {"attn_norm.weight": (width,)}
+    if architecture == "gemma3":
+        writer.add_feed_forward_length(width)
+        writer.add_head_count(4)
+        writer.add_sliding_window(16)
+        parts |= {f"{name}_norm.weight": (width,) for name in ("post_attention", "ffn", "post_ffw")}
+        parts |= {f"attn_{name}_norm.weight": (width // 4,) for name in "qk"}
+        matrices = "attn_q", "attn_k", "attn_v", "attn_output", "ffn_gate", "ffn_up", "ffn_down"
+        parts |= {f"{name}.weight": (width, width) for name in matrices}
+    else:
+        inner, state, rank = 2 * width, 16, 8
+        writer.add_feed_forward_length(0)
+        writer.add_head_count(0)
+        writer.add_ssm_conv_kernel(4)
+        writer.add_ssm_inner_size(inner)
+        writer.add_ssm_state_size(state)
+        writer.add_ssm_time_step_rank(rank)
+        parts |= {"ssm_in.weight": (2 * inner, width), "ssm_out.weight": (width, inner), "ssm_a": (inner, state)}
+        parts |= {"ssm_conv1d.weight": (inner, 4), "ssm_conv1d.bias": (inner,), "ssm_d": (inner,)}
+        parts |= {"ssm_x.weight": (rank + 2 * state, inner), "ssm_dt.weight": (inner, rank), "ssm_dt.bias": (inner,)}
+    shapes = {f"blk.{layer}.{name}": shape for layer in range(TINY.layers) for name, shape in parts.items()}
+    for name, shape in (
+        shapes | {"token_embd.weight": (TINY.vocabulary, width), "output_norm.weight": (width,)}
+    ).items():
+        values = np.ones(shape) if "norm" in name else random.normal(0, shape[-1] ** -0.5, shape)
+        writer.add_tensor(name, (-abs(values) if name.endswith("ssm_a") else values).astype(np.float32))
+    _finish(writer)
+    return path
+
+
+def _finish(writer: gguf.GGUFWriter) -> None:
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
-    return path
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter, size: int) -> int:

@@ -1,6 +1,7 @@
 """A private PulseAudio server whose microphones hear whatever is played into the room. Tests use it too."""
 
 import os
+import socket
 import subprocess
 import tempfile
 import threading
@@ -21,6 +22,7 @@ class Room:
             [
                 *("pulseaudio", "-n", "--exit-idle-time=-1", "--use-pid-file=no", "--realtime=no"),
                 *("--high-priority=no", "-L", f"module-native-protocol-unix socket={folder}/socket auth-anonymous=1"),
+                *("-L", f"module-cli-protocol-unix socket={folder}/commands"),
             ],
             env={**os.environ, "HOME": folder, "XDG_RUNTIME_DIR": folder, "XDG_CONFIG_HOME": folder},
             stderr=subprocess.DEVNULL,
@@ -46,6 +48,14 @@ class Room:
 
     def unplug(self, module: str) -> None:
         self.control("unload-module", module)
+
+    def kill_stream(self, index: int) -> None:
+        """Take a program's playback away, as Windows does when the default device changes."""
+        with socket.socket(socket.AddressFamily["AF_UNIX"]) as commands:
+            commands.connect(f"{self._folder.name}/commands")
+            commands.sendall(f"kill-sink-input {index}\n".encode())
+            commands.shutdown(socket.SHUT_WR)
+            commands.recv(1)
 
     @property
     def recording(self) -> bool:

@@ -101,7 +101,8 @@ class Engine:
         self._factory = InstanceFactory(self._runtime, models)
         self._graphs = GraphFactory(self._runtime, models)
         self._npc_manager = NpcManager(self._factory, self._graphs, self._audio, devices, language)
-        self._facts, self._state = Facts(self._npc_manager.world.facts), StateValues(self._npc_manager.world.state)
+        world = self._npc_manager.world
+        self._facts, self._state = Facts(world.facts, world.follow), StateValues(world.state)
         self._gpu = Gpu(self._runtime)
         self._pacer = GpuPacer(self._frame_clock.cells)
         self._at_end: Callable[[], None] | None = None
@@ -276,8 +277,10 @@ class Engine:
 
     @property
     def ready(self) -> bool:
-        """True once all models have loaded and all prepared characters are ready to answer."""
-        loaded = all(runner.ready or runner.closed for runner in self._runtime.runners)
+        """True once all models have loaded and all prepared characters are ready to answer. A voice that cannot load
+        is reported as an error, and not waited for.
+        """
+        loaded = not any(runner.awaited for runner in self._runtime.runners)
         return loaded and not self._runtime.closed and self._npc_manager.ready
 
     def wait_ready(self, timeout: float | None = None) -> bool:
@@ -288,7 +291,7 @@ class Engine:
         while not self.ready:
             self._runtime.check_open()
             for runner in self._runtime.runners:
-                if runner.error and not runner.closed:
+                if runner.error and runner.awaited:
                     raise runner.error
             if time.monotonic() >= deadline:
                 return False

@@ -1,6 +1,7 @@
 """All that one character knows, can do and remembers."""
 
 import dataclasses
+import functools
 import itertools
 from collections import Counter, deque
 from collections.abc import Callable
@@ -55,9 +56,12 @@ class Agent:
         self.written = self.character = character
         """As it was made, and with the traits that the game has set since."""
         self.on_new: Callable[[list[str]], None] = lambda _: None
-        """Gets each text that a line may later be compared with."""
-        self.facts, self.state = FactStore(world.holds, self._on_new), StateStore(world.callbacks)
-        self.memory = NpcMemory(self._on_new)
+        """Gets each text of the game's that a line may later be compared with."""
+        self.on_said: Callable[[list[str]], None] = lambda _: None
+        """The same for what is remembered, which is the player's and never goes on the disk."""
+        self.facts, self.state = FactStore(world.holds, lambda texts: self.on_new(texts)), StateStore(world.callbacks)
+        self.memory = NpcMemory(lambda texts: self.on_said(texts))
+        self._listed = functools.lru_cache(2)(self._list)
         self.actions: dict[str, Action] = {}
         self.deleted_actions: dict[str, Action | None] = {}
         """Kept, as a load may bring them back."""
@@ -125,12 +129,12 @@ class Agent:
     def topics(self) -> list[str]:
         """What this character in particular could be asked about. It runs none of the game's code."""
         examples = [text for action in self.actions.values() if action.offered for text in action.texts]
-        return [self.character.persona, *examples, *self.facts.open(self.world.is_flagged).values()]
+        return [self.character.persona, *examples, *self.facts.open(self.facts.locked(self.world.is_flagged)).values()]
 
     def public_texts(self) -> list[str]:
-        """All that a line may be compared with, but for secrets."""
+        """All that a line may be compared with, but for secrets and memories."""
         examples = [text for action in self.actions.values() for text in action.texts]
-        return [*examples, *self._open_facts(lambda _: False), *self.memory.texts()]
+        return [*examples, *self._open_facts(lambda _: False)]
 
     def hints(self) -> list[str]:
         """The words that speech recognition should expect."""
@@ -143,12 +147,14 @@ class Agent:
         terms = [self.character.name, *self.character.terms, *values, *(name for name, _ in counts.most_common())]
         return list(dict.fromkeys(terms))[: max(_HINTS, 1 + len(self.character.terms))]
 
-    def _on_new(self, texts: list[str]) -> None:
-        self.on_new(texts)
-
     def _open_facts(self, is_free: Callable[[Condition], bool]) -> list[str]:
-        shared, own = self.world.facts.open(is_free), self.facts.open(is_free)
-        for key in self.facts.secret_keys - own.keys():  # What others may tell can be a secret for this one.
-            if shared.get(key) == self.facts.texts[key]:
-                del shared[key]
-        return list((shared | own).values())
+        """Not to be changed. Tens of thousands take milliseconds to list, so the last two lists are kept."""
+        locked = tuple(self.world.facts.locked(is_free)), tuple(self.facts.locked(is_free))
+        return self._listed(*locked, self.world.facts.version, self.facts.version)
+
+    def _list(self, shared_locked: tuple[str, ...], own_locked: tuple[str, ...], *_versions: int) -> list[str]:
+        shared, own = self.world.facts.open(shared_locked), self.facts.open(own_locked)
+        for key in own_locked:  # What others may tell can be a secret for this one.
+            if shared.get(key) == self.facts.texts.get(key):
+                shared.pop(key, None)
+        return list((shared | own if shared else own).values())

@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 
 from engine_plugin.characters import state
 from engine_plugin.characters.actions import WrittenAction
-from engine_plugin.characters.lore import passages
+from engine_plugin.characters.lore_files import facts_in, read_notes
 from engine_plugin.core import checks, files, limits
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.languages import LANGUAGES
@@ -166,7 +166,7 @@ def _lore(folder: Path, names: list[str] | str) -> dict[str, str]:
         file = _beside(folder, name)
         if not Path(os.path.realpath(file)).is_relative_to(home):
             raise InputError(f"{name!r} is outside {home}. Move it there, or have the game call facts.read().")
-        facts |= passages(read_text("lore file", file))
+        facts |= facts_in(read_notes(file, home))
         limits.FACTS.check("The lore", len(facts))
     return facts
 

@@ -1,24 +1,36 @@
 """What a character, or everyone, knows."""
 
 import os
-from collections import Counter
-from collections.abc import Callable, Iterator, KeysView, Mapping
+import pickle
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, KeysView
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from engine_plugin.characters import saves
 from engine_plugin.characters.actions import Condition, check_condition
-from engine_plugin.characters.lore import passages
+from engine_plugin.characters.lore_files import Note, facts_in, in_parts, read_notes
 from engine_plugin.characters.saves import SavedFacts, SavedLore, SavedSecret
 from engine_plugin.core import checks, limits
 from engine_plugin.core.errors import InputError
 from engine_plugin.core.log import logger
-from engine_plugin.core.text_files import read_text
+from engine_plugin.workers.parent.call import ChildCall
+
+_READ_AT_ONCE = 8000  # Characters, which take a few milliseconds.
 
 
 class Fact(NamedTuple):
     text: str
     when: Condition | None = None
+
+
+@dataclass
+class _PendingLore:
+    call: ChildCall
+    set_up: SavedLore | None
+    added_since: set[str] = field(default_factory=set)
+    parts: deque[bytes] | None = None
 
 
 class FactStore:
@@ -32,7 +44,10 @@ class FactStore:
         self.texts: dict[str, str] = {}
         self.in_play = False
         """False while the game's set-up code may still be running."""
+        self.version = 0
+        """Changes with the facts."""
         self._holds, self._on_new = holds, on_new
+        self._readings: deque[_PendingLore] = deque()
         self._conditions: dict[str, Condition] = {}
         self._written: dict[str, Fact] = {}
         """From `knows` and the character file."""
@@ -51,41 +66,83 @@ class FactStore:
     def secret_keys(self) -> KeysView[str]:
         return self._conditions.keys()
 
-    def open(self, is_free: Callable[[Condition], object]) -> dict[str, str]:
-        """By key, those that are no secret now."""
+    def locked(self, is_free: Callable[[Condition], object]) -> list[str]:
+        """The keys of those that are secret now."""
+        return [key for key, condition in list(self._conditions.items()) if not is_free(condition)]
+
+    def open(self, locked: Iterable[str]) -> dict[str, str]:
         texts = self.texts.copy()
-        for key, condition in list(self._conditions.items()):
-            if not is_free(condition):
-                texts.pop(key, None)
+        for key in locked:
+            texts.pop(key, None)
         return texts
 
     def add(self, key: str, fact: Fact) -> None:
         self._check_room(key not in self.texts)
         new = self.texts.get(key) != fact.text and fact.when is None
         self._put(key, fact)
+        for reading in self._readings:
+            reading.added_since.add(key)
         if fact.when is not None:
             self._given[key] = fact
             self._were_secret.add(key)
         self._on_new([fact.text] if new else [])
 
-    def add_lore(self, file: str, facts: Mapping[str, str]) -> None:
-        new = {key: text for key, text in facts.items() if key not in self._conditions}
-        self._check_room(len(new.keys() - self.texts.keys()))
-        for key, text in new.items():
-            self._put(key, fact := Fact(text))
-            self._given[key] = fact
-        if not self.in_play:
-            self._lore.append(SavedLore(file, new))
+    def read(self, file: str, notes: list[Note]) -> bool:
+        """Much lore is cut up in another process. True if `settle` has to be called until it is done."""
+        size = sum(len(note.text) for note in notes)
+        most = sum(
+            1 + sum(map(note.text.count, ("\n", ". ", "! ", "? ", "。"))) - note.text.count("\n\n") for note in notes
+        )
+        set_up = None if self.in_play else SavedLore(file, {})
+        # What may be over the limit is read here, so that the caller gets the refusal.
+        if (size <= _READ_AT_ONCE and not self._readings) or most + len(self.texts) > limits.FACTS.most:
+            self.settle()
+            self._add_lore(facts_in(notes), set_up)
+        else:
+            call = ChildCall("The process that reads lore", f"{in_parts.__module__}:{in_parts.__name__}", notes)
+            self._readings.append(_PendingLore(call, set_up))
+        self._lore += filter(None, [set_up])
+        return bool(self._readings)
+
+    def settle(self, *, wait: bool = True) -> bool:
+        """Take in the lore that is being read, or without `wait` a frame's share. True once there is none left."""
+        while self._readings and (wait or self._readings[0].call.done):
+            reading = self._readings.popleft()  # It stays out if it has a fault.
+            reading.parts = parts = reading.parts or deque(reading.call.result())
+            facts = pickle.loads(parts.popleft())
+            for key in reading.added_since:
+                facts.pop(key, None)
+            self._add_lore(facts, reading.set_up)
+            if parts:
+                self._readings.appendleft(reading)
+            if not wait:
+                break
+        return not self._readings
+
+    def _add_lore(self, new: dict[str, str], set_up: SavedLore | None) -> None:
+        for key in self._conditions:
+            new.pop(key, None)
+        self._check_room(len(new) - len(new.keys() & self.texts.keys()))
+        self._replaced |= new.keys() & self._given.keys() | new.keys() & self._written.keys()
+        facts = dict(zip(new, map(Fact, new.values()), strict=True))
+        self.texts |= new
+        self._given |= facts
+        self.version += 1
+        if set_up:
+            self._start |= facts
+            set_up.facts |= new
         self._on_new(list(new.values()))
 
     def remove(self, key: str) -> None:
         del self.texts[key]
+        self.version += 1
         self._conditions.pop(key, None)
         if not self.in_play:
             self._start.pop(key, None)
 
     def write(self, written: dict[str, Fact]) -> None:
         """Use these in place of the written ones. What the game has changed or removed stays so."""
+        self.settle()
         self._check_room(len(written.keys() - self.texts.keys()) - len(self._written.keys() - written.keys()))
         before, self._written, now = self._written, written, self._facts()
         for facts in now, self._start:
@@ -96,6 +153,7 @@ class FactStore:
         self._use(now)
 
     def save(self) -> SavedFacts:
+        self.settle()
         self.in_play = True
         now = self._facts().items()
         changed = {key: fact for key, fact in now if fact != self._written.get(key) or key in self._given}
@@ -117,6 +175,7 @@ class FactStore:
 
     def load(self, saved: SavedFacts | None) -> None:
         """With None, go back to how set-up left them."""
+        self.settle()
         self.in_play, self._removed = True, set(saved.removed if saved else ())
         if not saved:
             self._use(self._start)
@@ -164,6 +223,7 @@ class FactStore:
         if key in self._given or key in self._written:
             self._replaced.add(key)
         self.texts[key] = fact.text
+        self.version += 1
         self._conditions.pop(key, None)
         if fact.when is not None:
             self._conditions[key] = fact.when
@@ -176,6 +236,7 @@ class FactStore:
     def _use(self, facts: dict[str, Fact]) -> None:
         new = [text for key, (text, when) in facts.items() if when is None and self.texts.get(key) != text]
         self.texts = {key: fact.text for key, fact in facts.items()}
+        self.version += 1
         self._conditions = {key: when for key, (_, when) in facts.items() if when is not None}
         self._on_new(new)
 
@@ -190,8 +251,8 @@ class Facts:
     text unless it was given one.
     """
 
-    def __init__(self, store: FactStore) -> None:
-        self._store = store
+    def __init__(self, store: FactStore, follow: Callable[[FactStore], None]) -> None:
+        self._store, self._follow = store, follow
 
     def add(self, text: str, *, key: str | None = None, when: Condition | None = None) -> None:
         """Add a fact, or replace the one with this key.
@@ -203,7 +264,7 @@ class Facts:
 
     def remove(self, key: str) -> None:
         """Forget the fact with this key or text. What was already said stays in the history."""
-        wanted, texts = checks.text("key", key).strip(), self._store.texts
+        wanted, texts = checks.text("key", key).strip(), self._texts
         found = [key] if key in texts else [own for own, text in texts.items() if text == wanted]
         if not found:
             raise InputError(f"There is no fact with the key or text {key!r}. Check with `in` first.")
@@ -211,9 +272,13 @@ class Facts:
             self._store.remove(own)
 
     def read(self, path: str | os.PathLike[str]) -> None:
-        """Add a lore file: plain text or Markdown, in which each sentence, list item or table row becomes a fact."""
-        facts = passages(read_text("lore file", path))
-        self._store.add_lore(Path(path).name, facts)
+        """Add a lore file, or a folder of them. Each sentence, list item or table row becomes a fact.
+
+        Long lore is read in the background. Turns and `ai.ready` wait for it, and so does any look at the facts.
+        """
+        notes = read_notes(path)
+        if self._store.read(Path(path).name, notes):
+            self._follow(self._store)
 
     def save(self) -> dict[str, Any]:
         """All that the game has added or removed, as JSON data. `npc.save()` and `ai.save()` include it."""
@@ -224,10 +289,15 @@ class Facts:
         self._store.load(saves.read("The saved facts", state, SavedFacts))
 
     def __contains__(self, key: object) -> bool:
-        return key in self._store.texts or key in self._store.texts.values()
+        return key in self._texts or key in self._texts.values()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(list(self._store.texts.values()))
+        return iter(list(self._texts.values()))
 
     def __len__(self) -> int:
-        return len(self._store.texts)
+        return len(self._texts)
+
+    @property
+    def _texts(self) -> dict[str, str]:
+        self._store.settle()
+        return self._store.texts

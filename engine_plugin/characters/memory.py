@@ -9,6 +9,10 @@ from engine_plugin.core.situation import Exchange
 RECALLED = 2000
 """So many exchanges are searched, and so many events and notes are kept."""
 
+KEPT = 20_000
+"""Past so many exchanges, the oldest go. Their notes stay."""
+
+_DROPPED_AT_ONCE = 200
 _SHOWN_EVENTS = 4
 
 
@@ -26,6 +30,16 @@ class NpcMemory:
     def remember(self, exchange: Exchange) -> None:
         self.history.append(exchange)
         self._on_new(said([exchange]))
+
+    def trim(self) -> int:
+        """Returns how many of the oldest exchanges have gone, which moves the others' indices."""
+        if len(self.history) <= KEPT:
+            return 0
+        gone = len(self.history) - KEPT + _DROPPED_AT_ONCE
+        del self.history[:gone]
+        self.events = deque(((max(0, index - gone), text) for index, text in self.events), RECALLED)
+        self.summarised = max(0, self.summarised - gone)
+        return gone
 
     def notice(self, text: str) -> None:
         event = len(self.history), text

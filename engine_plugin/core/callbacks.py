@@ -8,7 +8,7 @@ from collections.abc import Callable
 from time import perf_counter
 from typing import Any
 
-from engine_plugin.core import checks
+from engine_plugin.core import checks, limits
 from engine_plugin.core.errors import CallbackError, Error
 from engine_plugin.core.log import logger
 
@@ -26,7 +26,7 @@ class CallbackQueue:
         self.thread = threading.get_ident()
         self.now: Callable[[], float] = perf_counter
         """The clock of all that runs on the game's thread. A scripted engine has a manual one."""
-        self._report = report
+        self.report = report
         self._running = self._finishing = False
 
     def post(self, function: Callable[..., object], *arguments: Any) -> None:
@@ -66,7 +66,7 @@ class CallbackQueue:
             error = CallbackError(f"The callback {_name(function)} raised:\n{traceback.format_exc()}")
             error.__cause__ = cause
             if report:
-                self.post(self._report, error)
+                self.post(self.report, error)
             else:
                 logger.error("%s", error)
             return None
@@ -78,6 +78,7 @@ class CallbackQueue:
     def guard(self, name: str, function: Callable[[Any], object]) -> Callable[[Any], object]:
         """The game's argument `name`, checked, and wrapped in `call`."""
         checks.callback(name, function)
+        limits.WAITING_RESULTS.check("The engine", len(self.queue))
         return functools.partial(self.call, function)
 
     def note_slow(self, name: str, took_ms: float) -> None:

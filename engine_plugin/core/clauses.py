@@ -43,9 +43,7 @@ class SentenceSplitter:
     def _sentence_end(self) -> int:
         text = self.held[: MAX_SENTENCE + 1]
         for mark in _SENTENCE.finditer(text):
-            before, following = text[: mark.end()], mark[1] or mark[2]
-            numbered = following.isdigit() and _BEFORE_A_NUMBER.search(before)
-            if not (following.islower() or numbered or _ABBREVIATION.search(before)):
+            if ends_sentence(text[: mark.end()], mark[1] or mark[2]):
                 return mark.end()
         if len(text) > MAX_SENTENCE:
             return _last(_CLAUSE, text) or _last(_LAST_WHOLE_WORD, text) or MAX_SENTENCE
@@ -54,6 +52,12 @@ class SentenceSplitter:
     def _take(self, end: int) -> str:
         taken, self.held = self.held[:end], self.held[end:]
         return taken
+
+
+def ends_sentence(before: str, following: str) -> bool:
+    """Whether the full stop or the like that ends `before` does, given the next letter that is no space."""
+    numbered = following.isdigit() and _BEFORE_A_NUMBER.search(before)
+    return not (following.islower() or numbered or _ABBREVIATION.search(before))
 
 
 def _last(pattern: re.Pattern[str], text: str) -> int:

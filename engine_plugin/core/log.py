@@ -1,22 +1,16 @@
-"""The plugin's logger. It prints nothing until the game configures `logging`, with one exception."""
+"""The plugin's logger. Until the game configures `logging`, it prints errors and nothing else."""
 
 import logging
-
-from engine_plugin.core.errors import CallbackError
 
 logger = logging.getLogger("engine_plugin")
 
 
-class _Quiet(logging.Handler):
-    """Stands where a NullHandler would, but lets the game's own exception through if nothing else would show it.
-
-    Outside a callback it would have printed its traceback, and a bug that leaves no trace is hard to find.
-    """
+class _ErrorsOnly(logging.Handler):
+    """Stands where a NullHandler would, so that no warning is printed, but an error is never silent."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        unheard = logger.handlers == [self] and not logging.root.handlers
-        if unheard and logging.lastResort and any(isinstance(one, CallbackError) for one in record.args or ()):
+        if logger.handlers == [self] and not logging.root.handlers and logging.lastResort:
             logging.lastResort.handle(record)
 
 
-logger.addHandler(_Quiet())
+logger.addHandler(_ErrorsOnly(logging.ERROR))

@@ -76,7 +76,7 @@ class Endpoint:
     headers: Annotated[Mapping[str, str], _headers] = field(default_factory=dict, hash=False)
     """More HTTP headers for each request."""
     body: Annotated[Mapping[str, Any], checks.json_object] = field(default_factory=dict, hash=False)
-    """More JSON fields for each request. One that is set to None is left out."""
+    """More JSON fields for each request, which win over a job's options. One that is set to None is left out."""
     accepts: Annotated[Collection[str], _accepted] = ()
     """The options that this server takes beyond the protocol, such as "grammar"."""
     voice: Annotated[str | Mapping[str, str] | None, _voices] = field(default=None, hash=False)
@@ -88,7 +88,9 @@ class Endpoint:
     work_ahead: Switch = False
     """Start on an answer at each pause in the player's speech. Answers come sooner, and unused ones are paid for."""
     timeout_s: Annotated[float | None, number, 0.05, 3600] = None
-    """The longest wait for a reply to begin, and then for each part of it. 15 by default."""
+    """The longest wait for a reply to begin, and then for each part of it. 15 by default, but a server on this machine
+    or a private network gets 180 for a reply that it may have to load its model for.
+    """
     retries: Annotated[int | None, integer, 0, 10] = None
     """Further tries after a fault that may pass, such as a lost connection. 2 by default."""
     connections: Annotated[int, integer, 1, 64] = 8
@@ -102,7 +104,7 @@ class Endpoint:
         checks.fields(self)
         object.__setattr__(self, "api_key", self.api_key or None)
         parts = urlsplit(self.url or "")
-        if self.api_key and parts.scheme == "http" and not _is_nearby(parts.hostname or ""):
+        if self.api_key and parts.scheme == "http" and not is_nearby(parts.hostname or ""):
             raise InputError(f"{address(self)} is not encrypted, so anyone on the way could read the key. Use https.")
 
     def __repr__(self) -> str:
@@ -149,7 +151,7 @@ def is_loopback(host: str | None) -> bool:
     return ip.is_loopback if (ip := _ip(host)) else host == "localhost"
 
 
-def _is_nearby(host: str) -> bool:
+def is_nearby(host: str) -> bool:
     """On this machine or a private network."""
     ip = _ip(host)
     return not ip.is_global if ip else "." not in host or host.endswith((".local", ".lan", ".internal"))

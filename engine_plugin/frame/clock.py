@@ -5,7 +5,7 @@ from time import perf_counter
 
 from engine_plugin.core import checks
 from engine_plugin.frame import window
-from engine_plugin.frame.policy import LATE, MODES, STALL_S
+from engine_plugin.frame.policy import LATE, MODES, PACED_FRAMES, PACED_JITTER, PACED_WITHIN, STALL_S
 from engine_plugin.frame.window import BEGIN, END, RING, RING_FRAMES
 from engine_plugin.system.memory import SharedMemory
 
@@ -45,11 +45,17 @@ class FrameClock:
         cells[index + 1] = now
         cells[index] = began
         self.frames += 1
-        if now - began > self._period:
+        if now - began > self._period and not self._waited_for_vsync(now):
             self.missed += 1
         if share := self.give_up:
             time.sleep(min(_MAX_SLEEP_S, (now - began) * share / (1 - share)))
             self.given_up_s += perf_counter() - now
+
+    def _waited_for_vsync(self, now: float) -> bool:
+        if self.frames <= PACED_FRAMES or now - self.began > self._late:
+            return False
+        earlier = self.cells[RING + 2 * ((self.frames - 1 - PACED_FRAMES) % RING_FRAMES) + 1]
+        return now - earlier <= (PACED_FRAMES * PACED_WITHIN + PACED_JITTER) * self._period
 
     @property
     def fps(self) -> float:

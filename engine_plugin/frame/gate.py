@@ -10,7 +10,17 @@ from time import perf_counter
 from engine_plugin.frame import gpu_window, policy, window
 from engine_plugin.frame.policy import Grant
 from engine_plugin.frame.stats import quantile
-from engine_plugin.frame.window import BEGIN, BUDGET, END, MODE, SPENT, SPENT_FRAME, TARGET, URGENT_UNTIL
+from engine_plugin.frame.window import (
+    BEGIN,
+    BUDGET,
+    END,
+    MODE,
+    REPLYING_UNTIL,
+    SPENT,
+    SPENT_FRAME,
+    TARGET,
+    URGENT_UNTIL,
+)
 from engine_plugin.system import cores
 
 SLICE_KINDS = ("prompt", "token", "encode", "decode", "speak", "embed", "kernel", "node")
@@ -21,6 +31,7 @@ _LEND_EVERY_S = 0.002
 _LEARN_EVERY_S = 0.1
 _LEARN_FROM_FRAMES = 32
 _LEARN_FROM_GAPS = 9
+_REPLY_GAP_S = 0.06  # A reply goes through the game's frames between its steps.
 _URGENT_LIMIT_S = 5.0  # If a worker dies in urgent work, the others carry on after this long.
 
 
@@ -54,7 +65,7 @@ class FrameGate:
         while not give_up():
             now = perf_counter()
             crowded = now < self.cells[URGENT_UNTIL]
-            if now < self.cells[window.ALONE_UNTIL] or (crowded and background()):
+            if now < self.cells[window.ALONE_UNTIL] or ((crowded or now < self.cells[REPLYING_UNTIL]) and background()):
                 self._sleep(_BACKGROUND_POLL_S)
             elif (answer := self._ask(now, cost)) is Grant.WAIT:
                 self._sleep(_POLL_S)
@@ -122,6 +133,10 @@ class FrameGate:
         finally:
             if urgent:
                 self.cells[URGENT_UNTIL] = 0.0
+
+    def note_reply(self) -> None:
+        """Call it with each slice of work that the player waits for."""
+        self.cells[REPLYING_UNTIL] = perf_counter() + _REPLY_GAP_S
 
     def take_trace(self) -> bytes:
         """The (kind, start, end) doubles recorded since the last call."""

@@ -12,6 +12,11 @@ MARGIN_S = 0.0005
 LATE = 1.5
 """A frame is missed if its work outlasts the target period, or the next begins this many periods later."""
 
+PACED_FRAMES, PACED_WITHIN, PACED_JITTER = 16, 1.005, 0.2
+"""Vsync may make a frame wait inside its work, in its first GL call. Its work then lasts a period, give or take a
+little. That is no miss while so many frames in a row have ended a period apart, within this factor and this much of
+one period."""
+
 _CAUTION = 1.3  # A slice may take this much longer than predicted.
 
 

@@ -21,6 +21,7 @@ SPENT = 8  # Seconds of inference charged to the frame that began at SPENT_FRAME
 SPENT_FRAME = 9
 URGENT_UNTIL = 10  # Background jobs stand aside until then.
 ALONE_UNTIL = 11  # So do all sliced jobs on the CPU, where there is no second core to spare.
+REPLYING_UNTIL = 12  # Background jobs stand aside until then too.
 # Written by the game, while the graphics card has a job.
 CARD_OPENS = 16  # When the GL work of the frame that began at CARD_FRAME ended, or is expected to.
 CARD_FRAME = 17

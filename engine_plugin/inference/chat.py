@@ -20,6 +20,7 @@ from engine_plugin.inference.job import Job, OnResult, is_wanted
 FORMAT = 1
 
 _ALL_THAT_FITS = 2**20
+_KEPT_MESSAGES = 40_000
 
 
 class _SavedChat(Struct):
@@ -107,3 +108,6 @@ class Chat:
         if outputs["text"] or outputs.get("finish_reason") != "length":  # Or the job only filled the cache.
             reply = assistant + outputs["text"]
             self._history += [{"role": "user", "content": text}, {"role": "assistant", "content": reply}]
+        if (gone := len(self._history) - _KEPT_MESSAGES) > 0:
+            del self._history[:gone]
+            self._dropped = max(0, self._dropped - gone)

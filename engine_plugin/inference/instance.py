@@ -111,10 +111,11 @@ class Instance:
             self._runner.check_options(options)
         return calls.call(self, self._runner.feature, calls.inputs_of(self._runner.feature, given, inputs), options)
 
-    def close(self) -> None:
-        """Cancel its jobs and free the model. Closing again does nothing."""
+    def close(self, *, wait: bool = True) -> None:
+        """Cancel its jobs and free the model. With `wait=False` it returns before the memory is free."""
         self._runner.close()
-        self._runner.join(CLOSE_WAIT_S)
+        if wait:
+            self._runner.join(CLOSE_WAIT_S)
 
     def __enter__(self) -> Self:
         return self

@@ -2,9 +2,11 @@
 
 import os
 import queue
+import time
 from collections.abc import Callable
 from typing import Any
 
+from engine_plugin.core import limits
 from engine_plugin.core.audio import Audio
 from engine_plugin.core.buffers import OutputBuffers
 from engine_plugin.core.callbacks import CallbackQueue
@@ -15,6 +17,7 @@ from engine_plugin.inference.job_table import JobRequest
 
 OnResult = Callable[[Result], object]
 
+_BYTES_PER_S = 64_000  # What a file's size is worth in memory.
 _BACKLOG = 256  # A loop can guess far faster than frames come. Beyond this many results, a guess replaces the last.
 
 
@@ -28,6 +31,7 @@ class Job:
         self._state: State | None = None
         self._early_end = Result(State.CANCELLED)
         self._arrived = self._delivered = 0
+        self._heard_s = 0.0
         self._newest: list[Result] = []
         request.on_result = self._arrive
 
@@ -46,6 +50,8 @@ class Job:
         self._request.cancel()
 
     def _arrive(self, result: Result) -> None:
+        if self._request.streaming:
+            self._heard_s = result.outputs.get("speech_end_s") or self._heard_s
         behind = self._arrived - self._delivered > _BACKLOG
         if behind and result.state is State.PARTIAL and self._newest[0].state is State.PARTIAL:
             self._newest[0] = result
@@ -75,12 +81,21 @@ class Stream(Job):
     """A job whose input arrives in chunks."""
 
     _stopped = False
+    _pushed_s = 0.0
+    _heard_at = 0.0
+    """When all that was pushed would have been heard, if it were played aloud."""
 
     def push(self, chunk: Audio | str | os.PathLike[str]) -> None:
         """Add the next chunk. It is dropped if the stream has failed or was cancelled."""
         if self._stopped:
             raise ClosedError("This stream was stopped. Start another with stream().")
-        self._request.send("push", copy_audio("A chunk", chunk))
+        copy, now = copy_audio("A chunk", chunk), time.monotonic()
+        seconds = copy.seconds if isinstance(copy, Audio) else len(copy.data) / _BYTES_PER_S
+        # Only speech is answered, so silence counts as heard in its own time.
+        unheard_s = max(0.0, min(self._heard_at - now, self._pushed_s - self._heard_s))
+        limits.UNHEARD_S.check("The sound that waits to be heard", unheard_s and unheard_s + seconds)
+        self._pushed_s, self._heard_at = self._pushed_s + seconds, now + unheard_s + seconds
+        self._request.send("push", copy)
 
     def stop(self) -> None:
         """End the input. The rest of the output follows, then DONE."""

@@ -23,6 +23,10 @@ class Runner:
     placement: Placement | None = None
     metered = False
     """Whether work that may not be wanted would be paid for."""
+    dispensable = False
+    """A character's voice. If it cannot load, the engine is ready without it."""
+    has_failed = False
+    """Its last try to load failed."""
     fused_at: str | None = None
     """The site at which a graph may call its function directly, with no job."""
 
@@ -33,6 +37,11 @@ class Runner:
     @property
     def ready(self) -> bool:
         return self.placement is not None
+
+    @property
+    def awaited(self) -> bool:
+        """Whether `Engine.ready` is false because of it."""
+        return not (self.ready or self.closed or (self.dispensable and (self.has_failed or self.error)))
 
     @property
     def usable(self) -> bool:

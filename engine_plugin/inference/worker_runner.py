@@ -117,7 +117,9 @@ class WorkerRunner(Runner):
             if self.spec.model == "auto":  # A restart must not change the model under a conversation.
                 self.spec = dataclasses.replace(self.spec, model=model)
             if not self.closed and not self._replaced:
-                self.placement, self._ready_at = placed, time.monotonic()
+                self.placement, self._ready_at, self.has_failed = placed, time.monotonic(), False
+        if placed.feature == "tts":
+            self.runtime.events.publish("voice_loaded")
 
     def on_failed(self, error: Error) -> None:
         # Each job tries the load again, and one turn has several jobs. Until it works, the same words are no news.
@@ -148,6 +150,7 @@ class WorkerRunner(Runner):
     def on_exit(self, ending: str, started: bool) -> None:
         error, lasting = (None, False) if self.closed or self._replaced else self._diagnose(ending, started)
         self.placement, self.error = None, error if lasting else None
+        self.has_failed |= lasting
         self.device.release()
         self.on_load(WorkerLoad())
         # A card that is missing or full is no error while a hybrid has another place. Its move gives the reason.

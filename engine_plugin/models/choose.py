@@ -56,9 +56,8 @@ def choose(
     if model == "auto":
         limits = f"{machine.cores} cores and {machine.memory_mb / 1024:.0f} GB"
         limits += f", with {card_mb:.0f} MB to spare on the graphics card" if card_mb > 0 else ""
-        limits += f", within vram_mb={vram_mb:.0f}" if vram_mb else ""
         cards = offered(repository, feature)
-        return _auto(repository, cards, ranked(cards, machine, vram_mb, card_mb), limits, progress)
+        return _auto(repository, cards, ranked(cards, machine, vram_mb, card_mb), limits, vram_mb, progress)
     path = absolute(model)
     if "/" not in model and "\\" not in model and path.suffix.lower() != ".gguf":
         try:
@@ -87,7 +86,12 @@ def _is_recent(note: Path) -> bool:
 
 
 def _auto(
-    repository: Repository, cards: list[ModelCard], suited: list[ModelCard], limits: str, progress: Progress
+    repository: Repository,
+    cards: list[ModelCard],
+    suited: list[ModelCard],
+    limits: str,
+    vram_mb: float | None,
+    progress: Progress,
 ) -> ModelChoice:
     here = [card for card in cards if repository.weights(card)]
     # A game may have shipped only a model that is heavy for this machine. That is better than none.
@@ -108,6 +112,10 @@ def _auto(
                     note.touch()
             continue
         reason = f"the best for {limits}" if card in suited else f"heavy for {limits}, but the lightest"
+        if vram_mb and card.memory_mb > vram_mb:
+            reason = f"the lightest, though its {card.memory_mb} MB is over vram_mb={vram_mb:.0f}"
+        elif vram_mb and card in suited:
+            reason += f", within vram_mb={vram_mb:.0f}"
         if failures:
             fix = "offline" if repository.offline else "retry: engine-plugin models pull"
             reason += f" that can be had; {', '.join(failures)} could not be downloaded ({fix})"

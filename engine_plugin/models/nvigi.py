@@ -30,6 +30,7 @@ class _GgmlConfig(_Config):
     vram: Annotated[float, Meta(ge=0, le=2**30)]
     weights: str | None = None
     context_size: int | None = None
+    chat_template: list[str] | str | None = None
     prompt_template: list[str] | str | None = None
     turn_template: list[str] | str | None = None
 
@@ -71,6 +72,8 @@ def _local_keys(config: _GgmlConfig, folder: Path) -> Table:
     found = next((file.as_posix() for file in files if "mmproj" not in file.name.lower()), "model.gguf")
     template = config.prompt_template and _jinja(config.prompt_template, config.turn_template)
     settings = {"context_tokens": config.context_size, "fallback_template": template or None}
+    if config.chat_template:  # Jinja, in lines. It comes before the GGUF's own.
+        settings["template"] = "".join(config.chat_template)
     return {"memory_mb": max(1, round(config.vram)), "weights": config.weights or found, "settings": settings}
 
 

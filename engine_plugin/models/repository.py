@@ -21,13 +21,16 @@ _OUR_CARDS = _HERE / "cards" if (_HERE / "cards").is_dir() else _HERE.parent.par
 _OFFLINE_VARIABLES = "ENGINE_PLUGIN_OFFLINE", "HF_HUB_OFFLINE"
 
 
+def cache_folder() -> Path:
+    return absolute(os.environ.get("ENGINE_PLUGIN_CACHE") or platformdirs.user_cache_dir("engine-plugin", False))
+
+
 class Repository:
     """The game's folders first, then the user's cache and our cards. Each call reads the disk afresh."""
 
     def __init__(self, model_dirs: Iterable[Path] = (), *, offline: bool = False) -> None:
         self.model_dirs = list(model_dirs)
-        root = os.environ.get("ENGINE_PLUGIN_CACHE") or platformdirs.user_cache_dir("engine-plugin", False)
-        self.cache = absolute(root) / "models"
+        self.cache = cache_folder() / "models"
         self.offline = offline or any(
             os.environ.get(name, "").lower() in ("1", "true", "yes", "on") for name in _OFFLINE_VARIABLES
         )

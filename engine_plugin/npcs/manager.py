@@ -20,6 +20,7 @@ from engine_plugin.inference.factory import InstanceFactory, ModelInstance
 from engine_plugin.inference.instance import Instance, runner_of
 from engine_plugin.inference.locations import Where, locate
 from engine_plugin.inference.runner import Runner
+from engine_plugin.inference.worker_runner import WorkerRunner
 from engine_plugin.npcs import saving
 from engine_plugin.npcs.addressee import queue_of
 from engine_plugin.npcs.group import Group
@@ -49,9 +50,10 @@ class NpcManager:
         self.devices: dict[str, Where] = {"asr": "auto", "gpt": "auto", **devices}
         self._instances: dict[tuple[str, str | None], Instance] = {}
         """By feature and, for a voice, by model."""
+        self._retired: set[Instance] = set()
         self._services: Services | None = None
         callbacks = self._runtime.callbacks
-        self.world = World(callbacks, lambda texts: self._services.prefetcher.add(texts) if self._services else None)
+        self.world = World(callbacks, lambda texts: self._services.lore.add(texts) if self._services else None)
         self.queues: dict[str, TurnQueue] = {}
         """By name. A second "Guard" is "Guard #2"."""
         self._files: dict[TurnQueue, tuple[Path, bool]] = {}
@@ -60,6 +62,7 @@ class NpcManager:
         """From the last load, for characters that have not been made yet."""
         self._unsettled: dict[TurnQueue, SavedCharacter] = {}
         self._runtime.events.listen("cache_lost", lambda runner: callbacks.post(self._rewarm, runner))
+        self._runtime.events.listen("voice_loaded", lambda: callbacks.post(self._free_voices))
 
     def add(self, character: Character) -> NPC:
         agent = Agent(character, language(character.language or self._language), self.world)
@@ -101,9 +104,7 @@ class NpcManager:
         context.close()
         self.queues = {key: other for key, other in self.queues.items() if other is not queue}
         self._files.pop(queue, None)
-        used = {other.context.channel.tts for other in self.queues.values()}
-        for key in [key for key, instance in self._instances.items() if key[0] == "tts" and instance not in used]:
-            self._instances.pop(key).close()
+        self._free_voices()
 
     def group(self, members: Iterable[NPC], fewest: int) -> Group:
         npcs = list(itertools.islice(members, limits.GROUP.most + 1)) if isinstance(members, Iterable) else []
@@ -160,8 +161,9 @@ class NpcManager:
 
     @property
     def ready(self) -> bool:
-        warm = all(queue.context.warmer.warm for queue in self.queues.values())
-        return warm and (not self._services or self._services.prefetcher.done)
+        services = self._services
+        warm = self.world.has_read() and all(queue.context.warmer.warm for queue in self.queues.values())
+        return warm and (not services or (services.lore.done and services.memories.done))
 
     def move(self, devices: Mapping[str, Where]) -> None:
         """All are checked before any moves. A user's own backend stays where it is."""
@@ -171,7 +173,7 @@ class NpcManager:
         }
         for feature, model in moving:
             locate(self._factory.spec_for_npcs(feature, model), changed[feature], self._runtime.repository)
-        for instance in moving.values():
+        for instance in dict.fromkeys(moving.values()):
             instance.move(changed[instance.feature])
         self.devices |= devices
 
@@ -181,11 +183,34 @@ class NpcManager:
             for one in (*queue.neighbours, queue):
                 one.cancel_own()
 
+    def _free_voices(self) -> None:
+        """ "auto" and the name that it stands for turn out to be one voice only when both have loaded."""
+        voices = {key: one for key, one in self._instances.items() if key[0] == "tts"}
+        channels = [queue.context.channel for queue in self.queues.values()]
+        first: dict[object, Instance] = {}
+        for key, voice in sorted(voices.items(), key=lambda pair: not runner_of(pair[1]).jobs):
+            same = first.setdefault(_local_model(voice) or voice, voice)
+            for channel in channels:
+                channel.tts = same if channel.tts is voice else channel.tts
+            self._instances[key] = same
+        used = {channel.tts for channel in channels}
+        self._instances = {key: one for key, one in self._instances.items() if key[0] != "tts" or one in used}
+        for voice in {*voices.values(), *self._retired} - used:
+            self._retired.discard(voice)
+            if runner_of(voice).jobs:  # It is in the middle of a sentence.
+                self._retired.add(voice)
+            else:
+                runner_of(voice).close()  # Which does not wait for its process to end.
+        if self._retired:
+            self._runtime.callbacks.post(self._free_voices)
+
     def _instance(self, feature: str, model: str | None = None) -> Instance:
         if (feature, model) not in self._instances:
             spec, device = self._factory.spec_for_npcs(feature, model), self.devices.get(feature, "auto")
-            own = self._graphs.own(feature, model)
+            loaded = (one for one in self._instances.values() if feature == "tts" and _local_model(one) == model)
+            own = self._graphs.own(feature, model) or next(loaded, None)
             self._instances[feature, model] = own or ModelInstance(self._factory, spec, device)
+        runner_of(self._instances[feature, model]).dispensable = feature == "tts"
         if feature in ("asr", "tts"):
             self._audio.process.start()  # That takes longer than a first word. No device is opened.
         return self._instances[feature, model]
@@ -199,8 +224,11 @@ class NpcManager:
                 asr=asr,
                 gpt=gpt,
                 embed=embed,
-                prefetcher=EmbeddingPrefetcher(embed, callbacks),
+                lore=EmbeddingPrefetcher(embed, callbacks, lasting=True),
+                memories=EmbeddingPrefetcher(embed, callbacks, lasting=False),
                 tts=lambda model: self._instance("tts", model),
+                free_voices=lambda: callbacks.post(self._free_voices),
+                names=lambda: list(self.queues),
                 audio=self._audio,
                 callbacks=callbacks,
                 events=self._runtime.events,
@@ -212,6 +240,14 @@ class NpcManager:
         if self._services and runner is runner_of(self._services.gpt):
             for queue in list(self.queues.values())[:PREPARED_AT_ONCE]:
                 queue.context.warmer.prepare()
+
+
+def _local_model(instance: Instance) -> str | None:
+    """The name or path of what it has loaded. At an endpoint, one model may have many voices."""
+    runner = runner_of(instance)
+    if not isinstance(runner, WorkerRunner) or not runner.ready or runner.spec.endpoint:
+        return None
+    return runner.spec.model if Path(runner.spec.model).is_absolute() else runner.model
 
 
 def _read(path: Any, voice: bool) -> Character:

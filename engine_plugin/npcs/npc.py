@@ -93,7 +93,7 @@ class NPC(Addressee):
         context.npc = self
         self._owner, self._context, self._agent = owner, context, context.agent
         self._face, self._stages = Face(context.channel, context.services.now), Stages(context)
-        self._facts, self._state = Facts(self._agent.facts), StateValues(self._agent.state)
+        self._facts, self._state = Facts(self._agent.facts, self._agent.world.follow), StateValues(self._agent.state)
         self._actions = ActionTable(context)
 
     def __setattr__(self, name: str, value: object) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import numpy.typing as npt
 
-from engine_plugin.frame.policy import LATE
+from engine_plugin.frame.policy import LATE, PACED_FRAMES, PACED_JITTER, PACED_WITHIN
 from engine_plugin.frame.stats import quantile
 from engine_plugin.profiler.recording import Columns, Recording
 
@@ -29,7 +29,10 @@ def frame_table(recording: Recording) -> Columns:
     interval = work + frames["wait_ms"]
     inference = overlap(recording.slices, begin, begin + interval)
     collecting = overlap(recording.collections, begin, begin + interval)
-    missed = (work > target) | (interval > LATE * target)
+    span = np.full_like(work, np.inf)
+    span[PACED_FRAMES:] = (begin + work)[PACED_FRAMES:] - (begin + work)[:-PACED_FRAMES]
+    paced = span <= (PACED_FRAMES * PACED_WITHIN + PACED_JITTER) * target
+    missed = ((work > target) & ~paced) | (interval > LATE * target)
 
     # The largest of the three suspects is blamed, if it explains half of what the frame took beyond a usual
     # one. Inference that ran on another core while the game kept its own is not a suspect.

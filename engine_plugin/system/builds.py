@@ -19,7 +19,7 @@ class _InstanceOptions(ctypes.Structure):
     _fields_ = (("structure_type", ctypes.c_int), ("unused", ctypes.c_void_p * 7))
 
 
-class _DeviceProperties(ctypes.Structure):
+class _VulkanProperties(ctypes.Structure):
     _fields_ = (
         ("versions_and_ids", ctypes.c_uint32 * 4),
         ("type", ctypes.c_int),
@@ -38,7 +38,7 @@ def vulkan_devices() -> dict[str, int]:
     if vulkan.vkCreateInstance(ctypes.byref(_InstanceOptions(1)), None, ctypes.byref(instance)):
         return {}
     listed = vulkan.vkEnumeratePhysicalDevices(instance, ctypes.byref(count), devices) >= 0
-    found, properties = {}, _DeviceProperties()
+    found, properties = {}, _VulkanProperties()
     for device in devices[: count.value * listed]:
         vulkan.vkGetPhysicalDeviceProperties(ctypes.c_void_p(device), ctypes.byref(properties))
         found[properties.name.decode(errors="replace")] = properties.type

@@ -13,13 +13,18 @@ from engine_plugin.system import frozen
 from engine_plugin.system.memory import MemoryKey
 
 _PR_SET_PDEATHSIG = 1
+# The package is taken from its folder, which is not put first on the path, as it may be the game's too.
+_START = f"""import importlib.machinery as m, importlib.util as u, runpy, sys
+spec = m.PathFinder.find_spec("engine_plugin", sys.argv[1:2])
+spec.loader.exec_module(sys.modules.setdefault("engine_plugin", u.module_from_spec(spec)))
+runpy.run_module("{frozen.CHILD_MODULE}", run_name="__main__")"""
 
 
 def spawn(
     service: str, memory: Sequence[MemoryKey], environment: Mapping[str, str], log: IO[bytes]
 ) -> "subprocess.Popen[bytes]":
     """Linux kills the child when the calling thread ends, so that thread must outlive it."""
-    plain = [sys.executable, "-P", "-m", frozen.CHILD_MODULE, service]
+    plain = [sys.executable, "-P", "-c", _START, str(Path(__file__).parents[2]), service]
     flags: dict[str, Any]
     if sys.platform == "win32":
         flags = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP | subprocess.CREATE_NO_WINDOW}
@@ -53,8 +58,23 @@ def become_child() -> tuple[IO[bytes], IO[bytes]]:
     return pipes
 
 
+def ignore_broken_pipes() -> None:
+    """For the calling thread. Python ignores the signal, but a game may have brought back its default, which kills."""
+    if sys.platform != "win32":
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGPIPE])
+
+
 def _import_path() -> str:
-    """The game's import path. Its own folder, whose files could shadow a library's, counts only if we are in it."""
-    ours = Path(__file__).parents[2]
+    """The game's import path. Its own files could shadow a library's, so its folder is left out or goes last."""
+    main = getattr(sys.modules["__main__"], "__file__", None)
+    home = Path(main).absolute().parent if main else Path.cwd()
     entries = [Path(entry).absolute() for entry in sys.path]
-    return os.pathsep.join(map(str, entries if entries[:1] == [ours] else [*entries[1:], ours]))
+    own, first, last = {home, Path.cwd(), *entries[: not sys.flags.safe_path]}, list[Path](), list[Path]()
+    for entry in entries:
+        has_packages = any(entry.glob("*.dist-info"))
+        if entry not in own:
+            is_python = entry.is_relative_to(Path(os.__file__).parents[1])
+            (last if entry.is_relative_to(home) and not (has_packages or is_python) else first).append(entry)
+        elif has_packages:
+            last.append(entry)
+    return os.pathsep.join(map(str, first + last))

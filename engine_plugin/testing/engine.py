@@ -89,6 +89,8 @@ class ScriptedEngine(Engine):
     def begin_frame(self) -> None:
         self._world.clock.advance(1 / self.fps)
         self._sound.tick()
+        for store in self._npc_manager.world.reading:  # Or real time would count.
+            store.settle()
         super().begin_frame()
         if self._world.script.mistakes:
             raise self._world.script.mistakes.pop(0)

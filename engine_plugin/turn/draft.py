@@ -67,6 +67,7 @@ class Draft:
             planned = line and await self._layout.plan(line, priority)
             return Decision(line, Brief(planned, self._from_player, state=view.state), [], choice)
         asked = unaddressed(context.agent.character.name, line[-LINE_CHARACTERS:])
+        context.warmer.embed_all()
         recalled = await recall(context.services.embed, context.agent, view, asked, priority)
         self.why.facts, self.why.state = [*recalled.facts, *recalled.memories], dict(view.state)
         known = tuple(recalled.facts), tuple(recalled.memories), recalled.speakers

@@ -9,6 +9,8 @@ from engine_plugin.characters.agent import Agent, Snapshot
 from engine_plugin.characters.memory import said
 from engine_plugin.core import mentions
 from engine_plugin.core.options import EmbedOptions
+from engine_plugin.core.results import Values
+from engine_plugin.graph.stages import Stage
 from engine_plugin.inference.instance import Instance
 from engine_plugin.turn.tasks import start_job
 
@@ -45,14 +47,16 @@ async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, prior
     if not (texts := [*examples, *view.facts, *heard, *replies, *view.events, *notes]):
         return Recalled()
     queries = [line[-LINE_CHARACTERS:], *said(view.history[-_CONTEXT_EXCHANGES:])]
-    inputs = {"queries": queries, "texts": texts}
+    inputs: Values = {"queries": queries, "texts": texts}
+    if not isinstance(embed, Stage):
+        inputs["needed"] = len(examples)  # The reply does not wait for a backlog of the others.
     outputs = await start_job(embed, inputs, EmbedOptions(), priority).outputs()
     scores = np.asarray(outputs["scores"])
     to_line, to_context = scores[0], scores[1:].max(axis=0, initial=0)
     to_last = scores[len(scores) - len(said(view.history[-1:])) :].max(axis=0, initial=0)
     facts = slice(len(examples), len(examples) + len(view.facts))
     fitness, talk = to_line[facts] + _CONTEXT_WEIGHT * to_context[facts], said(view.history[-_FRESH_EXCHANGES:])
-    for index in np.argsort(-fitness)[: _RANKED if talk else 0]:
+    for index in np.argpartition(-fitness, min(_RANKED, len(fitness) - 1))[:_RANKED] if talk and view.facts else ():
         names = mentions.names(view.facts[index], agent.language)[:1]
         ages = (
             age

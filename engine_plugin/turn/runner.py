@@ -24,7 +24,7 @@ from engine_plugin.turn.draft import Decision, Draft, unprompted
 from engine_plugin.turn.handle import Turn
 from engine_plugin.turn.hearing import Transcription
 from engine_plugin.turn.output import Mark, ReplyOutput
-from engine_plugin.turn.tasks import CancelPoint, FrameTask, Inbox, Stopped
+from engine_plugin.turn.tasks import CancelPoint, FrameTask, Inbox, Stopped, next_frame
 from engine_plugin.turn.triggering import TriggerWatch
 from engine_plugin.turn.why import ActionCall
 
@@ -217,6 +217,8 @@ class TurnRunner:
         return self._output
 
     async def _view(self) -> Snapshot:
+        while self.context.agent.world.reading:
+            await next_frame(self.context.services.callbacks)
         view = self.context.agent.view()
         await CancelPoint()
         return view
@@ -342,6 +344,9 @@ class TurnRunner:
         context.prompts.forget(writing.forgotten if writing else 0)
         self.remembered = self.exchange
         context.agent.memory.remember(self.remembered)
+        if context.agent.memory.trim():
+            context.summariser.cancel()
+            context.prompts.reset()
         context.agent.wait_for(self.pending)
 
     def _pose(self, question: OpenQuestion) -> None:

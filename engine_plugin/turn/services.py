@@ -21,9 +21,14 @@ class Services:
     asr: Instance | None
     gpt: Instance
     embed: Instance
-    prefetcher: EmbeddingPrefetcher
+    lore: EmbeddingPrefetcher
+    memories: EmbeddingPrefetcher
     tts: Callable[[str], Instance]
     """One instance for each voice, however many characters have it."""
+    free_voices: Callable[[], None]
+    """Close those that no character has any more."""
+    names: Callable[[], list[str]]
+    """Of all characters."""
     audio: AudioSystem
     callbacks: CallbackQueue
     events: EventBus

@@ -1,98 +1,171 @@
-"""Keeps what a character says aloud, out of what a model writes. Pure.
+"""Keeps what a character says aloud, out of what a model writes, and cuts it into sentences. Pure.
 
-Models also write think blocks, *gestures*, end markers spelt as text, their own name as a label, and the
-player's next line. Text that may be the start of one of these is held back until it is clear what it is,
-so the result does not depend on how the text was cut into pieces.
+Models also write their thoughts, end markers spelt as text, labels, other people's lines and narration. The text is
+read one letter at a time, so the result cannot depend on how it was cut into pieces.
 """
 
+# ruff: noqa: RUF001
 import re
+from collections.abc import Collection
 
-_END_MARKERS = ("<|", "</s>", "<s>", "<end_of_turn>", "<start_of_turn>", "<eos>", "[INST]", "[/INST]", "###")
-_OTHER_SPEAKERS = ("player", "user", "human", "traveller", "traveler", "you", "customer", "system")
-_ASIDES = {"<think>": "</think>", "<thinking>": "</thinking>"}
-_BRACKETS = {"(": ")", "[": "]"}
-_DROPPED = ("**", "</think>")
-_SENTENCE_ENDS = ".!?…。！？\n"  # noqa: RUF001
-# One starred word inside a sentence is stress, unless it is a verb like "sighs" or "nodding".
-_STRESSED = re.compile(r"(?!\w{3,}(?:s|ing)$)[\w']+|this|yours|ours|always|\w+thing")
-_PLAIN = re.compile(r"[^<*#(\[.!?…。！？\s]+")  # noqa: RUF001
+from engine_plugin.core import thoughts
+from engine_plugin.core.clauses import MAX_SENTENCE, SentenceSplitter, ends_sentence
+from engine_plugin.turn import markup
+
+_END_MARKERS = ("<|", "</s>", "<s>", "<end_of_turn>", "<start_of_turn>", "<eos>", "[INST]", "[/INST]")
+_OTHERS = ("player", "user", "human", "traveller", "traveler", "you", "customer", "system", "narrator", "instruction")
+_NO_SPEAKERS = re.compile("(?i)note|warning|remember|price|cost|total|tip|hint|advice|listen|look|first|second|third")
+_LABEL = re.compile(r"[*_\[]*([^\W\d][\w'’ .-]{0,40}?)(?: \([^()]*\))?[*_\]]*:[*_]*(?:\s+|$)")
+_LINE_MARK = re.compile(r"(?:#{1,6} +|> *|[-*+•] +(?:\[[ xX]\] +)?)+|(?P<number>\d{1,2})[.)](?: +|$)")
+_RULE = re.compile(r"[-=*_|: ]{3,}|```\w*|#+")
+_ENDING = re.compile(r"[.!?…。！？][*_`~\"'”’»)\]」]*$")
+_QUOTED_SPEECH = re.compile(r'["“](?:[^"”]*$|[^"”]*[,.!?…—-]["”])')
+_PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[,'’-]| (?! ))*[.!?]?")
+_CLOSING = ".!?…。！？*_`~\"'”’»)]」"
+_QUOTES = '"“”'
+_TELLING_WORDS = 4  # So many show whether a sentence is speech.
 
 
 class SpeechFilter:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, others: Collection[str] = (), *, by_word: bool = False) -> None:
+        """With `by_word`, the plain start of a sentence is passed on as it comes."""
         self.ended = False
         """The character has stopped speaking, whatever else the model goes on to write."""
-        self._labels = {f"{speaker}:": False for speaker in _OTHER_SPEAKERS}
-        self._labels |= {f"{own.lower()}:": True for own in (name, name.split()[0], "assistant")}
-        self._held = ""
-        self._closer = ""
-        """What ends the aside that is being skipped."""
-        self._last = ""
-        self._space = self._quoted = False
-        self._sentence_start = True
+        self.unfinished = False
+        """The last sentence has no end."""
+        self.thinking = False
+        """Inside a thought, whose end has not come."""
+        self._own = {name.lower(), *name.lower().split(), "assistant"}
+        self._others = {*_OTHERS, *(part for one in others for part in (one.lower(), *one.lower().split()))}
+        self._suspect = {*self._own, *self._others, "he", "she", "the", "ok", "okay", "alright", "hmm", "we", "let"}
+        self._narration, self._by_word = markup.narration(name), by_word
+        self._held = self._before_thought = self._passed = ""
+        self._said: list[str] = []
+        self._doubted: list[str] | None = None
+        """Sentences that read like thoughts, and wait to see whether a closing tag follows."""
+        self._any = self._listing = self._in_quotes = self._quoting = False
+        self._line_start = self._spaced = True
+        self._number = 0
 
-    def feed(self, piece: str, *, last: bool = False) -> str:
-        """The new spoken text, which may be none."""
-        self._held += piece
-        said = ""
-        while self._held and not self.ended:
-            step = self._skip_aside() if self._closer else self._step(last)
-            if step is None:
+    def feed(self, piece: str, *, last: bool = False) -> list[str]:
+        """The sentences that it completes. Each but the first keeps the space before it."""
+        for letter in piece:
+            if self.ended:
                 break
-            length, spoken = step
-            self._held = self._held[length:]
-            if spoken:
-                said += " " + spoken if self._space and self._last else spoken
-                self._last, self._space = spoken[-1], False
-                if spoken.strip("\"'”"):
-                    self._sentence_start = spoken[-1] in _SENTENCE_ENDS
+            self._add(letter)
+            if self._by_word:
+                self._pass_plain_start()
+        if last and not self.ended:
+            self._finish()
+        said, self._said = self._said, []
         return said
 
-    def _skip_aside(self) -> tuple[int, str] | None:
-        end = self._held.find(self._closer)
-        if end < 0:
-            return None
-        inside, closer, self._closer = self._held[:end], self._closer, ""
-        stressed = closer == "*" and not self._sentence_start and _STRESSED.fullmatch(inside)
-        return end + len(closer), inside if stressed else ""
+    def _add(self, letter: str) -> None:
+        if not self.thinking and not letter.isspace() and self._is_over(self._held, letter):
+            self._take(self._held)
+            self._held = ""
+        self._held = held = self._held + letter
+        if letter not in ">]|▷" or self.ended:
+            return
+        may_be_tag = not self._any and thoughts.CHANNEL.startswith(held.strip())
+        if thoughts.CLOSING.search(held[-thoughts.LONGEST_TAG :]):
+            self._any &= self._doubted is None
+            self._held, self._before_thought, self.thinking, self._doubted = self._before_thought, "", False, None
+        elif self.thinking:
+            self._held = held[-thoughts.LONGEST_TAG :]
+        elif opening := thoughts.OPENING.search(held):
+            self._before_thought, self._held, self.thinking = held[: opening.start()], "", True
+        elif not may_be_tag and (marker := next(filter(held.endswith, _END_MARKERS), None)):
+            self._held = held.removesuffix(marker)
+            self._finish()
 
-    def _step(self, last: bool) -> tuple[int, str] | None:
-        """How much of the held text is settled and what of that is spoken, or None to wait for more."""
-        text, first = self._held, self._held[0]
-        if first.isspace():
-            self._space = True
-            self._sentence_start |= first == "\n"
-            return 1, ""
-        if first in '"“”' and (self._quoted or not self._last):  # A model may put its whole reply in quotes.
-            self._quoted = not self._quoted
-            return 1, ""
-        if self._sentence_start:
-            lowered = text.lower()
-            for label, own in self._labels.items():
-                if lowered.startswith(label):
-                    self.ended = not own
-                    return len(label), ""
-            if not last and any(label.startswith(lowered) for label in self._labels):
-                return None
-        if plain := _PLAIN.match(text):
-            word = re.split('["“”]', plain[0])[0] if self._quoted else plain[0]
-            if self._sentence_start and first in "\"'”":
-                word = first
-            return len(word), word
-        return self._markup(text, last)
+    def _is_over(self, held: str, following: str) -> bool:
+        text = held.rstrip()
+        if not text or "\n" in held[len(text) :] or len(text) > 2 * MAX_SENTENCE:
+            return bool(text)
+        parted = text != held or (following not in _CLOSING and re.search("[。！？]", text[-3:]))
+        if not parted or not _ENDING.search(text) or markup.is_open(text):
+            return False
+        is_a_number = self._line_start and self._list_number(text.lstrip()) == len(text.lstrip())
+        return not is_a_number and ends_sentence(text.rstrip("*_`~]"), following)
 
-    def _markup(self, text: str, last: bool) -> tuple[int, str] | None:
-        first = text[0]
-        for mark in (*_END_MARKERS, *_ASIDES, *_DROPPED):
-            if text.startswith(mark):
-                self.ended, self._closer = mark in _END_MARKERS, _ASIDES.get(mark, "")
-                return len(mark), ""
-            if mark.startswith(text):  # At the very end, this is a marker that the token limit cut short.
-                return (len(text), "") if last else None
-        if first == "*" and not text[1].isspace() and (self._space or not self._last.isalnum()):
-            self._closer = "*"
-            return 1, ""
-        if first in _BRACKETS and (self._sentence_start or first == "["):
-            self._closer = _BRACKETS[first]
-            return 1, ""
-        return 1, first
+    def _pass_plain_start(self) -> None:
+        text = self._held.strip()
+        if self.ended or self.thinking or self._quoting or self._doubted is not None or not _PLAIN.fullmatch(text):
+            return
+        if not self._passed:
+            first, *rest = text.lower().replace(",", "").split()
+            is_whole = rest or self._held.endswith(" ")
+            suspect = first in self._suspect if is_whole else any(one.startswith(first) for one in self._suspect)
+            if (suspect or (self._any and self._line_start)) and len(rest) < _TELLING_WORDS:
+                return
+            if self._narration.match(text) or thoughts.ALOUD.search(text):
+                return
+        text = " " * (self._any and self._spaced) + text
+        self._said += filter(None, [text[len(self._passed) :]])
+        self._passed = text
+
+    def _finish(self) -> None:
+        held = self._before_thought if self.thinking else re.sub(r"<[/|]?\w*$", "", self._held)
+        self.unfinished = self._take(held) and not _ENDING.search(held.rstrip())
+        self._said, self._doubted, self.ended = [*self._said, *(self._doubted or ())], None, True
+
+    def _take(self, raw: str) -> bool:
+        """One sentence or line as it was written. Returns whether any of it is said."""
+        line_start, space, passed = self._line_start, " " * (self._any and self._spaced), self._passed
+        self._line_start, self._spaced, self._passed = "\n" in raw[len(raw.rstrip()) :], raw != raw.rstrip(), ""
+        text = self._unlabelled(raw.strip(), line_start)
+        if not (self._any or passed) and thoughts.ALOUD.search(text):
+            self._doubted = []
+        words = markup.plain(text)
+        self._listing |= words.endswith(":")
+        said = " ".join(self._speech(words, line_start).split())
+        self._any |= bool(said or passed)
+        if not said:
+            self._line_start |= line_start
+        elif passed:
+            whole = space + said
+            self._said.append(whole[len(passed) :] if whole.startswith(passed) else f" {said}")
+        else:
+            waiting = self._said if self._doubted is None else self._doubted
+            waiting += SentenceSplitter().sentences(space + said, last=True)
+        return bool(said)
+
+    def _unlabelled(self, text: str, line_start: bool) -> str:
+        """Without the marks of a heading or a list, or its own name. Someone else's name ends the reply."""
+        if _RULE.fullmatch(text):
+            return ""
+        if line_start and (mark := _LINE_MARK.match(text)) and (not mark["number"] or self._list_number(text)):
+            self._number += bool(mark["number"])
+            text, self._listing = text[mark.end() :], self._listing or mark[0][0] not in "#>"
+        if not (label := _LABEL.match(text)):
+            return text
+        name, rest = label[1].lower(), text[label.end() :]
+        if name in self._own:
+            return rest
+        speaks = rest[:1].isupper() or rest[:1] in tuple(_QUOTES + "*(")
+        known = name in self._others and (line_start or speaks)
+        named = label[1].istitle() and len(name.split()) <= 3 and not _NO_SPEAKERS.fullmatch(name)
+        stranger = named and speaks and line_start and self._any
+        self.ended = (known and name in _OTHERS) or ((known or stranger) and not self._listing)
+        return "" if self.ended else text
+
+    def _list_number(self, text: str) -> int:
+        """Its length. Only the next number counts, so the answer "40." stays."""
+        mark = _LINE_MARK.match(text)
+        return mark.end() if mark and mark["number"] and int(mark["number"]) in (1, self._number + 1) else 0
+
+    def _speech(self, text: str, line_start: bool) -> str:
+        """Once a model has put the character's words in quotes, what stands outside them is narration."""
+        found = None if self._in_quotes else self._narration.match(text)
+        narrates = bool(found and (found["own"] or (line_start and self._any)))
+        self._quoting |= bool((not self._any and _QUOTED_SPEECH.match(text)) or (narrates and re.search('["“]', text)))
+        if not self._quoting:
+            self._line_start |= narrates
+            return "" if narrates else text
+        parts = re.split(f"[{_QUOTES}]", text)
+        inside = parts[0 if self._in_quotes else 1 :: 2]
+        self._in_quotes ^= len(parts) % 2 == 0
+        if not inside:
+            return "" if narrates or markup.is_of_another(text) else text
+        return re.sub(r",\s*$", ".", " ".join(inside)) if _ENDING.search(text) else " ".join(inside)

@@ -52,6 +52,7 @@ class Voice:
     def model(self, value: str | None) -> None:
         self._model = None if value is None else checks.name_or_path("voice", value)
         self._channel.tts = self._services.tts(self._model) if self._model else None
+        self._services.free_voices()
 
     @property
     def position(self) -> Point | None:

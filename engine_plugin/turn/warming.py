@@ -22,7 +22,7 @@ class CacheWarmer:
     def __init__(self, services: Services, agent: Agent, prompts: PromptBuilder) -> None:
         self._services, self._agent, self._prompts = services, agent, prompts
         self._jobs: list[JobRequest] = []
-        self._begun = self._reported = self._stale = self._closed = False
+        self._begun = self._embeds = self._reported = self._stale = self._closed = False
 
     @property
     def is_free(self) -> bool:
@@ -36,11 +36,18 @@ class CacheWarmer:
 
     def warm_up(self) -> None:
         """Have the prompts in the KV cache, and all that the character knows embedded."""
-        if not self._begun:
-            self._begun, self._agent.on_new = True, self._services.prefetcher.add
-            self._services.prefetcher.add(self._agent.public_texts())
+        self._begun = True
+        self.embed_all()
         if self.warm:
             self._jobs = self.prepare()
+
+    def embed_all(self) -> None:
+        """From now on."""
+        agent, services = self._agent, self._services
+        if not self._embeds and not self._closed:
+            self._embeds, agent.on_new, agent.on_said = True, services.lore.add, services.memories.add
+            agent.on_new(agent.public_texts())
+            agent.on_said(agent.memory.texts())
 
     def on_change(self) -> None:
         """Actions and traits are set one after another, so they are read together."""
@@ -79,7 +86,8 @@ class CacheWarmer:
             for job in self._jobs:
                 job.cancel()
             self._open({"text": "", "forget": self._prompts.sessions}, self._prompts.options())
-        self._closed, self._agent.on_new = True, lambda _: None
+        self._closed = True
+        self._agent.on_new = self._agent.on_said = lambda _: None
 
     def _catch_up(self) -> None:
         if self._stale:

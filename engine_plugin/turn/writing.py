@@ -2,8 +2,7 @@
 
 import dataclasses
 
-from engine_plugin.core.clauses import SentenceSplitter
-from engine_plugin.core.errors import InputError
+from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.results import State, Values
 from engine_plugin.turn import check, prompt
 from engine_plugin.turn.brief import Brief, Question
@@ -87,25 +86,24 @@ class ReplyWriter:
             )
 
     async def _pass_on(self, work: AwaitableJob) -> None:
-        reader, first = _ReplyStream(work, self._context.agent.character.name), True
+        reader, first = _ReplyStream(work, self._context, by_word=True), True
         while not reader.ended:
-            if piece := await reader.next():
+            if piece := "".join(await reader.next()):
                 self.pieces.put(" " * (self._any and first) + piece)
                 self._any, first = True, False
 
     async def _review(
         self, work: AwaitableJob, given: Values, checks: ReplyChecker, question: Question | None
     ) -> DropReason | None:
-        reader = _ReplyStream(work, self._context.agent.character.name, given.get("assistant") or "")
-        clauses, fault = SentenceSplitter(), None
+        reader, fault = _ReplyStream(work, self._context, given.get("assistant") or ""), None
         while not reader.ended:
-            piece = await reader.next()
+            sentences = await reader.next()
             self.forgotten = reader.outputs.get("dropped") or self.forgotten
-            for sentence in clauses.sentences(piece, last=reader.ended):
+            for sentence in sentences:
                 fault = checks.fault(sentence)
                 if question and not check.asks(sentence, question, self._context.agent.language):
                     fault = DropReason.NO_QUESTION
-                elif self._any and reader.cut_short and not clauses.held and sentence[-1].isalnum():
+                elif self._any and reader.cut_short and sentence is sentences[-1]:
                     fault = DropReason.UNFINISHED
                 if fault:
                     self._why.dropped.append(Dropped(sentence.strip(), fault.value))
@@ -137,18 +135,21 @@ class ReplyWriter:
 
 
 class _ReplyStream:
-    """A job's text as it comes, without what is not speech."""
+    """A job's sentences as they come, without what is not speech."""
 
-    def __init__(self, work: AwaitableJob, name: str, opening: str = "") -> None:
+    def __init__(self, work: AwaitableJob, context: NpcContext, opening: str = "", *, by_word: bool = False) -> None:
         self.ended = False
         self.outputs: Values = {}
-        self._work, self._speech, self._opening, self._streamed = work, SpeechFilter(name), opening, 0
+        self._work, self._opening, self._streamed = work, opening, 0
+        self._speech = SpeechFilter(context.agent.character.name, context.services.names(), by_word=by_word)
+        self._spoke = False
 
     @property
     def cut_short(self) -> bool:
-        return self.outputs.get("finish_reason") == "length"
+        """Whether the token limit fell in the middle of the last sentence."""
+        return self.outputs.get("finish_reason") == "length" and self._speech.unfinished
 
-    async def next(self) -> str:
+    async def next(self) -> list[str]:
         result = await self._work.next()
         text, last = result.outputs.get("text") or "", result.state is State.DONE
         if not isinstance(text, str):
@@ -156,8 +157,10 @@ class _ReplyStream:
         if last:  # A stage that does not stream gives all of its text only now.
             self.outputs, text = result.outputs, text[self._streamed :]
         elif result.state is not State.PENDING:
-            return ""
+            return []
         self._streamed += len(text)
         said, self._opening = self._speech.feed(self._opening + text, last=last), ""
-        self.ended = last or self._speech.ended
+        self.ended, self._spoke = self._speech.ended, self._spoke or bool(said)
+        if self._speech.thinking and not self._spoke and self.outputs.get("finish_reason") == "length":
+            raise ModelError("The model spent all of its tokens on thinking, and said nothing. Raise npc.max_tokens.")
         return said

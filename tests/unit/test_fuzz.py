@@ -98,7 +98,7 @@ def character(file):
 
 
 def lore(file):
-    (facts := Facts(FactStore(bool, lambda _: None))).read(file)
+    (facts := Facts(FactStore(bool, lambda _: None), print)).read(file)
     assert all(fact == fact.strip() != "" for fact in facts)
 
 
@@ -241,7 +241,7 @@ def test_a_damaged_event_stream_gives_the_same_events_or_fault_however_it_is_cut
 
         events = []
         try:
-            async for event in HttpReply(httpx.Response(200, content=chunks()), 60, 1).events():
+            async for event in HttpReply(httpx.Response(200, content=chunks()), 60, 60, 1).events():
                 events.append(repr(event))
         except RequestFailure as fault:
             events.append(fault.what)
@@ -284,4 +284,4 @@ def test_odd_text_loses_nothing_in_the_splitter_and_passes_the_filter_the_same_h
         assert "".join(sentences) + clauses.held == written
         assert all(len(one) <= MAX_SENTENCE + 1 for one in sentences)
         said = whole.feed(written, last=True)
-        assert "".join(map(cut.feed, pieces)) + cut.feed("", last=True) == said, written
+        assert [*(one for piece in pieces for one in cut.feed(piece)), *cut.feed("", last=True)] == said, written

@@ -32,6 +32,7 @@ class Playback:
         self._device: Any = None
         self._wanted: str | None = None
         self._deadline = self._used = 0.0
+        self._worked = False
 
     @property
     def busy(self) -> bool:
@@ -84,7 +85,13 @@ class Playback:
         if not self._device:
             return
         if perf_counter() > self._deadline or not self._device.running:
-            self._fail("The speakers were unplugged or have stopped. Plug them back in.")
+            # Some systems stop a device when another becomes the default. The line then goes on from where it was.
+            worked, self._worked = self._worked, False
+            self._stop()
+            if worked:
+                self.open(self._wanted)
+            else:
+                self._fail("The speakers were unplugged or have stopped. Plug them back in.")
         elif not self._mixer.silent:
             self._used = perf_counter()
         elif perf_counter() - self._used > _REST_AFTER_S:
@@ -105,7 +112,7 @@ class Playback:
         while True:
             self._step_aside()
             now, block = perf_counter(), self._mixer.mix(frames)
-            self._deadline = now + _LOST_AFTER_S
+            self._deadline, self._worked = now + _LOST_AFTER_S, True
             self._echo.played(block.reference)
             for number, offset_s in block.started:
                 self._send("output.on_started", number, now + _LATENCY_S + offset_s)

@@ -65,6 +65,8 @@ def _decode(data: bytes) -> Iterator[Audio]:
     with _open(data) as file:
         if _ends_early(file, data):
             raise InputError(_CUT_OFF)
+        if _is_padded(file):
+            raise InputError("Its samples are stored in more bytes than its header says. Save it as 16-bit WAV.")
         rate, length = check_rate(file.samplerate), 0
         if file.channels > MAX_CHANNELS:
             raise InputError(f"It has {file.channels} channels. Mix it down to {MAX_CHANNELS} or fewer.")
@@ -86,6 +88,12 @@ def _open(data: bytes) -> _File:
         return file
     file.close()
     return _File(io.BytesIO(b"RIFF\x08\0\0\0" + data[8:]))  # Given this length, libsndfile works out the real one.
+
+
+def _is_padded(file: _File) -> bool:
+    """As with 24 bits in four bytes. Nothing says which end the spare byte is at, and libsndfile guesses."""
+    found = re.search(r"Block Align +: (\d+).*?Bit Width +: (\d+)", file.extra_info, re.DOTALL)
+    return bool(found and int(found[2]) in (20, 24) and int(found[1]) == 4 * file.channels)
 
 
 def _ends_early(file: _File, data: bytes) -> bool:

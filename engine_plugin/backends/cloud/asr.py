@@ -2,6 +2,7 @@
 
 import functools
 import io
+import re
 from collections.abc import Generator
 from concurrent.futures import Future
 
@@ -16,11 +17,14 @@ from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.backends.transcription import PhraseText, Progress, Transcriber
 from engine_plugin.core.audio import SPEECH_RATE
 from engine_plugin.core.clip import HeardWord
+from engine_plugin.core.errors import CloudError
 
 
 class CloudAsr(CloudBackend):
     def __init__(self, recipe: CloudLoader) -> None:
         super().__init__(recipe)
+        self.only_plain = False
+        """Its model has refused "verbose_json", which is asked for to learn the language."""
         VoiceDetector()  # Loads its model now, and not in the first job.
 
     def answer(self, task: Task) -> Steps:
@@ -43,7 +47,7 @@ class _CloudTranscriber(Transcriber):
             "timestamp_granularities[]": "word" if options.word_times else None,
         }
         given = {name: value for name, value in asked.items() if value}
-        self._form = backend.body({"response_format": "json"}, given | backend.extensions(options))
+        self._form = backend.body({"response_format": "json", **given, **backend.extensions(options)}, {})
         self._request: Future[PhraseText] | None = None
         self._asked_end = 0
         """The frame at which the speech in that request ends."""
@@ -83,8 +87,24 @@ class _CloudTranscriber(Transcriber):
         route = "/audio/translations" if self._options.translate else "/audio/transcriptions"
         read = functools.partial(self._read_reply, phrase.start * FRAME_S)
         files = {"file": ("speech.wav", wav.getvalue(), "audio/wav")}
-        post = self._backend.client.post(route, read, data=self._form, files=files)
-        self._request, self._asked_end = self._backend.start(self._task, post), phrase.end
+
+        async def post() -> PhraseText:
+            backend, optional = (
+                self._backend,
+                self._form.get("response_format") == "verbose_json" and not self._options.word_times,
+            )
+            if not (optional and backend.only_plain):
+                try:
+                    return await backend.client.post(route, read, data=self._form, files=files)
+                except CloudError as error:
+                    if not (
+                        optional and error.status in (400, 422) and re.search("response_format|verbose", str(error))
+                    ):
+                        raise
+                    backend.only_plain = True
+            return await backend.client.post(route, read, data=self._form | {"response_format": "json"}, files=files)
+
+        self._request, self._asked_end = self._backend.start(self._task, post()), phrase.end
         return self._request
 
     async def _read_reply(self, at: float, reply: HttpReply) -> PhraseText:

@@ -19,7 +19,7 @@ _Answer = TypeVar("_Answer")
 
 class CloudBackend:
     def __init__(self, recipe: CloudLoader) -> None:
-        self.endpoint, self._recipe = recipe.endpoint, recipe
+        self.endpoint, self.recipe = recipe.endpoint, recipe
         self.client = HttpClient(recipe.endpoint)
         self._queue: list[Task] = []
         self._running: set[Task] = set()
@@ -65,20 +65,20 @@ class CloudBackend:
     def extensions(self, options: object) -> Values:
         """The options beyond the protocol that this endpoint takes. Raises for one that was set and it does not."""
         usual, fields = type(options)(), {}
-        for name in EXTENSIONS[self._recipe.feature]:
+        for name in EXTENSIONS[self.recipe.feature]:
             value = getattr(options, name)
             if name in self.endpoint.accepts:
                 fields[name] = value
-            elif value != getattr(usual, name) and not self._recipe.lenient:
+            elif value != getattr(usual, name) and not self.recipe.lenient:
                 raise UnsupportedError(
                     f"The OpenAI protocol has no {name}, so {address(self.endpoint)} cannot be asked for it. "
                     f"Leave it out, or if this server takes it, use Endpoint(..., accepts=[{name!r}])."
                 )
         return {name: value for name, value in fields.items() if value is not None}
 
-    def body(self, usual: Values, asked: Values) -> Values:
-        """The endpoint's own body replaces `usual` fields, or with None removes them, and gives way to `asked`."""
-        fields = {**usual, **self.endpoint.body, **asked, "model": self.endpoint.model}
+    def body(self, usual: Values, needed: Values) -> Values:
+        """The endpoint's own body replaces `usual` fields, or with None removes them. `needed` are the job itself."""
+        fields = {**usual, **self.endpoint.body, **needed, "model": self.endpoint.model}
         return {name: value for name, value in fields.items() if value is not None}
 
     def _wait_for_turn(self, task: Task) -> Generator[Pause, None, None]:

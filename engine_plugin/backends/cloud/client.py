@@ -14,11 +14,12 @@ from engine_plugin.backends.cloud import faults
 from engine_plugin.backends.cloud.faults import RequestFailure
 from engine_plugin.backends.cloud.reply import HttpReply
 from engine_plugin.core.errors import CloudError, unreadable
-from engine_plugin.core.places import Endpoint, address, is_loopback
+from engine_plugin.core.places import Endpoint, address, is_loopback, is_nearby
 
 _Answer = TypeVar("_Answer")
 
 _TIMEOUT_S, _RETRIES = 15.0, 2
+_LOADING_S, _STAYS_LOADED_S = 180.0, 60.0  # A server nearby loads its model when it is asked, and unloads it when idle.
 _KEEP_ALIVE_S = 90  # Long enough to last from one line of the player's to the next.
 _SHORTEST_KEY = 12  # Shorter values in a header or query are settings, such as a version.
 
@@ -31,6 +32,7 @@ class HttpClient:
         self._not_before = 0.0
         """A Retry-After holds for every job, not only for the one that got it."""
         self._url = url = urlsplit(endpoint.url or "")
+        self._may_load, self._loaded_until = not endpoint.timeout_s and is_nearby(url.hostname or ""), 0.0
         values = [*endpoint.headers.values(), *(value for _, value in parse_qsl(url.query))]
         self._secrets = [endpoint.api_key or "", *(value for value in values if len(value) >= _SHORTEST_KEY)]
         headers = httpx.Headers({"User-Agent": "engine-plugin", "Accept-Encoding": "identity"})
@@ -77,17 +79,22 @@ class HttpClient:
         self, route: str, read: Callable[[HttpReply], Awaitable[_Answer]], content: dict[str, Any]
     ) -> _Answer:
         url, response = self._url._replace(path=self._url.path + route).geturl(), None
+        first_s = _LOADING_S if self._may_load and time.monotonic() > self._loaded_until else self._timeout_s
+        reply = None
         try:
             request = self._http.build_request("POST", url, **content)
-            async with asyncio.timeout(self._timeout_s):
+            async with asyncio.timeout(first_s):
                 response = await self._http.send(request, stream=True)
-            reply = HttpReply(response, self._timeout_s, self._endpoint.max_reply_mb)
+            reply = HttpReply(response, first_s, self._timeout_s, self._endpoint.max_reply_mb)
             if not response.is_success:
                 raise faults.refusal(response.status_code, response.headers, await reply.whole(), time.time())
-            return await read(reply)
+            answer = await read(reply)
+            self._loaded_until = time.monotonic() + _STAYS_LOADED_S
+            return answer
         except TimeoutError:
             fix = "Check the network, or raise timeout_s."
-            raise RequestFailure(f"sent nothing for {self._timeout_s:g} s", fix) from None
+            waited_s = reply.allowed_s if reply else first_s
+            raise RequestFailure(f"sent nothing for {waited_s:g} s", fix, passing=waited_s == self._timeout_s) from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             raise _broken(error, answered=response is not None) from None
         except (LookupError, TypeError, ValueError, AttributeError) as error:

@@ -6,13 +6,13 @@ from collections import OrderedDict
 import numpy as np
 import numpy.typing as npt
 
+from engine_plugin.backends.backlog import CACHED_TEXTS, left_for_later
 from engine_plugin.backends.base import Steps, Task
 from engine_plugin.backends.cloud.base import CloudBackend
 from engine_plugin.backends.cloud.loader import CloudLoader
 from engine_plugin.backends.cloud.reply import HttpReply
 
 _BATCH = 64
-_CACHED_TEXTS = 40_000
 _MAX_CHARACTERS = 2000  # A local model also reads only the start. A server would refuse the whole batch.
 
 _Array = npt.NDArray[np.float32]
@@ -28,7 +28,8 @@ class CloudEmbedder(CloudBackend):
         texts, queries = task.inputs["texts"], task.inputs.get("queries")
         wanted = [*texts, *(queries or ())]
         found = {text: self._cache[text] for text in wanted if text in self._cache}
-        missing = [text for text in dict.fromkeys(wanted) if text not in found]
+        later = left_for_later(task.inputs, found)
+        missing = [text for text in dict.fromkeys(wanted) if text not in found and text not in later]
         for start in range(0, len(missing), _BATCH):
             batch = missing[start : start + _BATCH]
             body = self.body({}, {"input": [text[:_MAX_CHARACTERS] or " " for text in batch]})
@@ -39,9 +40,10 @@ class CloudEmbedder(CloudBackend):
         for text, vector in found.items():
             self._cache[text] = vector
             self._cache.move_to_end(text)
-        while len(self._cache) > _CACHED_TEXTS:
+        while len(self._cache) > CACHED_TEXTS:
             self._cache.popitem(last=False)
-        vectors = np.array([found[text] for text in wanted], np.float32).reshape(len(wanted), self._width)
+        nothing = np.zeros(self._width, np.float32)
+        vectors = np.array([found.get(text, nothing) for text in wanted], np.float32).reshape(len(wanted), self._width)
         return {"vectors": vectors} if queries is None else {"scores": vectors[len(texts) :] @ vectors[: len(texts)].T}
 
     async def _read(self, count: int, reply: HttpReply) -> _Array:

@@ -20,12 +20,12 @@ _EVENTS = "text/event-stream"
 class HttpReply:
     """Only an event or some kilobytes put off the time-out. Keep-alive comments and a trickle do not."""
 
-    def __init__(self, response: httpx.Response, timeout_s: float, most_mb: float) -> None:
+    def __init__(self, response: httpx.Response, first_s: float, timeout_s: float, most_mb: float) -> None:
         self.streams = response.headers.get("content-type", "").lower().startswith(_EVENTS)
         self.complete = False
         """Whether the stream's end marker has come."""
         self._chunks, self._timeout_s = self._limited(response, most_mb), timeout_s
-        self._allow(timeout_s)
+        self._allow(first_s)
 
     async def whole(self) -> bytes:
         data, counted = bytearray(), 0
@@ -54,7 +54,7 @@ class HttpReply:
                 self._allow(self._timeout_s)
 
     def _allow(self, seconds: float) -> None:
-        self._deadline = asyncio.get_running_loop().time() + seconds
+        self.allowed_s, self._deadline = seconds, asyncio.get_running_loop().time() + seconds
 
     async def _limited(self, response: httpx.Response, most_mb: float) -> AsyncGenerator[bytes, None]:
         chunks, size = response.aiter_bytes(), 0

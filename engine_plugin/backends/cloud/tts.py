@@ -23,7 +23,7 @@ class CloudTts(CloudBackend):
         spoken = []
         for sentence in SentenceSplitter().sentences(task.inputs["text"], last=True):
             if any(map(str.isalnum, sentence)):
-                body = self.body({"response_format": "wav", "voice": "alloy"}, {**asked, "input": sentence.strip()})
+                body = self.body({"response_format": "wav", "voice": "alloy", **asked}, {"input": sentence.strip()})
                 post = self.client.post("/audio/speech", functools.partial(_read, sentence), json=body)
                 clip = yield from self.wait_for(task, post)
             else:  # Servers refuse a text with nothing to say.
@@ -35,7 +35,18 @@ class CloudTts(CloudBackend):
 
 
 async def _read(sentence: str, reply: HttpReply) -> Clip:
-    return lipsync.analyse(decode.whole(AudioFile("that it sent", await reply.whole())), sentence)
+    return lipsync.analyse(decode.whole(AudioFile("that it sent", _with_true_length(await reply.whole()))), sentence)
+
+
+def _with_true_length(sound: bytes) -> bytes:
+    """A server that streams WAV writes its header before it knows the length. HTTP has said where it ends."""
+    start = sound.find(b"data", 12) + 8
+    stated, real = int.from_bytes(sound[start - 4 : start], "little"), len(sound) - start
+    has_tags = 0 < stated < real and sound[start + stated :].lstrip(b"\0")[:4] in (b"LIST", b"id3 ", b"ID3 ", b"cue ")
+    if not sound.startswith(b"RIFF") or start < 8 or has_tags:
+        return sound
+    lengths = [size.to_bytes(4, "little") for size in (len(sound) - 8, real)]
+    return b"".join([sound[:4], lengths[0], sound[8 : start - 4], lengths[1], sound[start:]])
 
 
 load = CloudTts

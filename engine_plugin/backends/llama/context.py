@@ -11,6 +11,7 @@ import llama_cpp as lib
 import numpy as np
 
 from engine_plugin.backends.base import Task
+from engine_plugin.backends.llama.checkpoints import Checkpoints
 from engine_plugin.backends.llama.model import LlamaModel, errors
 from engine_plugin.backends.llama.prompt import common_prefix
 from engine_plugin.backends.llama.session_file import Snapshot
@@ -22,6 +23,16 @@ from engine_plugin.core.options import GptSettings, given_settings, lora_adapter
 class KvStorage(NamedTuple):
     ggml: int
     bytes_per_value: float
+
+
+class _Parked(NamedTuple):
+    tokens: list[int]
+    state: Any
+    checkpoints: dict[int, Any]
+
+    @property
+    def size(self) -> int:
+        return len(self.state) + sum(map(len, self.checkpoints.values()))
 
 
 KV_TYPES = {
@@ -73,7 +84,8 @@ class LlamaContext:
         self._session = ""
         self._shift_pending = False
         self._tokens: list[int] = []
-        self._parked: OrderedDict[str, tuple[list[int], Any]] = OrderedDict()
+        self._parked: OrderedDict[str, _Parked] = OrderedDict()
+        self._checkpoints = Checkpoints(model.handle, handle)
 
     def rewind(self, session: str, tokens: list[int], *, predict: bool, shift: bool) -> int:
         """Make the cache hold as long a start of `tokens` as it can without running the model.
@@ -87,7 +99,8 @@ class LlamaContext:
         if wanted != self._tokens:
             kept = common_prefix(self._tokens, wanted)
             kept += self._close_gap(kept, wanted) if shift else 0
-            self._truncate(kept)
+            if kept < len(self._tokens):
+                self._truncate(kept)
         return len(self._tokens)
 
     def borrow(self, session: str, tokens: list[int]) -> None:
@@ -96,9 +109,9 @@ class LlamaContext:
             return
         self._swap(session)
         if self._parked:
-            held, state = max(self._parked.values(), key=lambda parked: common_prefix(parked[0], tokens))
-            if common_prefix(held, tokens) >= _WORTH_SHIFTING:
-                self._fill(list(held), state)
+            best = max(self._parked.values(), key=lambda parked: common_prefix(parked.tokens, tokens))
+            if common_prefix(best.tokens, tokens) >= _WORTH_SHIFTING:
+                self._fill(best)
 
     def forget(self, sessions: Sequence[str], spare: str) -> None:
         """The last of them is kept as `spare`, in place of the one before, for others to `borrow` from."""
@@ -110,6 +123,7 @@ class LlamaContext:
 
     def run(self, task: Task, tokens: Sequence[int], kind: str, *, predict: bool) -> Any:
         """Append `tokens`. With `predict`, returns logits that last until the next call."""
+        self._checkpoints.before_batch(len(self._tokens), len(tokens))
         lib.llama_batch_ext_clear(self._batch)
         for position, token in enumerate(tokens, len(self._tokens)):
             index = lib.llama_batch_ext_add_token(self._batch, 0, token)
@@ -143,17 +157,15 @@ class LlamaContext:
         if 0 < len(tokens) <= self.size:
             if session != self._session:
                 self._swap(session)
-            self._fill(tokens, (ctypes.c_uint8 * len(state)).from_buffer_copy(state))
+            self._fill(_Parked(tokens, (ctypes.c_uint8 * len(state)).from_buffer_copy(state), {}))
 
     def _truncate(self, length: int) -> None:
-        if not lib.llama_memory_seq_rm(self._memory, 0, length, -1):
-            lib.llama_memory_seq_rm(self._memory, 0, -1, -1)  # A recurrent model's state has no parts.
-        del self._tokens[min(length, lib.llama_memory_seq_pos_max(self._memory, 0) + 1) :]
+        del self._tokens[self._checkpoints.go_back(length) :]
 
     def _close_gap(self, start: int, wanted: list[int]) -> int:
         """If old exchanges were dropped at `start`, slide what followed them back. Returns its length."""
         probe = wanted[start : start + _WORTH_SHIFTING]
-        if len(probe) < _WORTH_SHIFTING or not lib.llama_memory_can_shift(self._memory):
+        if len(probe) < _WORTH_SHIFTING or self._checkpoints.needed or not lib.llama_memory_can_shift(self._memory):
             return 0
         held, rest = self._tokens, wanted[start:]
         ends = [end for end in range(start + 1, len(held)) if held[end : end + len(probe)] == probe]
@@ -171,19 +183,21 @@ class LlamaContext:
     def _swap(self, session: str) -> None:
         restored = self._parked.pop(session, None)
         if self._tokens:
-            self._parked[self._session] = self._tokens, self._state()
+            self._parked[self._session] = _Parked(self._tokens, self._state(), self._checkpoints.saved)
         while len(self._parked) > _PARKED_SESSIONS or (
-            len(self._parked) > 1 and sum(len(state) for _, state in self._parked.values()) > _PARKED_BYTES
+            len(self._parked) > 1 and sum(one.size for one in self._parked.values()) > _PARKED_BYTES
         ):
             self._parked.popitem(last=False)
         self._session = session
-        self._fill(*restored or ([], None))
+        self._fill(restored)
 
     def _state(self) -> Any:
         state = (ctypes.c_uint8 * lib.llama_state_seq_get_size(self._handle, 0))()
         lib.llama_state_seq_get_data(self._handle, state, len(state), 0)
         return state
 
-    def _fill(self, tokens: list[int], state: Any) -> None:
+    def _fill(self, parked: _Parked | None) -> None:
         lib.llama_memory_seq_rm(self._memory, 0, -1, -1)
-        self._tokens = tokens if tokens and lib.llama_state_seq_set_data(self._handle, state, len(state), 0) else []
+        self._tokens, self._checkpoints.saved = [], {}
+        if parked and lib.llama_state_seq_set_data(self._handle, parked.state, len(parked.state), 0):
+            self._tokens, self._checkpoints.saved = list(parked.tokens), dict(parked.checkpoints)

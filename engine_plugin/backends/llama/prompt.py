@@ -41,8 +41,13 @@ class ChatTemplate:
         self._special = re.compile(f"(?=(?:{'|'.join(spellings)}))(.)", re.DOTALL)
         self._render([{"role": "user", "content": "Hello"}])
         try:
-            probe = [{"role": "system", "content": _BREAK}, {"role": "user", "content": "Hello"}]
-            self._has_system_role = _BREAK in self._render(probe)
+            # Mistral-Nemo's moves it to the last line, which undoes the cache, and drops it after a tool's result.
+            roles = {"system": _BREAK, "user": "First line", "assistant": "Hi"}
+            probe = [
+                *({"role": role, "content": text} for role, text in roles.items()),
+                {"role": "user", "content": "Bye"},
+            ]
+            self._has_system_role = _BREAK in self._render(probe).partition("First line")[0]
         except jinja2.TemplateError:
             self._has_system_role = False
 
@@ -88,6 +93,10 @@ class ChatTemplate:
     def _render(self, messages: list[Message], tools: Sequence[Tool] = (), *, reply: bool = True) -> str:
         offered = {"tools": tools} if tools else {}
         text = self._template.render(messages=messages, add_generation_prompt=reply, enable_thinking=False, **offered)
+        if reply and text.rstrip().endswith(
+            "<|start|>assistant"
+        ):  # gpt-oss would go on to choose a channel, and think.
+            return text.rstrip() + "<|channel|>final<|message|>"
         # Some templates open a think block regardless. Left open, the thoughts would pass for the reply.
         return text + "\n</think>\n\n" if text.rstrip().endswith("<think>") else text
 

@@ -78,6 +78,8 @@ class Slicer:
         grant = self._gate.wait(cost, lambda: task.background, lambda: task.cancelled)
         if grant is Grant.WAIT:
             lib.llama_set_abort_callback(self.context, _ALWAYS_ABORT, ctypes.c_void_p())
+        if task.priority > 0:
+            self._gate.note_reply()
         self._team.widen(grant is Grant.ALL_CORES)
         self._started = perf_counter()
 

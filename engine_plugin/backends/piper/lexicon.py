@@ -40,6 +40,8 @@ _USUAL = {
     "wind": "W IH1 N D",
     "wound": "W UW1 N D",
     "bow": "B OW1",
+    "live": "L IH1 V",
+    "lives": "L IH1 V Z",
 }
 _BEFORE_A_VERB = re.compile(r"to|i|you|we|they|he|she|who|will|would|can|could|should|must|may|please|not|.*'(t|ll|d)")
 _BEFORE_A_NOUN = re.compile(r"an?|the|my|your|his|her|our|their|no|any|some|of|in|too|so|very|is|are")
@@ -61,6 +63,7 @@ class Lexicon:
 
         self._words = dict(rows("cmudict.dict", None, 1)) | _USUAL
         self._homographs = {word.lower(): two for word, *two, kind in rows("homographs.en", "|", 3) if kind == "V"}
+        self._homographs |= {"live": ["L IH1 V", "L AY1 V"], "lives": ["L IH1 V Z", "L AY1 V Z"]}
         self._weights = dict(np.load(folder / "checkpoint20.npz"))
         self._guess = functools.lru_cache(4096)(self._predict)
 
@@ -72,7 +75,7 @@ class Lexicon:
         if (both := self._homographs.get(lower)) and lower not in ("am", "read"):
             if not before or _BEFORE_A_VERB.fullmatch(before):
                 return both[0].split()
-            if _BEFORE_A_NOUN.fullmatch(before) and lower not in _USUAL:
+            if _BEFORE_A_NOUN.fullmatch(before) and (lower not in _USUAL or lower.startswith("live")):
                 return both[1].split()
         for pattern, sounds in _NOISES.items():
             if re.fullmatch(pattern, lower):

@@ -6,11 +6,12 @@ and made words out of noise. So a phrase is first decoded with none, then again 
 
 import difflib
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 
 _NEARLY = 0.66
 _SHORT_WORD = 4  # Letters. "From" is not a misspelt "Brom".
 _SAME_SENTENCE = 0.6
+_WORD = re.compile(r"\w+")
 _ALIKE = str.maketrans("cqgzxdbv", "kkksstpf")
 
 
@@ -31,9 +32,20 @@ def nearly_said(text: str, hotwords: str) -> str:
     return ", ".join(wanted) + "." if wanted else ""
 
 
-def respelt(plain: str, hinted: str) -> bool:
-    """Whether the second try is the same sentence, and not one that the prompt led astray."""
-    return difflib.SequenceMatcher(None, plain.lower(), hinted.lower(), autojunk=False).ratio() >= _SAME_SENTENCE
+def respelt(plain: str, hinted: str, hotwords: str, is_common: Callable[[str], bool]) -> str:
+    """`plain`, with the words that the second try spells as a hotword. A prompt leads others astray too."""
+    if difflib.SequenceMatcher(None, plain.lower(), hinted.lower(), autojunk=False).ratio() < _SAME_SENTENCE:
+        return plain
+    old, new, terms = list(_WORD.finditer(plain)), _WORD.findall(hinted), set(_WORD.findall(hotwords))
+    spellings = {term.lower(): term for term in terms}
+    edits = difflib.SequenceMatcher(None, [one[0].lower() for one in old], [*map(str.lower, new)], autojunk=False)
+    for kind, start, end, first, last in reversed(edits.get_opcodes()):
+        words = [spellings.get(word.lower(), "") for word in new[first:last]]
+        if kind == "replace" and all(words):
+            is_name, heard = not words[0].islower(), old[start][0]
+            if not (is_name and end - start == 1 and heard.islower() and is_common(heard)):
+                plain = plain[: old[start].start()] + " ".join(words) + plain[old[end - 1].end() :]
+    return plain
 
 
 def _near(word: str, others: Collection[str]) -> bool:

@@ -6,6 +6,7 @@ it repeats itself. So only the start of the window is encoded, and the rest is f
 of silence that is made once. A doubtful result is done again in full.
 """
 
+import dataclasses
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
@@ -82,7 +83,10 @@ class Recogniser:
         plain = self._decode(encoding, seconds, options, "")
         if hotwords := options.hotwords and hints.nearly_said(plain.text, options.hotwords):
             hinted = self._decode(encoding, seconds, options, hotwords)
-            return hinted if hints.respelt(plain.text, hinted.text) else plain
+            tokenizer = self._tokenizer(plain.language, options)
+            text = hints.respelt(plain.text, hinted.text, hotwords, lambda word: len(tokenizer.encode(f" {word}")) == 1)
+            if text != plain.text:
+                return dataclasses.replace(hinted, text=text, tokens=tokenizer.encode(f" {text}"))
         return plain
 
     def _decode(self, encoding: Encoding, seconds: float, options: AsrOptions, hotwords: str) -> Hypothesis:

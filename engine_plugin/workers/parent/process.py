@@ -15,7 +15,7 @@ from engine_plugin.core.errors import ENGINE_CLOSED, ClosedError, WorkerError
 from engine_plugin.core.log import logger
 from engine_plugin.system import priority
 from engine_plugin.system.memory import MemoryKey
-from engine_plugin.system.process import spawn
+from engine_plugin.system.process import ignore_broken_pipes, spawn
 from engine_plugin.workers import pipe
 from engine_plugin.workers.parent.hangs import HangDetector
 
@@ -160,6 +160,7 @@ class ChildProcess:
 
 
 def _write(stdin: IO[bytes], outbox: Outbox) -> None:
+    ignore_broken_pipes()
     with contextlib.suppress(OSError), stdin:  # The reading side reports a death.
         while (packet := outbox.get()) is not None:
             pipe.write(stdin, packet)

@@ -1,14 +1,17 @@
 """Voices, faces and hands-free talk, in a real PulseAudio room whose microphone hears the speakers."""
 
+import json
 import threading
 
 import numpy as np
+import psutil
 import pytest
 from support import ASR, GPT, PATIENCE_S, VOICE, finish, pump, pump_for, record, words
 
 import engine_plugin as ep
 from benchmarks.room import Room, Tape, play
 from engine_plugin.audio.signal import lipsync
+from engine_plugin.backends.piper.reading import read_aloud
 
 COUNT = (
     "One, two, three, four, five, six, seven, eight, nine, ten, eleven, twelve, thirteen, fourteen, fifteen, "
@@ -204,3 +207,28 @@ def test_without_speakers_or_the_voice_the_text_still_arrives(ai, brom, tmp_path
     assert (turn.reply, turn.error) == ("Good morning. Come in.", None)
     assert "missing.onnx does not exist" in errors[-1].text
     brom._context.channel.tts.close()
+
+
+def test_a_line_goes_on_when_the_system_drops_its_device_for_headphones(ai, brom, room):
+    room.add_room("headphones", 48_000)
+    errors = record(ai, "error")
+    with Tape("headphones") as tape:
+        turn = brom.say("Good evening to you, my friend, and take the bridge if the river is high.")
+        pump(ai, lambda: "evening" in turn.reply)
+        room.control("set-default-sink", "headphones")
+        sound = psutil.Process(ai._audio.process.pid)
+        streams = json.loads(room.control("--format=json", "list", "sink-inputs"))
+        (ours,) = (one for one in streams if one["properties"]["application.process.id"] == str(sound.pid))
+        room.kill_stream(ours["index"])
+        finish(ai, turn)
+        pump_for(ai, 2)
+    room.control("set-default-sink", "room")
+    assert (hear(ai, ep.Audio(tape.samples, tape.RATE)).endswith("the river is high"), errors) == (True, [])
+
+
+def test_figures_and_noises_are_read_as_a_person_would(ai, brom):
+    text = "Hmph. Henry VIII paid $500 at 8:00, so wait 2-3 days. 🙂"
+    outputs = brom._context.channel.tts.evaluate(text=text, options=ep.TtsOptions(variation=0))
+    assert "".join(word.text for word in outputs["words"]) == text
+    heard = words(read_aloud(ai._npc_manager._services.asr.evaluate(audio=outputs["audio"])["text"]))
+    assert heard.endswith("henry the eighth paid five hundred dollars at eight o'clock so wait two to three days")

@@ -114,3 +114,11 @@ def test_an_offset_is_taken_out_of_a_stream_whatever_its_chunks(clean):
 def test_a_useless_file_is_named_with_its_fault(data, cause):
     with pytest.raises(ep.InputError, match=rf"take\.wav.*{cause}"):
         heard(data)
+
+
+@pytest.mark.parametrize("shift", [0, 8])
+def test_24_bit_samples_in_four_bytes_are_refused(clean, shift):
+    data = bytearray(encoded((clean * 2**23).astype(np.int32) << shift, subtype="PCM_32"))
+    data[34] = 24
+    with pytest.raises(ep.InputError, match="16-bit WAV"):
+        heard(bytes(data))

@@ -13,7 +13,7 @@ from support import ROOT
 import engine_plugin as ep
 from engine_plugin.audio.signal import decode
 from engine_plugin.characters.facts import Facts, FactStore
-from engine_plugin.characters.lore import passages
+from engine_plugin.characters.lore_files import Note, facts_in
 from engine_plugin.core import checks, limits
 from engine_plugin.core.audio import AudioFile
 from engine_plugin.core.text_files import parse_toml, read_text
@@ -70,8 +70,8 @@ def test_deep_nesting_is_refused():
 
 
 def test_too_many_facts_are_refused_and_the_others_kept():
-    facts = Facts(store := FactStore(bool, list))
-    store.add_lore("", {str(number): "A fact." for number in range(limits.FACTS.most)})
+    facts = Facts(store := FactStore(bool, list), print)
+    store._add_lore({str(number): "A fact." for number in range(limits.FACTS.most)}, None)
     with refused(limits.FACTS):
         facts.add("One more.")
     assert len(facts) == limits.FACTS.most
@@ -79,9 +79,9 @@ def test_too_many_facts_are_refused_and_the_others_kept():
 
 def test_too_much_lore_is_refused():
     with refused(limits.FACTS):
-        passages(" ".join(f"Fact {number}." for number in range(limits.FACTS.most + 1)))
+        facts_in([Note("\n".join(f"{number},x" for number in range(limits.FACTS.most + 2)), ".csv")])
     with refused(limits.LIST_ITEMS):
-        passages("- a\n" * (limits.LIST_ITEMS.most + 2))
+        facts_in([Note("- a\n" * (limits.LIST_ITEMS.most + 2), ".md")])
 
 
 def test_a_full_queue_refuses_more_and_ends_all_that_it_took():

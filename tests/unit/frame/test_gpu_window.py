@@ -59,9 +59,12 @@ def test_on_a_simulated_card_unbudgeted_inference_misses_every_frame():
     assert simulate(Scenario(frames=20), "unbudgeted").missed == 20
 
 
-def test_the_benchmark_cannot_meet_its_token_target_with_a_scene_that_fills_the_frame():
-    runs = {name: Outcome([0.02], tokens=1, seconds=1) for name in ("none", "budgeted")}
-    assert (report(runs, 2, 0.4), report(runs, 2, -0.2)) == (True, False)
+def test_the_benchmark_needs_both_of_its_targets():
+    def met(frame_s, tokens):
+        others = {name: Outcome([0.010], tokens=10, seconds=1) for name in ("none", "thread")}
+        return report(others | {"plugin": Outcome([frame_s], tokens=tokens, seconds=1)})
+
+    assert [met(0.0109, 7), met(0.0112, 7), met(0.010, 6)] == [True, False, False]
 
 
 def test_on_a_simulated_card_budget_ms_and_the_floors_mean_what_they_do_on_the_cpu():

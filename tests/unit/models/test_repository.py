@@ -8,6 +8,8 @@ import unicodedata
 import uuid
 
 import jinja2
+import numpy as np
+import onnx
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -292,11 +294,15 @@ def test_an_export_holds_all_that_its_card_needs_and_auto_makes_do_with_it_offli
         (["model.bin", "tokenizer.json"], ".", "asr"),
         (["v.onnx", "v.onnx.json"], "v.onnx", "tts"),
         (["model.onnx", "tokenizer.json"], ".", "embed"),
+        (["w", "model.onnx", "tokenizer.json"], ".", "embed"),
     ],
 )
 def test_an_import_is_recognised_listed_and_removed(tmp_path, capsys, cache, names, given, feature):
     for name in names:
         random_gguf.write(tmp_path / name, random_gguf.TINY) if feature == "gpt" else (tmp_path / name).write_text("?")
+        if name.endswith(".onnx"):
+            graph = onnx.helper.make_graph([], "g", [], [], [onnx.numpy_helper.from_array(np.ones(999), "weights")])
+            onnx.save(onnx.helper.make_model(graph), tmp_path / name, save_as_external_data="w" in names, location="w")
     arguments = "import", tmp_path / given, "--name", "mine", "--language", "de"
     assert f"Imported mine for {feature}" in models(capsys, *arguments)
     assert sorted(file.name for file in (cache / "mine").iterdir()) == sorted([*names, "manifest.json"])
@@ -360,3 +366,17 @@ def test_a_model_imported_by_the_first_release_opens_whole(capsys, cache):
     card = Repository().find("{F4F020F1-ED8D-4F91-9064-0FA1AFAD9500}", "tts")
     assert (card.name, card.licence, card.languages, card.memory_mb) == ("my-voice", "MIT", ("de",), 201)
     assert (Repository().weights(card), models(capsys, "verify")) == (folder / "v.onnx", "my-voice is intact\n")
+
+
+def test_auto_does_not_call_a_model_within_a_budget_that_it_is_over(tmp_path):
+    write(tmp_path, {"m.gguf": "?"})
+    card = f'format = 1\nname = "a"\nguid = "{uuid.uuid4()}"\nfeature = "gpt"\nlicence = "MIT"\nmemory_mb = 90\n'
+    write(tmp_path, {"a.toml": card + 'quality = 1\nweights = "m.gguf"'})
+    reasons = [choose(Repository([tmp_path]), "gpt", "auto", Machine(2, 8000), mb, print).reason for mb in (50, 100)]
+    assert ["within" in one for one in reasons] == [False, True] and "90 MB is over vram_mb=50" in reasons[0]
+
+
+def test_an_nvigi_cards_chat_template_is_used(tmp_path):
+    config = json.dumps({"name": "Crier", "vram": 900, "chat_template": ["{{ messages", "[-1].content }}"]})
+    write(tmp_path, {f"nvigi.plugin.gpt.ggml/{{{uuid.UUID(int=1)}}}/nvigi.model.config.json": config})
+    assert Repository([tmp_path]).find("Crier").gpt_settings().template == "{{ messages[-1].content }}"

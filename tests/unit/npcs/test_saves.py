@@ -218,8 +218,8 @@ def test_any_changes_after_any_set_up_come_back(tmp_path_factory, set_up, play):
         first, second = (change(one, one.npc("Mara", "A maid.", ["A is so."]), set_up) for one in (ai, later))
         second.load(change(ai, first, play).save())
         stores = [npc._agent.facts for npc in (first, second)]
-        assert [(one.texts, one.open(lambda _: False)) for one in stores[1:]] == [
-            (stores[0].texts, stores[0].open(lambda _: False))
+        assert [(one.texts, sorted(one.locked(lambda _: False))) for one in stores[1:]] == [
+            (stores[0].texts, sorted(stores[0].locked(lambda _: False)))
         ]
 
 

@@ -5,9 +5,15 @@ from hypothesis import strategies as st
 from engine_plugin.turn.speech_filter import SpeechFilter
 
 
-def spoken(pieces, name="Brom Ironside"):
-    speech = SpeechFilter(name)
-    return "".join(map(speech.feed, pieces)) + speech.feed("", last=True)
+def spoken(pieces):
+    """The same, whether it is passed on by the sentence or by the word."""
+    results = set()
+    for by_word in (False, True):
+        speech = SpeechFilter("Brom Ironside", ["Mira"], by_word=by_word)
+        results.add(
+            "".join(one for piece in pieces for one in speech.feed(piece)) + "".join(speech.feed("", last=True))
+        )
+    return results.pop() if len(results) == 1 else sorted(results)
 
 
 @pytest.mark.parametrize(
@@ -28,6 +34,31 @@ def spoken(pieces, name="Brom Ironside"):
         ("Brom: Forty gold.", "Forty gold."),
         ("Brom Ironside: Forty gold.", "Forty gold."),
         ("That is **forty** gold.\n\n", "That is forty gold."),
+        ("*Never* do that. I would *not ever* lie. *No!*", "Never do that. I would not ever lie. No!"),
+        (
+            "He *looks* rich, and sells _swords_, *laughs softly* not ***axes***.",
+            "He looks rich, and sells swords, not axes.",
+        ),
+        ("*The smith looks up. He frowns.* Well? *leans on the anvil*", "Well?"),
+        ("Fine. *wipes his ha", "Fine."),
+        ("Take the `iron key` to [the mill](https://a.b/c).", "Take the iron key to the mill."),
+        (
+            "### Stock\n1. **Sword**: 40 gold.\n2. Shield: A bargain.\n- Rope\n\n---",
+            "Stock Sword: 40 gold. Shield: A bargain. Rope",
+        ),
+        ("<Reasoning>Hm.</Reasoning>[THINK]So.[/THINK]◁think▷Ah◁/think▷Aye.", "Aye."),
+        ("<|channel|>analysis<|message|>Hm.<|end|><|start|>assistant<|channel|>final<|message|>Aye.", "Aye."),
+        ("Okay, the user wants a sword. It costs 40.\n</think>\n\nForty gold.", "Forty gold."),
+        ("He wants it.</think>Forty gold.", "Forty gold."),
+        ("Forty gold. Mira: Too much!", "Forty gold."),
+        ("Forty gold.\nOld Tom: Too much!", "Forty gold."),
+        ("Forty gold.\n\nBrom turns back to the forge. He sighs.", "Forty gold."),
+        ("Brom nods slowly. Forty gold.", "Forty gold."),
+        (
+            '"Forty gold," he says, wiping his hands. "Take it. Or go." The fire crackles.',
+            "Forty gold. Take it. Or go.",
+        ),
+        ('Brom grunts, "Forty gold."', "Forty gold."),
     ],
 )
 def test_only_speech_is_kept(written, said):
@@ -43,14 +74,34 @@ def test_only_speech_is_kept(written, said):
         "I tell you: go home (and stay there).",
         "Brom is my name. Players come and go.",
         "Привет! 안녕하세요 🙂",
+        "四十。好吗？",
+        '"The Heron" is the inn. She said "no" to me.',
+        "40. That is the price. Remember: Pay first.",
+        "Ask Tom. He walks with a limp. The player before you paid. So pay.",
+        "My file_name_here is snake case.",
     ],
 )
 def test_ordinary_speech_is_untouched(text):
     assert spoken(text) == text
 
 
-def test_a_plain_word_is_not_held_back():
-    assert SpeechFilter("Brom").feed("Forty") == "Forty"
+def test_a_sentence_comes_as_soon_as_the_next_begins():
+    assert SpeechFilter("Brom").feed("Forty gold. T") == ["Forty gold."]
+
+
+WORDS = st.sampled_from(
+    ["never", "not", "swords", "gold", "this", "yours", "running", "forty", "Emberwick", "40", "it's"]
+)
+MARKS = st.sampled_from(["{}", "*{}*", "**{}**", "_{}_", "`{}`", "[{}](a.md)", "***{}***", "<b>{}</b>"])
+PHRASES = st.lists(st.tuples(st.lists(WORDS, min_size=1, max_size=3).map(" ".join), MARKS), min_size=1, max_size=4)
+BETWEEN = st.sampled_from([" ", "\n", "\n\n- ", " *sighs* ", " (nods) ", " <think>Hm. No.</think> "])
+
+
+@given(st.lists(st.tuples(PHRASES, BETWEEN), min_size=1, max_size=3), st.integers(1, 9))
+def test_no_word_of_dialogue_is_lost_or_added(sentences, size):
+    text = "".join(f"I say {' '.join(mark.format(one) for one, mark in parts)}.{gap}" for parts, gap in sentences)
+    plain = " ".join(f"I say {' '.join(one for one, _ in parts)}." for parts, _ in sentences)
+    assert spoken([text[start : start + size] for start in range(0, len(text), size)]) == plain
 
 
 FRAGMENTS = ["Player", ":", "Brom", " ", "\n", "*", "**", "<", "think>", "</think>", "|", ".", "a", "(", ")", '"', "#"]
