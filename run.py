@@ -21,8 +21,9 @@ import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
 from scripts import gpu_check, system_packages, wine
+from scripts.build_llama import ROOT
 from scripts.environment import Environment
-from scripts.installing import ROOT, Installer, has_nvidia, say
+from scripts.installing import Installer, has_nvidia, say
 
 VENV = Environment(ROOT / ".venv")
 

@@ -16,10 +16,13 @@ from benchmarks import clips, contenders
 from engine_plugin.backends.piper.espeak import EspeakPhonemiser
 from engine_plugin.backends.piper.reading import read_aloud
 from engine_plugin.backends.piper.voice import VoiceModel
+from engine_plugin.core import mentions
 from engine_plugin.models.download import pull
 from engine_plugin.models.repository import Repository
 
-_PLAIN = jiwer.Compose([jiwer.SubstituteRegexes({"-": " "}), jiwer.ToLowerCase(), jiwer.RemovePunctuation()])
+
+def _plain(text: str) -> str:
+    return " ".join(mentions.words(read_aloud(text)))
 
 
 def main() -> None:
@@ -35,13 +38,13 @@ def main() -> None:
     path, asr = (pull(repository, repository.find(one), lambda *_: None) for one in (options.voice, contenders.ASR))
     voice, whisper = VoiceModel(path, 2), WhisperModel(str(asr), compute_type="int8")
     espeak = EspeakPhonemiser(json.loads(Path(f"{path}.json").read_bytes()))
-    for name, phonemise in {"ours": voice.phonemes, "eSpeak": espeak}.items():
+    for name, phonemise in (("ours", voice.phonemes), ("eSpeak", espeak.__call__)):
         heard = []
         for line in lines:
             samples, _ = voice.speak(phonemise(line), ep.TtsOptions(variation=0))
             segments, _ = whisper.transcribe(soxr.resample(samples, voice.rate, 16_000), "en", beam_size=1)
-            heard.append(read_aloud("".join(segment.text for segment in segments)))
-        score = jiwer.process_words(_PLAIN(list(map(read_aloud, lines))), _PLAIN(heard))
+            heard.append(_plain("".join(segment.text for segment in segments)))
+        score = jiwer.process_words(list(map(_plain, lines)), heard)
         print(f"{name}: {score.wer:.1%} of {sum(map(len, score.references))} words wrong", flush=True)
 
 

@@ -7,6 +7,7 @@ It goes to build/wheels/KIND, which is a folder that ENGINE_PLUGIN_WHEELS can na
 
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -28,6 +29,19 @@ OPTIONS = {
     "-DGGML_AVX=ON -DGGML_FMA=ON -DGGML_F16C=ON -DGGML_BMI2=ON -DCMAKE_SHARED_LINKER_FLAGS=-static "
     "-DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc-posix -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix",
 }
+# Debian 12's MinGW has these only for processes, where they mean the same.
+_MINGW_NAMES = " ".join(
+    f"-DTHREAD_POWER_THROTTLING_{name}=PROCESS_POWER_THROTTLING_{name}"
+    for name in ("STATE", "CURRENT_VERSION", "EXECUTION_SPEED")
+)
+
+
+def conda(folder: Path, *arguments: str) -> None:
+    """Install packages from conda-forge."""
+    if not shutil.which("micromamba"):
+        sys.exit("run.py: this needs micromamba, to fetch from conda-forge. See https://mamba.readthedocs.io")
+    source = "--override-channels", "--channel=conda-forge"
+    subprocess.run(["micromamba", "create", "--yes", "--quiet", *source, f"--prefix={folder}", *arguments], check=True)
 
 
 def wheel_folder(kind: str, python: str = sys.executable) -> Path:
@@ -37,6 +51,9 @@ def wheel_folder(kind: str, python: str = sys.executable) -> Path:
     print(f"Building llama.cpp ({kind}).", file=sys.stderr)
     options = f"-DGGML_NATIVE=OFF -DLLAVA_BUILD=OFF {OPTIONS[kind]} {os.environ.get('CMAKE_ARGS', '')}"
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
+        if kind == "vulkan":  # Debian 12's headers are too old.
+            conda(Path(scratch, "vulkan"), "libvulkan-headers", "spirv-headers")
+            options += f" -DCMAKE_PREFIX_PATH={scratch}/vulkan -DVulkan_INCLUDE_DIR={scratch}/vulkan/include"
         # The archive holds apps whose paths are too long for Windows, unless they begin like this.
         unpack_in = {"TMPDIR": rf"\\?\{scratch}"} if os.name == "nt" else {}
         source = ["--quiet", "--no-deps", "--no-binary=llama-cpp-python", "--dest", scratch, LLAMA]
@@ -50,7 +67,8 @@ def wheel_folder(kind: str, python: str = sys.executable) -> Path:
         project.write_text(project.read_text("utf-8").replace("COMMON ON", "COMMON OFF"), "utf-8")
         tag = ["--config-settings=wheel.tags=py3-none-win_amd64"] if kind == "mingw" else []
         build = [python, "-m", "pip", "wheel", "--no-deps", *tag, "--wheel-dir", str(folder), str(project.parent)]
-        subprocess.run(build, check=True, env=os.environ | {"CMAKE_ARGS": options}, stdout=sys.stderr)
+        flags = {"CFLAGS": _MINGW_NAMES} if kind == "mingw" else {}
+        subprocess.run(build, check=True, env=os.environ | flags | {"CMAKE_ARGS": options}, stdout=sys.stderr)
     return folder
 
 

@@ -8,7 +8,8 @@ import sys
 from collections.abc import Sequence
 from pathlib import Path
 
-from scripts.installing import ROOT, Installer, say
+from scripts.build_llama import ROOT
+from scripts.installing import Installer, say
 
 
 class Environment:
@@ -24,7 +25,7 @@ class Environment:
         changed = bool(llama) and not (chosen.exists() and chosen.read_text() == llama)
         if stamp.exists() and stamp.read_text() == digest and not changed:
             return
-        installer = Installer(self.python, wheels and str(wheels))
+        installer = Installer(self.python, wheels)
         if not shutil.which("pip", path=self.scripts):
             say(f"making {self.folder}")
             if subprocess.call([sys.executable, "-m", "venv", self.folder]):

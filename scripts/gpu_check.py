@@ -9,8 +9,9 @@ import sys
 from pathlib import Path
 
 from scripts import build_llama, system_packages
+from scripts.build_llama import ROOT
 from scripts.environment import Environment
-from scripts.installing import ROOT, Installer, has_nvidia, requirements, say, suitable_build
+from scripts.installing import Installer, has_nvidia, requirements, say, suitable_build
 
 MODELS = "whisper-tiny", "smollm2-135m", "en_US-ljspeech-medium"
 
@@ -82,7 +83,7 @@ def _bundle(folder: Path, environment: Environment, build: str, wheels: Path | N
     for name in ("LICENSE", "README.md", "pyproject.toml", "run.py"):
         shutil.copy(ROOT / name, folder)
     download = ["download", "--quiet", "--only-binary=:all:", f"--dest={folder / _SUPPLIES / 'wheels'}"]
-    sources = Installer(environment.python, wheels and str(wheels)).sources(build, fall_back=False)
+    sources = Installer(environment.python, wheels).sources(build, fall_back=False)
     if all(environment.call("pip", *download, "--no-deps", *options, build_llama.LLAMA) for _, options in sources):
         sys.exit(f"run.py: the {build} build of llama.cpp could not be downloaded. Check the connection.")
     links = f"--find-links={folder / _SUPPLIES / 'wheels'}"

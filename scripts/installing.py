@@ -55,9 +55,9 @@ def requirements(extras: Sequence[str]) -> list[str]:
 
 
 class Installer:
-    def __init__(self, python: str, wheels: str | None = None, makers: str = MAKERS_INDEX) -> None:
+    def __init__(self, python: str, wheels: Path | None = None, makers: str = MAKERS_INDEX) -> None:
         self._python, self._makers = python, makers
-        self._wheels = (wheels or os.environ.get(WHEELS_VARIABLE, "")).strip().strip('"').rstrip("/")
+        self._wheels = str(wheels or os.environ.get(WHEELS_VARIABLE, "")).strip().strip('"').rstrip("/")
         self._is_index = "://" in self._wheels
         if self._wheels and not self._is_index:
             self._wheels = str(Path(self._wheels).expanduser().absolute())

@@ -23,7 +23,7 @@ TESTING = {
 }
 LAVAPIPE = DRAWING | {
     **{"g++": "g++", "glslc": "glslc", "mesa-vulkan-drivers": "vulkan_lvp"},
-    **{"libvulkan-dev": "/usr/include/vulkan/vulkan.hpp", "spirv-headers": "/usr/include/spirv"},
+    **{"libvulkan-dev": "/usr/include/vulkan/vulkan.hpp"},
 }
 WINE = SOUND | {"wine": "wine", "wine64": "/usr/lib/wine", "g++-mingw-w64-x86-64-posix": "x86_64-w64-mingw32-g++-posix"}
 

@@ -4,11 +4,11 @@ import os
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 from scripts import build_llama, system_packages
+from scripts.build_llama import ROOT
 from scripts.environment import Environment
-from scripts.installing import ROOT, requirements, say
+from scripts.installing import requirements, say
 
 FOLDER = ROOT / "build/wine"
 
@@ -31,8 +31,8 @@ sys.exit(tests.returncode)
 
 
 def main(arguments: list[str], llama: str | None) -> int | str:
-    if sys.platform != "linux" or not shutil.which("micromamba"):
-        return "run.py: this needs Linux, and micromamba to fetch Windows' Python: https://mamba.readthedocs.io"
+    if sys.platform != "linux":
+        return "run.py: this needs Linux. On Windows, run: python run.py test tests/portable"
     system_packages.install(system_packages.WINE)
     host = Environment(ROOT / ".venv")
     host.prepare(["dev"], llama)
@@ -48,7 +48,7 @@ def main(arguments: list[str], llama: str | None) -> int | str:
         ENGINE_PLUGIN_CACHE=f"Z:{models}",
         ENGINE_PLUGIN_OFFLINE="1",
     )
-    tests = "wine", _INSTALLED / "python.exe", "-m", "pytest", "-p", "no:cacheprovider", "tests/portable", *arguments
+    tests = "wine", f"{_INSTALLED}/python.exe", "-m", "pytest", "-p", "no:cacheprovider", "tests/portable", *arguments
     try:
         return subprocess.call([host.python, "-u", "-c", _IN_A_ROOM, *tests], cwd=ROOT)
     finally:
@@ -65,12 +65,11 @@ def _install(host: Environment) -> None:
     say("installing Windows' Python and its packages")
     for old in (plain, _INSTALLED):
         shutil.rmtree(old, ignore_errors=True)
-    conda = ["--yes", "--quiet", "--platform=win-64", "--override-channels", "--channel=conda-forge"]
-    subprocess.run(["micromamba", "create", *conda, f"--prefix={plain}", f"python={_PYTHON}"], check=True)
+    build_llama.conda(plain, "--platform=win-64", f"python={_PYTHON}")
     windows = "--platform=win_amd64", f"--python-version={_PYTHON}", "--only-binary=:all:", f"--find-links={wheels}"
     host.run("pip", "install", "--quiet", "--no-compile", *windows, f"--target={plain / 'Lib/site-packages'}", *wanted)
     (definition := plain / "bcryptprimitives.def").write_text(_RANDOM_DLL)
     compiler = "x86_64-w64-mingw32-gcc-posix"
     subprocess.run([compiler, "-shared", "-o", definition.with_suffix(".dll"), definition], check=True)
-    Path(plain).rename(_INSTALLED)
+    plain.rename(_INSTALLED)
     stamp.write_text(str(wanted))

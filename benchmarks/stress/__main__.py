@@ -7,7 +7,7 @@ import sys
 import time
 import traceback
 
-from benchmarks.stress import deaths, downloads, sizes, starts, turns
+from benchmarks.stress import deaths, downloads, sizes, soak, starts, turns
 from benchmarks.stress.harness import FULL, MODELS, SHORT, Scenario, nothing_left
 from engine_plugin import cli
 
@@ -21,9 +21,10 @@ SCENARIOS: dict[str, Scenario] = {
     "shared-cache": downloads.shared_cache,
     "starts": starts.starts,
     "sizes": sizes.sizes,
+    "soak": soak.soak,
 }
-NOT_IN_SHORT = "hang", "crashes", "sizes"
-"""The tests cover the first two in less time, and the last is a measurement."""
+NOT_IN_SHORT = "hang", "crashes", "sizes", "soak"
+"""The tests cover the first two in less time, and the others are measurements."""
 
 
 def main() -> int:

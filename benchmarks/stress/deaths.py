@@ -23,10 +23,10 @@ def kills(size: Size, chance: random.Random) -> Iterator[str]:
             uses = {"spoken": float(feature == "asr"), "voiced": float(feature == "tts")}
             talk.begin(**uses)
             play(ai, at_most_s=chance.uniform(0, 0.4))
-            victims[feature] += _signal(ai, feature, signal.SIGKILL)
+            victims[feature] += send_signal(ai, feature, signal.SIGKILL)
             if chance.random() < 0.25 and victims.total() < size.kills:  # Again, while it is starting.
                 play(ai, at_most_s=chance.uniform(0.05, 0.8))
-                victims[feature] += _signal(ai, feature, signal.SIGKILL)
+                victims[feature] += send_signal(ai, feature, signal.SIGKILL)
             talk.settle()
             _, turn = talk.begin(**uses)
             talk.settle()
@@ -49,7 +49,7 @@ def hang(_: Size, chance: random.Random) -> Iterator[str]:
         ai.budget_ms = 2  # So that it is still writing when it is stopped.
         stuck = books.turn(npc.tell(STORY))
         play(ai, lambda: stuck.reply)
-        _signal(ai, "gpt", signal.SIGSTOP)
+        send_signal(ai, "gpt", signal.SIGSTOP)
         ai.budget_ms, began = None, time.monotonic()
         books.settle(ai, npc)
         noticed = time.monotonic() - began
@@ -66,17 +66,17 @@ def crashes(_: Size, chance: random.Random) -> Iterator[str]:
         npc = books.npc(ai, "Brom")
         turn = books.turn(npc.tell(STORY))
         while not turn.done:
-            deaths += _signal(ai, "gpt", signal.SIGABRT)
+            deaths += send_signal(ai, "gpt", signal.SIGABRT)
             play(ai, at_most_s=chance.uniform(0.02, 0.1))
         later = books.turn(npc.tell(STORY))
         books.settle(ai, npc)
         for error in (turn.error, later.error):
             require("keeps dying" in str(error) and "Abort" in str(error), f"The reason given was {error!r}.")
-        require(not _signal(ai, "gpt", signal.SIGABRT), "It was started again.")
+        require(not send_signal(ai, "gpt", signal.SIGABRT), "It was started again.")
         yield f"given up on after {deaths} deaths: {later.error}"
 
 
-def _signal(ai: ep.Engine, feature: str, number: signal.Signals) -> bool:
+def send_signal(ai: ep.Engine, feature: str, number: signal.Signals) -> bool:
     """Whether there was such a worker. Returns once a deadly signal has taken effect."""
     for pid in [one.process.pid for one in ai._runtime.workers if one.spec.feature == feature and one.process.pid]:
         with contextlib.suppress(psutil.NoSuchProcess):

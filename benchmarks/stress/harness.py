@@ -91,6 +91,9 @@ class Books:
             npc.on(kind, lambda event: self._on_event(event, said))
         return npc
 
+    def forget(self, npc: ep.NPC) -> None:
+        del self._said[npc.name]
+
     def turn(self, turn: ep.Turn) -> ep.Turn:
         self._open[turn] = ""
         return turn
@@ -122,8 +125,9 @@ class Books:
             self._open[turn] += event.text
         elif event.kind == "done":
             self.turns["failed" if turn.error else "cut short" if turn.cancelled else "answered"] += 1
-            if (shown := self._open.pop(turn)) and not turn.error:
-                said += [turn.heard, shown]
+            shown, acted = self._open.pop(turn), any(call.ran for call in turn.why.calls)
+            if acted or (shown and not turn.error):
+                said += filter(None, [turn.heard, shown])
 
 
 class Usage(NamedTuple):

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 
 import httpx
 from huggingface_hub import constants, get_hf_file_metadata, hf_hub_url
-from huggingface_hub.utils import build_hf_headers
+from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
 from engine_plugin.core.errors import ModelError
 from engine_plugin.models import manifest

@@ -75,7 +75,9 @@ def _spoken(span: re.Match[str]) -> str:
     inside = span["starred"] or span["round"] or span["square"] or ""
     before, after = span.string[: span.start()].rstrip(), span.string[span.end() :].lstrip()
     kept = span[0] if span["round"] is not None else inside
-    if before.rstrip("*_")[-1:].isalnum() and not _GESTURE.match(before.lstrip("*_")):
+    if (previous := re.search(r"[*_]+([^*_]+)[*_]+$", before)) and _GESTURE.match(previous[1]):
+        before = before[: previous.start()].rstrip()
+    if before.rstrip("*_")[-1:].isalnum():
         return "" if _GESTURE.match(inside) and not _is_needed(before, after) else kept
     if after[:1].islower() or after[:1] in (",", ":", "?", "!"):  # The sentence goes on from it.
         return "" if _GESTURE.match(inside) and inside[0].islower() else kept

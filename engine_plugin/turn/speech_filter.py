@@ -17,10 +17,10 @@ _OTHERS = ("player", "user", "human", "traveller", "traveler", "you", "customer"
 _NO_SPEAKERS = re.compile("(?i)note|warning|remember|price|cost|total|tip|hint|advice|listen|look|first|second|third")
 _LABEL = re.compile(r"[*_\[]*([^\W\d][\w'’ .-]{0,40}?)(?: \([^()]*\))?[*_\]]*:[*_]*(?:\s+|$)")
 _LINE_MARK = re.compile(r"(?:#{1,6} +|> *|[-*+•] +(?:\[[ xX]\] +)?)+|(?P<number>\d{1,2})[.)](?: +|$)")
-_RULE = re.compile(r"[-=*_|: ]{3,}|```\w*|#+")
+_RULE = re.compile(r"[-=*_|:•> ]+|```\w*|#+")
 _ENDING = re.compile(r"[.!?…。！？][*_`~\"'”’»)\]」]*$")
 _QUOTED_SPEECH = re.compile(r'["“](?:[^"”]*$|[^"”]*[,.!?…—-]["”])')
-_PLAIN = re.compile(r"[^\W\d_](?:[^\W_]|[,'’-]| (?! ))*[.!?]?")
+_PLAIN = re.compile(r"(?!\d{1,2}\W?$)[^\W_](?:[^\W_]|[,'’-]| (?! ))*[.!?]?")
 _CLOSING = ".!?…。！？*_`~\"'”’»)]」"
 _QUOTES = '"“”'
 _TELLING_WORDS = 4  # So many show whether a sentence is speech.
@@ -91,6 +91,8 @@ class SpeechFilter:
 
     def _pass_plain_start(self) -> None:
         text = self._held.strip()
+        if self._passed and re.search(r"[*_] .*[^*_]$", text) and not markup.is_open(text):
+            text = " ".join(markup.plain(text).split())
         if self.ended or self.thinking or self._quoting or self._doubted is not None or not _PLAIN.fullmatch(text):
             return
         if not self._passed:
@@ -102,8 +104,9 @@ class SpeechFilter:
             if self._narration.match(text) or thoughts.ALOUD.search(text):
                 return
         text = " " * (self._any and self._spaced) + text
-        self._said += filter(None, [text[len(self._passed) :]])
-        self._passed = text
+        if text.startswith(self._passed) and text != self._passed:
+            self._said.append(text[len(self._passed) :])
+            self._passed = text
 
     def _finish(self) -> None:
         held = self._before_thought if self.thinking else re.sub(r"<[/|]?\w*$", "", self._held)
