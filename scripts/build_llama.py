@@ -26,7 +26,7 @@ OPTIONS = {
     "vulkan": "-DGGML_VULKAN=ON -DGGML_OPENMP=OFF",
     # Each library carries its own C++ runtime, so that the wheel needs no DLL of MinGW's.
     "mingw": "-DCMAKE_SYSTEM_NAME=Windows -DCMAKE_SYSTEM_PROCESSOR=AMD64 -DGGML_OPENMP=OFF -DGGML_AVX2=ON "
-    "-DGGML_AVX=ON -DGGML_FMA=ON -DGGML_F16C=ON -DGGML_BMI2=ON -DCMAKE_SHARED_LINKER_FLAGS=-static "
+    "-DGGML_AVX=ON -DGGML_FMA=ON -DGGML_F16C=ON -DGGML_BMI2=ON "
     "-DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc-posix -DCMAKE_CXX_COMPILER=x86_64-w64-mingw32-g++-posix",
 }
 # Debian 12's MinGW has these only for processes, where they mean the same.
@@ -67,7 +67,7 @@ def wheel_folder(kind: str, python: str = sys.executable) -> Path:
         project.write_text(project.read_text("utf-8").replace("COMMON ON", "COMMON OFF"), "utf-8")
         tag = ["--config-settings=wheel.tags=py3-none-win_amd64"] if kind == "mingw" else []
         build = [python, "-m", "pip", "wheel", "--no-deps", *tag, "--wheel-dir", str(folder), str(project.parent)]
-        flags = {"CFLAGS": _MINGW_NAMES} if kind == "mingw" else {}
+        flags = {"CFLAGS": _MINGW_NAMES, "LDFLAGS": "-static -Wl,--exclude-libs,ALL"} if kind == "mingw" else {}
         subprocess.run(build, check=True, env=os.environ | flags | {"CMAKE_ARGS": options}, stdout=sys.stderr)
     return folder
 

@@ -41,8 +41,8 @@ def shared(room):
 
 
 def interpreter(process):
-    """In a virtual environment on Windows, python.exe only launches it."""
-    return next((child for child in process.children() if "python" in child.name().lower()), process)
+    """In a virtual environment on Windows, python.exe only launches it. Beside that may be a console's host."""
+    return max([process, *process.children()], key=lambda one: one.num_threads())
 
 
 def test_a_spoken_question_comes_through_the_microphone_and_the_answer_through_the_speakers(ai, speak):
@@ -95,7 +95,7 @@ def test_a_killed_worker_is_replaced_and_a_save_survives_a_file_with_any_name(ai
     assert finish(ai, edda.tell("Hello.")).reply
     (file := tmp_path / "сохранение 存档.json").write_text(json.dumps(ai.save()))
     history = edda.history
-    edda.forget()
+    finish(ai, edda.say("Go on."))
     ai.load(json.loads(file.read_text()))
     assert (edda.history, history[0]["content"]) == (history, "Привет, 世界.")
 
