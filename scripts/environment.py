@@ -1,5 +1,6 @@
 """A virtual environment that holds this checkout."""
 
+import contextlib
 import hashlib
 import os
 import shutil
@@ -35,7 +36,23 @@ class Environment:
             chosen.write_text(llama)
         say("installing the other packages, which takes about a minute")
         installer.checkout(extras, lean="dev" not in extras)
+        self._link_copies()
         stamp.write_text(digest)
+
+    def _link_copies(self) -> None:
+        """llama.cpp's wheel holds each of its libraries up to six times."""
+        first: dict[bytes, Path] = {}
+        for file in self.folder.rglob("*"):
+            if (
+                file.name.removeprefix("lib").startswith(("ggml", "llama", "mtmd"))
+                and file.is_file()
+                and "lib" in file.parent.name
+            ):
+                original = first.setdefault(hashlib.sha256(file.read_bytes()).digest(), file)
+                with contextlib.suppress(OSError):  # Not every disk has hard links.
+                    if not original.samefile(file):
+                        (link := file.with_name("link")).hardlink_to(original)
+                        link.replace(file)
 
     def call(self, module: str, *arguments: object) -> int:
         return subprocess.call([self.python, "-m", module, *map(str, arguments)], cwd=ROOT)

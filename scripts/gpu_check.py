@@ -13,7 +13,7 @@ from scripts.build_llama import ROOT
 from scripts.environment import Environment
 from scripts.installing import Installer, has_nvidia, requirements, say, suitable_build
 
-MODELS = "whisper-tiny", "smollm2-135m", "en_US-ljspeech-medium"
+MODELS = "whisper-tiny", "smollm2-135m", "minilm", "en_US-ljspeech-medium"
 
 _SUPPLIES = "supplies"
 """A bundle's folder of wheels and models."""
@@ -45,9 +45,10 @@ def main(arguments: list[str], llama: str | None) -> int:
 
 
 def _check(environment: Environment, report: Path, *, small: bool) -> int:
+    tests = "tests/integration/gpu" if has_nvidia() else "tests/integration/gpu/test_offloading.py"
     steps = {
         "Machine": ["engine_plugin.cli", "doctor", "--listen=0"],
-        "Tests": ["pytest", "-m", "gpu", "-v", "-rs", "--tb=short", "--need-card", "tests/integration/gpu"],
+        "Tests": ["pytest", "-m", "gpu", "-v", "-rs", "--tb=short", "--need-card", tests],
         "Benchmark": ["benchmarks.gpu", *(["--tiny", "--seconds=12"] if small else [])],
     }
     lines, codes = [f"engine-plugin's GPU report, from {platform.platform(terse=True)}\n"], {}

@@ -32,7 +32,8 @@ class ThoughtStripper:
         start, self._held = max(0, len(self._held) - thoughts.LONGEST_TAG), self._held + piece
         self.in_thought = bool(self._habit.untagged or _OPENING.match(self._held.lstrip()))
         if closing := _CLOSING.search(self._held, start):
-            self._habit.untagged, self._held, self.in_thought = True, self._held[closing.end() :], False
+            self._habit.untagged = not _OPENING.match(self._held.lstrip())
+            self._held, self.in_thought = self._held[closing.end() :], False
             return self.release()
         return ""
 

@@ -92,7 +92,7 @@ _RULES: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (rf"\b({'|'.join(_TITLES)})\b\.?(?= +[A-Z])", lambda found: _TITLES[found[1]]),
     (rf"\b({'|'.join(map(re.escape, _SHORTENED))})\b(?:\.(?= *[a-z,]))?", lambda found: _SHORTENED[found[1]]),
     (r"(?:\b[Nn]o\. ?|#)(?=\d)", "number "),
-    (r"\b([A-Z][a-z]+) (?=[IVX])(X{0,3}(?:IX|IV|V?I{0,3}))\b(?![-'])", _roman),
+    (r"\b([A-Z][a-z]+) (?=[IVX])(X{0,3}(?:IX|IV|V?I{0,3}))(?<=[IVX])\b(?![-'])", _roman),
     (r"(?i)(?<=\d) ?([ap])\.?m\b(?:\.(?= *[a-z,]))?", lambda found: f" {found[1].upper()}-M"),
     (r"\b\d{3}-(?:\d{3}-)?\d{4}\b", lambda found: ", ".join(map(" ".join, found[0].split("-")))),
     (rf"([$£€¥])({_NUMBER}) ?[-–] ?\1?(?=\d)", r"\2 to \1"),

@@ -55,7 +55,10 @@ def test_a_job_becomes_one_streamed_request(ai, gpt, server):
         "temperature": 0.7,
         "top_p": 0.5,
         "seed": 3,
-        "response_format": {"type": "json_schema", "json_schema": {"name": "reply", "schema": {"type": "string"}}},
+        "response_format": {
+            "type": "json_schema",
+            "json_schema": {"name": "reply", "schema": {"type": "string"}, "strict": True},
+        },
     }
     assert (gpt.model, gpt.placement.device) == ("maker/big", "cloud")
 

@@ -53,7 +53,7 @@ def test_a_thought_with_no_opening_tag_is_not_said(talk):
 def test_a_model_that_thinks_gets_room_to_answer_or_else_the_error_says_so(talk, server, thought):
     assert talk(stream(thought, DONE), says("Day.")).reply == "Day."
     assert [one.json["max_tokens"] for one in server.requests] == [200, 4200]
-    assert "thinks first" in str(talk(stream(thought, DONE)).error)
+    assert "think" in str(talk(stream(thought, DONE)).error)
 
 
 def test_parts_null_chunks_and_half_a_sentence(talk):

@@ -4,7 +4,6 @@ import ctypes
 import sys
 
 import pytest
-from fake_cuda import FakeDriver
 
 import engine_plugin as ep
 from benchmarks import random_gguf
@@ -50,6 +49,8 @@ def lose_context(gl):
 @pytest.fixture
 def driver(monkeypatch):
     """The fake driver. The test fails if it was misused, or if anything is left allocated."""
+    from fake_cuda import FakeDriver  # It needs cuda-bindings, which the check of another make of card lacks.
+
     sources, compile_source = {}, kernel.compile_source
 
     def remember(source, *rest):

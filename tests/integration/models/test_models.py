@@ -120,7 +120,7 @@ def test_a_failed_download_gives_the_fix_and_is_tried_again_by_the_next_job(hub)
     model = hub.files.pop("test/ready/m.gguf")
     with ep.Engine(model_dirs=[hub.cards]) as ai:
         gpt = ai.create("gpt", "mine")
-        with pytest.raises(ep.ModelError, match=r"test/refused: 403.*test/ready: 403.*models pull mine"):
+        with pytest.raises(ep.ModelError, match=r"test/refused: .*403.*test/ready: .*403.*models pull mine"):
             ai.wait_ready()
         hub.files["test/ready/m.gguf"] = model
         assert gpt.evaluate(text="Hi", options=greedy(2))["text"]

@@ -45,7 +45,7 @@ def test_lore_is_embedded_once_for_a_model_and_the_players_lines_never_reach_the
         embedder, made = Embedder(setup), []
         embed = embedder._embed
         embedder._embed = lambda text: made.append(text) or embed(text)
-        list(embedder.run(Task(inputs, ep.EmbedOptions())))
+        list(embedder.run(Task(inputs, None)))
         return made
 
     assert launch(texts=HOUSES[:3], queries=[], lasting=True) == HOUSES[:3]
@@ -70,7 +70,7 @@ def test_voices_are_shared_and_freed_and_one_that_fails_leaves_text(tmp_path):
         ai.wait_ready()
         pump(ai, lambda: voices() == 2)
         assert finish(ai, npcs[2].say("Good day.")).reply == "Good day."
-        assert (ai.ready, [type(one.error) for one in errors if one.error.__class__ is not ep.SpeakerError]) == (
+        assert (ai.wait_ready(), [type(one.error) for one in errors if one.error.__class__ is not ep.SpeakerError]) == (
             True,
             [ep.ModelError],
         )

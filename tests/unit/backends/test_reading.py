@@ -17,6 +17,7 @@ def british():
         ("£1.01, 3€ or $2 million", "one pound and one penny, three euros or two million dollars"),
         ("$5-10", "five to ten dollars"),
         ("Henry VIII", "Henry the eighth"),
+        ("Ask Isabel or Count Vlad.", "Ask Isabel or Count Vlad."),
         ("Am I in Chapter IV?", "Am I in Chapter four?"),
         ("8:00, 8:05 pm or 17:30", "eight o'clock, eight oh five P-M or seventeen thirty"),
         ("2-3 days", "two to three days"),
@@ -45,6 +46,32 @@ def test_words_become_the_phonemes_that_voices_know(british, text, phonemes):
     assert british(text) == phonemes
 
 
-@given(strategies.text("0123456789$£.,:-/ 'sthIVXamp°%½é١") | strategies.text())
+PARTS = [
+    "Henry ",
+    "I",
+    "V",
+    "X",
+    "St",
+    "in ",
+    "May ",
+    "1",
+    "0",
+    "9",
+    "1900",
+    "$",
+    ".",
+    ",",
+    ":",
+    "/",
+    "-",
+    " ",
+    "s",
+    "th",
+    "km",
+]
+PIECES = strategies.lists(strategies.sampled_from(PARTS)).map("".join)
+
+
+@given(strategies.text("0123456789$£.,:-/ 'sthIVXamp°%½é١") | strategies.text() | PIECES)
 def test_any_text_is_read_and_no_digit_is_left(british, text):
     assert not any(map(str.isdigit, british(text)))
