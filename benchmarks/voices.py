@@ -8,14 +8,15 @@ import json
 from pathlib import Path
 
 import jiwer
+import numpy as np
 import soxr
-from faster_whisper import WhisperModel
 
 import engine_plugin as ep
 from benchmarks import clips, contenders
 from engine_plugin.backends.piper.espeak import EspeakPhonemiser
 from engine_plugin.backends.piper.reading import read_aloud
 from engine_plugin.backends.piper.voice import VoiceModel
+from engine_plugin.backends.whisper.recogniser import Recogniser
 from engine_plugin.core import mentions
 from engine_plugin.models.download import pull
 from engine_plugin.models.repository import Repository
@@ -36,14 +37,14 @@ def main() -> None:
     ]
     repository = Repository()
     path, asr = (pull(repository, repository.find(one), lambda *_: None) for one in (options.voice, contenders.ASR))
-    voice, whisper = VoiceModel(path, 2), WhisperModel(str(asr), compute_type="int8")
+    voice, whisper = VoiceModel(path, 2), Recogniser(asr, 2)
     espeak = EspeakPhonemiser(json.loads(Path(f"{path}.json").read_bytes()))
     for name, phonemise in (("ours", voice.phonemes), ("eSpeak", espeak.__call__)):
         heard = []
         for line in lines:
             samples, _ = voice.speak(phonemise(line), ep.TtsOptions(variation=0))
-            segments, _ = whisper.transcribe(soxr.resample(samples, voice.rate, 16_000), "en", beam_size=1)
-            heard.append(_plain("".join(segment.text for segment in segments)))
+            sound = np.pad(soxr.resample(samples, voice.rate, 16_000), (4000, 0))
+            heard.append(_plain(whisper.decode(whisper.encode(sound, 3), len(sound) / 16_000, ep.AsrOptions()).text))
         score = jiwer.process_words(list(map(_plain, lines)), heard)
         print(f"{name}: {score.wer:.1%} of {sum(map(len, score.references))} words wrong", flush=True)
 

@@ -1,6 +1,7 @@
 """English text to the phonemes that Piper's voices were trained on, which are IPA as eSpeak writes it."""
 
 # ruff: noqa: RUF001
+import itertools
 import re
 
 from engine_plugin.backends.piper.lexicon import VOWELS, Lexicon, Sounds
@@ -26,6 +27,8 @@ _HALF_STRESSED = frozenset((
 ))
 # fmt: on
 _BRITISH_SHORT_O = re.compile(r"what.*|of|from|because|(any|some)?one|.+body")
+_WEAK_AT_THE_END = frozenset(("you", "it", "for", "to", "with", "of", "at", "from"))
+_LONG_BEFORE_R = re.compile("ere$|are|air|ear|eer|eir")
 _STRESS = {"1": "ˈ", "2": "ˌ"}
 _MARKS = ",.;:!?"
 _TOKEN = re.compile(rf"\b(?:[A-Z]\.){{2,}}|\b[AP]-M\b|[A-Za-z]+(?:'[A-Za-z]+)*|[{_MARKS}]+")
@@ -49,24 +52,32 @@ class EnglishPhonemiser:
         lower, vowel_next = word.lower(), following[:1] in tuple("aeiou")
         if not word.replace("'", "").isalpha() or (word == "A" and (before or not following)):
             sounds, lower = self._lexicon.spelt(re.sub(r"\W", "", word)), ""
+        elif following and lower == "an":
+            sounds = ["AH0", "N"]
         elif following and lower in ("the", "to"):
             sounds = ["DH" if lower == "the" else "T", ("IH0" if lower == "the" else "UH0") if vowel_next else "AH0"]
         else:
-            sounds = self._lexicon.sounds(word, before)
-        written = self._ipa(sounds, lower, vowel_next)
-        if following and lower in _UNSTRESSED:
+            sounds = self._lexicon.sounds(word, before, following)
+        written = self._ipa(_lightened(sounds), lower, vowel_next)
+        written += "ʲ" * (vowel_next and written.endswith(("i", "iː", "ðɪ")))
+        if lower in _UNSTRESSED and (following or (before and lower in _WEAK_AT_THE_END)):
             return written.replace("ˈ", "")
-        return written.replace("ˈ", "ˌ") if following and lower in _HALF_STRESSED else written
+        return written.replace("ˈ", "ˌ") if lower in _HALF_STRESSED and (following or before) else written
 
     def _ipa(self, sounds: Sounds, spelling: str, vowel_next: bool) -> str:
         table, parts = _AMERICAN if self._american else _BRITISH, []
-        padded = ["", *sounds, "AH" if vowel_next else "", ""]
+        padded, letters = ["", *sounds, "AH" if vowel_next else "", ""], iter(_vowel_letters(sounds, spelling))
         for before, sound, following, after in zip(padded, sounds, padded[2:], padded[3:], strict=False):
             name, opens = sound.rstrip("012"), following.startswith(VOWELS)
-            ipa = table.get(sound) or table.get(name, name.lower())
-            if sound == "AH0" and not before and spelling.startswith("a") and spelling not in ("and", "an"):
-                ipa = "ɐ"
-            elif sound == "AH0" and after in ("", "AH") and re.search(r"(e[ds]|i[tn]|est)$", spelling):
+            ipa, spelt = table.get(sound) or table.get(name, name.lower()), next(letters) if name in VOWELS else ""
+            silent_r = following == "R" and not after.startswith(VOWELS)
+            if sound in ("AH0", "ER0") and not before and spelling.startswith("a"):
+                ipa = "ɐ" + "ɹ" * (name == "ER")
+            elif sound == "AH0" and (
+                spelt in ("i", "y") or (spelt == "e" and following not in ("L", "N", "M", "R", ""))
+            ):
+                ipa = "ə" if spelling == "the" else "ɪ"
+            elif sound == "IY0" and following and not opens:
                 ipa = "ɪ"
             elif name == "ER" and opens:
                 ipa += "ɹ"
@@ -77,15 +88,30 @@ class EnglishPhonemiser:
                 ipa = "ɒ"
             elif name == "R" and not opens:
                 ipa = ""
-            elif following == "R" and name in _BRITISH_BEFORE_R and not after.startswith(VOWELS):
+            elif following == "R" and name in _BRITISH_BEFORE_R and (silent_r or _LONG_BEFORE_R.search(spelling)):
                 ipa = _BRITISH_BEFORE_R[name]
-            elif name in ("AA", "AO") and _short_o(spelling, name, following == "R" and not after.startswith(VOWELS)):
+            elif name in ("AA", "AO") and not silent_r and _is_short_o(spelt or spelling, spelling, name):
                 ipa = "ɒ"
             parts.append(_STRESS.get(sound[-1], "") + ipa)
         return "".join(parts)
 
 
-def _short_o(spelling: str, vowel: str, before_silent_r: bool) -> bool:
+def _vowel_letters(sounds: Sounds, spelling: str) -> list[str]:
+    """How each vowel is spelt, if that is plain to see."""
+    count, groups = sum(sound.startswith(VOWELS) for sound in sounds), re.findall("[aeiouy]+w?", spelling)
+    return groups[:count] if len(groups) == count or groups[count:] == ["e"] else [""] * count
+
+
+def _lightened(sounds: Sounds) -> Sounds:
+    """The voices have learnt no second stress in the syllable next to the main one."""
+    places = [index for index, sound in enumerate(sounds) if sound.startswith(VOWELS)]
+    pairs = [*itertools.pairwise(places), *itertools.pairwise(places[::-1])]
+    weak = {one for one, other in pairs if sounds[one].endswith("2") and sounds[other].endswith("1")}
+    return [sound.rstrip("2") if index in weak else sound for index, sound in enumerate(sounds)]
+
+
+def _is_short_o(spelt: str, spelling: str, vowel: str) -> bool:
     """The dictionary is American, so only the spelling tells "cot" from "calm" and "cloth" from "caught"."""
-    spelt_so = r"o|wh?a|qua" if vowel == "AA" else r"o(?:ff|ft|ss|st|th|ng|g|n|rr)"
-    return not before_silent_r and bool(re.search(spelt_so, spelling))
+    if vowel == "AA":
+        return "o" in spelt or bool(re.search("wh?a|qua", spelling))
+    return "o" in spelt and bool(re.search("o(?:ff|ft|ss|st|th|ng|g|n|rr)", spelling))

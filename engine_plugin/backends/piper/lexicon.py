@@ -45,6 +45,7 @@ _USUAL = {
 }
 _BEFORE_A_VERB = re.compile(r"to|i|you|we|they|he|she|who|will|would|can|could|should|must|may|please|not|.*'(t|ll|d)")
 _BEFORE_A_NOUN = re.compile(r"an?|the|my|your|his|her|our|their|no|any|some|of|in|too|so|very|is|are")
+_AFTER_A_VERB = re.compile(r"an?|the|it|them|him|me|my|your|this|these|those")
 _PERFECT = re.compile(r"ha(ve|s|d)|.*'ve|was|were|been")
 
 _Vector = npt.NDArray[np.float32]
@@ -67,15 +68,15 @@ class Lexicon:
         self._weights = dict(np.load(folder / "checkpoint20.npz"))
         self._guess = functools.lru_cache(4096)(self._predict)
 
-    def sounds(self, word: str, before: str) -> Sounds:
-        """`before` is the word before it in its clause, in lower case, which tells a verb from a noun."""
+    def sounds(self, word: str, before: str, following: str) -> Sounds:
+        """The words beside it in its clause, in lower case, tell a verb from a noun."""
         lower = word.lower()
         if lower == "read" and _PERFECT.fullmatch(before):
             return ["R", "EH1", "D"]
         if (both := self._homographs.get(lower)) and lower not in ("am", "read"):
-            if not before or _BEFORE_A_VERB.fullmatch(before):
+            if _BEFORE_A_VERB.fullmatch(before) or _AFTER_A_VERB.fullmatch(following):
                 return both[0].split()
-            if _BEFORE_A_NOUN.fullmatch(before) and (lower not in _USUAL or lower.startswith("live")):
+            if (not before or _BEFORE_A_NOUN.fullmatch(before)) and (lower not in _USUAL or lower.startswith("live")):
                 return both[1].split()
         for pattern, sounds in _NOISES.items():
             if re.fullmatch(pattern, lower):
@@ -84,7 +85,7 @@ class Lexicon:
         for spelling in (lower, *(re.sub(r"(.)\1{2,}", kept, lower) for kept in (r"\1", r"\1\1"))):
             if known := self._words.get(spelling):
                 return known.split()
-        if lower.endswith("'s") and (stem := self.sounds(word[:-2], before)):
+        if lower.endswith("'s") and (stem := self.sounds(word[:-2], before, following)):
             hisses, voiceless = stem[-1] in ("S", "Z", "SH", "ZH", "CH", "JH"), stem[-1] in ("P", "T", "K", "F", "TH")
             return stem + (["IH0", "Z"] if hisses else ["S"] if voiceless else ["Z"])
         letters = lower.replace("'", "")

@@ -37,7 +37,7 @@ def test_writing_is_read_as_a_person_would(written, spoken):
     [
         ("Hmph. Shh!", "hˈʌmf. ʃʃʃ!"),
         ("The car is far.", "ðə kˈɑːɹ ɪz fˈɑː."),
-        ("I live by the old dock.", "aɪ lˈɪv baɪ ðɪ ˈəʊld dˈɒk."),
+        ("I live by the old dock.", "aɪ lˈɪv baɪ ðɪʲ ˈəʊld dˈɒk."),
         ("Noooo, Brom's NPC?", "nˈəʊ, bɹˈɒmz ˈɛnpˈiːsˈiː?"),
         ("Zandor", "zˈandə"),
     ],
