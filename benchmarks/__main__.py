@@ -12,7 +12,8 @@ from benchmarks import accuracy, characters, clips, contenders, costs, games, pl
 from engine_plugin import cli
 
 PARTS = "talk", "accuracy", "overhead", "budget", "throughput", "memory", "interruption", "crowd", "hooks"
-VOICED = "plugin+voice", "recipe+voice", "recipe-1+voice"
+VOICED = "plugin+voice", "plugin+voice+open", "recipe+voice", "server+voice"
+OTHERS = "plugin-graphics", "plugin-compute", "recipe-1", "recipe-1+voice", "server", "plugin+order", "recipe+order"
 
 
 def parse() -> argparse.Namespace:
@@ -24,8 +25,8 @@ def parse() -> argparse.Namespace:
     add(
         "--contenders",
         nargs="+",
-        choices=("none", "plugin", "plugin-graphics", "plugin-compute", "recipe", "recipe-1", "server", *VOICED),
-        default=["none", "plugin", "recipe", "recipe-1", "server", *VOICED],
+        choices=("none", "plugin", "recipe", *VOICED, *OTHERS),
+        default=["none", "plugin", "recipe", *VOICED],
     )
     add("--repeats", type=int, default=3, help="conversations in each game (default: 3)")
     add("--turns", type=int, default=3, help="lines in each conversation (default: 3)")
@@ -35,9 +36,10 @@ def parse() -> argparse.Namespace:
     options = parser.parse_args()
     if not (options.speech / "transcripts.tsv").is_file():
         parser.error(f"{options.speech} has no transcripts.tsv")
-    if "talk" in options.parts and "server" in options.contenders and not shutil.which(options.llama_server):
+    servers = [name for name in options.contenders if name.startswith("server")]
+    if "talk" in options.parts and servers and not shutil.which(options.llama_server):
         print(f"{options.llama_server} was not found, so that contender is left out. See --llama-server.")
-        options.contenders.remove("server")
+        options.contenders = [name for name in options.contenders if name not in servers]
     return options
 
 

@@ -11,11 +11,12 @@ import urllib.error
 import urllib.request
 from collections.abc import Iterator
 from time import perf_counter
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
 import engine_plugin as ep
+from benchmarks.lines.coffee import BARISTA, Drink, Milk
 from engine_plugin.models.repository import Repository
 from engine_plugin.turn import prompt
 
@@ -44,6 +45,7 @@ class Contender:
         """When the game's thread got each token of each try at a reply, if `pieces` are not the tokens."""
         self.sounds: list[tuple[float, float]] = []
         """When each piece of speech began, and its seconds."""
+        self.acted = False
         self._released = 0.0
 
     def new_conversation(self) -> None:
@@ -73,12 +75,17 @@ class Plugin(Contender):
         self.ai = ep.Engine(mode=mode, asr=ASR, gpt=GPT)
 
     def new_conversation(self) -> None:
-        self._npc = self.ai.npc(*CHARACTER, voice=self._voice)
+        for old in self.ai.npcs.values():
+            old.close()
+        self._npc = self._character()
         self._npc.prepare()
         self._npc.on("speech", self._on_speech)
         self._npc.on("text", lambda event: self.pieces.append((perf_counter(), event.text)))
         self._time_tokens(self._npc._context.decider)
         self.ai.wait_ready()
+
+    def _character(self) -> ep.NPC:
+        return self.ai.npc(*CHARACTER, voice=self._voice)
 
     def _time_tokens(self, model: Any) -> None:
         """The game gets whole sentences, so tokens are counted on their way to the checks."""
@@ -122,6 +129,36 @@ class Plugin(Contender):
         if self._turn.error:
             raise self._turn.error
         return self._turn.done
+
+
+class OpenMicrophone(Plugin):
+    """With no key. Its times still count from where the key would have come up."""
+
+    def wake(self) -> None:
+        super().wake()
+        self._turn = self._npc.listen(hands_free=True)
+
+    def sleep(self) -> None:
+        self._npc.stop_listening()
+        super().sleep()
+
+    def press(self) -> None: ...
+
+    def release(self) -> None:
+        self._turn = self._npc.listen(hands_free=True)
+
+
+class Barista(Plugin):
+    def _character(self) -> ep.NPC:
+        npc = self.ai.npc(BARISTA.name, BARISTA.persona, BARISTA.knows, self._voice)
+
+        @npc.action(*BARISTA.actions[0].examples)
+        def order(drink: Drink, milk: Milk | None = None, decaf: bool = False, count: int = 1) -> str:
+            """Add a drink to the customer's order."""
+            self.acted = True
+            return f"Added to the order: {count} {drink}."
+
+        return npc
 
 
 class Recipe(Contender):
@@ -177,6 +214,7 @@ class Recipe(Contender):
 
     def _answer(self, chunks: list[Any]) -> None:
         self._messages.append({"role": "user", "content": transcribe(self._whisper, np.concatenate(chunks))})
+        self._before_reply()
         reply = ""
         for piece in self._chat(self._messages, prompt.LOCAL.max_tokens):
             reply += piece
@@ -185,6 +223,8 @@ class Recipe(Contender):
             self._on_text(reply, last=False)
         self._on_text(reply, last=True)
         self._messages.append({"role": "assistant", "content": reply})
+
+    def _before_reply(self) -> None: ...
 
     def _on_text(self, reply: str, *, last: bool) -> None: ...
 
@@ -219,6 +259,27 @@ class SpeakingRecipe(Recipe):
             self.sounds.append((perf_counter(), len(chunk.audio_float_array) / chunk.sample_rate))
 
 
+class CallingRecipe(SpeakingRecipe):
+    """It writes a tool call, and then a reply from the result. The call is taken as right, whatever it says."""
+
+    def new_conversation(self) -> None:
+        tool = {"name": "order", "parameters": {"drink": get_args(Drink), "milk": get_args(Milk), "count": "integer"}}
+        system = f"You are {BARISTA.name}. {BARISTA.persona}\nYou have this tool: {json.dumps(tool)}"
+        self._messages = [
+            {"role": "system", "content": f"{system}\nCall it, then reply in one short sentence."},
+            {"role": "user", "content": BARISTA.actions[0].examples[0]},
+            {"role": "assistant", "content": '{"name": "order", "arguments": {"drink": "latte"}}'},
+            {"role": "user", "content": "Result: added to the order. Tell the customer."},
+            {"role": "assistant", "content": "I have added a latte to your order."},
+        ]
+        list(self._chat([*self._messages, {"role": "user", "content": "Hi"}], 1))
+
+    def _before_reply(self) -> None:
+        call = "".join(self._chat(self._messages, prompt.LOCAL.max_tokens))
+        self.acted = '"order"' in call
+        self._messages += [{"role": "assistant", "content": call}, self._messages[3]]
+
+
 class Server(Recipe):
     """The recipe, with llama.cpp's own server beside the game in place of llama-cpp-python."""
 
@@ -249,6 +310,10 @@ class Server(Recipe):
             yield from (json.loads(line[6:]) for line in reply if line.startswith(b"data: {"))
 
 
+class SpeakingServer(Server, SpeakingRecipe):
+    pass
+
+
 def transcribe(whisper: Any, audio: Any) -> str:
     """Full-window greedy decoding."""
     segments, _ = whisper.transcribe(audio, language="en", beam_size=1, temperature=0, without_timestamps=True)
@@ -262,10 +327,11 @@ def bare_llama(threads: int) -> Any:
 
 
 def make(name: str, server: str) -> Contender:
-    voiced = name.endswith("+voice")
-    kind, _, variant = name.removesuffix("+voice").partition("-")
+    first, *more = name.split("+")
+    kind, _, variant = first.partition("-")
     if kind == "plugin":
-        return Plugin(variant or "balance", VOICE if voiced else None)
+        plugin = Barista if "order" in more else OpenMicrophone if "open" in more else Plugin
+        return plugin(variant or "balance", VOICE if more else None)
     if kind == "recipe":
-        return (SpeakingRecipe if voiced else Recipe)(int(variant or CORES))
-    return Server(server) if kind == "server" else Contender()
+        return (CallingRecipe if "order" in more else SpeakingRecipe if more else Recipe)(int(variant or CORES))
+    return (SpeakingServer if more else Server)(server) if kind == "server" else Contender()

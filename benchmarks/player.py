@@ -21,6 +21,7 @@ def play_turn(contender: contenders.Contender, work: games.Work, fps: float, fil
     contender.pieces.clear()
     contender.tokens.clear()
     contender.sounds.clear()
+    contender.acted = False
     if contender.ai:
         contender.ai.fps = fps
     work()
@@ -53,6 +54,7 @@ def play_turn(contender: contenders.Contender, work: games.Work, fps: float, fil
         "pieces": contender.pieces,
         "tokens": contender.tokens or [[at for at, _ in contender.pieces]],
         "sounds": contender.sounds,
+        "acted": contender.acted,
     }
 
 

@@ -18,7 +18,7 @@ def draw(turns: Sequence[talk.Turn], path: Path) -> None:
         colour = "0.4" if name == "none" else f"C{(index - 1) % 10}"
         work = np.sort(talk.column(played, "work_ms", answering=True))
         frames.semilogy(work, 100 * (1 - np.arange(len(work)) / len(work)), label=name, color=colour)
-        if times := talk.first_words_ms(played):
+        if times := talk.first_sounds_ms(played):
             words.plot(np.array(times) / 1000, [name] * len(times), "o", color=colour, alpha=0.5)
             words.plot(np.median(times) / 1000, name, "|", color="black", markersize=24)
     period_ms = 1000 / games.GAMES[game][0]
@@ -26,7 +26,7 @@ def draw(turns: Sequence[talk.Turn], path: Path) -> None:
     frames.set(xlim=(None, 2.5 * period_ms), xlabel="frame work, ms", ylabel="frames that took longer, %")
     frames.set_title(f"Frames while the character answers ({game} game)")
     frames.legend(loc="upper right")
-    words.set(xlim=(0, None), xlabel="seconds (the bar is the median)", title="Key release to first word")
+    words.set(xlim=(0, None), xlabel="seconds (the bar is the median)", title="Key release to first sound")
     words.margins(y=0.2)
     words.invert_yaxis()
     figure.savefig(path, dpi=100)

@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from benchmarks import clips, games
 from benchmarks.room import Room
 from engine_plugin.frame.stats import quantile
@@ -65,9 +67,8 @@ def first_words_ms(turns: Sequence[Turn]) -> list[float]:
     return [(turn["pieces"][0][0] - turn["released"]) * 1000 for turn in turns if turn["pieces"]]
 
 
-def _first_sound_ms(turns: Sequence[Turn]) -> float | None:
-    waits = [(turn["sounds"][0][0] - turn["released"]) * 1000 for turn in turns if turn["sounds"]]
-    return statistics.median(waits) if waits else None
+def first_sounds_ms(turns: Sequence[Turn]) -> list[float]:
+    return [(turn["sounds"][0][0] - turn["released"]) * 1000 for turn in turns if turn["sounds"]]
 
 
 def _gaps_ms(turns: Sequence[Turn]) -> list[float]:
@@ -91,7 +92,6 @@ FIGURES: dict[str, tuple[str, Callable[[Sequence[Turn]], float | None]]] = {
     "p99 work, ms": (".1f", lambda turns: quantile(sorted(column(turns, "work_ms", answering=True)), 0.99)),
     "Steps per frame": (".0f", lambda turns: statistics.mean(column(turns, "steps", answering=True)) or None),
     "First word, ms": (".0f", lambda turns: statistics.median(words) if (words := first_words_ms(turns)) else None),
-    "First sound, ms": (".0f", _first_sound_ms),
     "Tokens/s": (".1f", _tokens_per_s),
 }
 
@@ -122,6 +122,9 @@ def report(turns: Sequence[Turn]) -> Iterator[str]:
         line += f"{sum(turn['stolen_ms'] for turn in own):.0f} ms stolen by the host"
         if name.startswith("plugin"):
             line += f"; begin_frame + end_frame p50 {quantile(hooks, 0.5):.3f} ms, p99 {quantile(hooks, 0.99):.3f} ms"
+        if waits := first_sounds_ms([turn for turn in own if turn["acted"] or "order" not in name]):
+            median, slow = np.percentile(waits, (50, 90))
+            line += f"; first sound of {len(waits)}: median {median:.0f} ms, 90th percentile {slow:.0f} ms"
         if gaps := _gaps_ms(own):
             line += f"; {sum(gap > 30 for gap in gaps)} of {len(gaps)} joins in the speech had a gap over 30 ms"
             line += f", the longest {max(gaps):.0f} ms"

@@ -25,8 +25,8 @@ R = TypeVar("R", bound=Runner)
 class Runtime:
     """Besides the events that a game can handle, the plugin's own parts publish these on `events`:
 
-    "slices" (worker, packed rows), "nodes" (site, spans) and "turn" (name, heard, reply, start, timings), for the
-    profiler; "cache_lost" (runner), when a model has restarted or moved; "voice_loaded"; and "closed".
+    "slices" (worker, packed rows), "nodes" (site, spans) and "turn" (name, heard, reply, start, timings, spans), for
+    the profiler; "cache_lost" (runner), when a model has restarted or moved; "voice_loaded"; and "closed".
     """
 
     def __init__(self, frame_clock: FrameClock, repository: Repository, vram_mb: float | None) -> None:

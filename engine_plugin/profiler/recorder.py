@@ -7,7 +7,7 @@ import math
 import struct
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import Any, cast
 
@@ -18,7 +18,7 @@ from engine_plugin.frame.gate import SLICE_KINDS
 from engine_plugin.frame.stats import Allocation
 from engine_plugin.gpu.timer import GLTimer
 from engine_plugin.inference.runtime import Runtime
-from engine_plugin.profiler.recording import RecordedTurn, Recording, VramChange
+from engine_plugin.profiler.recording import RecordedTurn, RecordedWork, Recording, VramChange
 from engine_plugin.system.delay import UNCERTAINTY_S, RunDelay
 from engine_plugin.system.machine import resident_mb
 
@@ -106,9 +106,22 @@ class Recorder:
         )
         self._count += 1
 
-    def _on_turn(self, npc: str, heard: str, reply: str, started: float, timings: dict[str, float]) -> None:
+    def _on_turn(
+        self, npc: str, heard: str, reply: str, started: float, timings: dict[str, float], spans: Iterable[Any]
+    ) -> None:
         heard, reply, start_ms = heard[:_TEXT_LIMIT], reply[:_TEXT_LIMIT], (started - self._origin) * 1000
-        self._turns.append(RecordedTurn(npc=npc, heard=heard, reply=reply, start_ms=start_ms, timings=dict(timings)))
+        work = [
+            RecordedWork(
+                name=one.name,
+                begin_ms=(one.begin - started) * 1000,
+                length_ms=(one.end - one.begin) * 1000,
+                used=one.used,
+            )
+            for one in spans
+        ]
+        self._turns.append(
+            RecordedTurn(npc=npc, heard=heard, reply=reply, start_ms=start_ms, timings=dict(timings), work=work)
+        )
 
     def finish(self) -> Recording:
         self._frame_clock.cells[window.TRACING] = 0.0

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 import numpy.typing as npt
@@ -26,12 +26,22 @@ _TABLES = {
 _TEXT_COLUMNS = ("worker", "kind", "site", "name")
 
 
+class RecordedWork(TypedDict):
+    """Its times count from the turn's start, so what ran ahead begins before 0."""
+
+    name: str
+    begin_ms: float
+    length_ms: float
+    used: bool
+
+
 class RecordedTurn(TypedDict):
     npc: str
     heard: str
     reply: str
     start_ms: float
     timings: dict[str, float]
+    work: NotRequired[list[RecordedWork]]
 
 
 class VramChange(TypedDict):

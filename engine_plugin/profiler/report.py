@@ -9,11 +9,13 @@ import numpy as np
 
 from engine_plugin.profiler import text
 from engine_plugin.profiler.analysis import frame_table, summarise
-from engine_plugin.profiler.recording import Columns, Recording, rows
+from engine_plugin.profiler.recording import Columns, RecordedTurn, RecordedWork, Recording, rows
 
 WIDTH, HEIGHT = 900, 220
 
 _MAX_ROWS = 500
+_LANES = "hear", "recall", "decide", "write", "speak"
+_LEAD_MS = 1500
 
 
 def render(recording: Recording) -> str:
@@ -27,9 +29,39 @@ def render(recording: Recording) -> str:
         recording=recording,
         summary=summary,
         most=_MAX_ROWS,
+        waterfall=lambda turn: _waterfall(recording, turn),
         plot=_plot(table) if summary["frames"] else None,
         missed=list(rows({name: column[worst] for name, column in table.items()})),
     )
+
+
+def _waterfall(recording: Recording, turn: RecordedTurn) -> dict[str, Any] | None:
+    """A lane for each step, from a little before the key's release to a little after the reply begins."""
+    timings, slices = turn["timings"], recording.slices
+    work = list(turn.get("work", ()))
+    if not work:
+        return None
+    reply = max(0.0, timings.get("first_sound_ms", timings.get("first_word_ms", timings.get("done_ms", 0.0))))
+    first = min(-_LEAD_MS * ("transcript_ms" in timings), *(one["begin_ms"] for one in work), 0)
+    begins = slices["begin_ms"] - turn["start_ms"]
+    heard = (slices["worker"] == "asr") & (begins >= first) & (begins < timings.get("transcript_ms", first))
+    passes = zip(begins[heard].tolist(), slices["length_ms"][heard].tolist(), strict=True)
+    work += [RecordedWork(name="hear", begin_ms=begin, length_ms=length, used=True) for begin, length in passes]
+    last = 1.15 * reply + 50
+    scale, lanes = WIDTH / (last - first), [name for name in _LANES if any(one["name"] == name for one in work)]
+    bars = [
+        {
+            "x": (one["begin_ms"] - first) * scale,
+            "width": max(1.0, min(one["length_ms"], last - one["begin_ms"]) * scale),
+            "lane": lanes.index(one["name"]),
+            "kind": "wasted" if not one["used"] else "ahead" if one["begin_ms"] < 0 else "waited",
+            "ms": one["length_ms"],
+        }
+        for one in work
+        if one["begin_ms"] < last and one["name"] in lanes
+    ]
+    marks = {"0": -first * scale, f"reply at {reply:,.0f} ms": (reply - first) * scale}
+    return {"width": WIDTH, "lanes": lanes, "bars": bars, "marks": marks}
 
 
 def _plot(table: Columns) -> dict[str, Any]:

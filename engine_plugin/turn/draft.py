@@ -1,5 +1,6 @@
 """The part of a turn that has no side effects, and so may start before the player's line is final."""
 
+import contextlib
 import dataclasses
 from dataclasses import dataclass
 
@@ -13,6 +14,7 @@ from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.layout import StageLayout
 from engine_plugin.turn.recall import LINE_CHARACTERS, recall
 from engine_plugin.turn.tasks import FrameTask, Inbox, next_frame
+from engine_plugin.turn.timeline import Timeline
 from engine_plugin.turn.why import Why
 from engine_plugin.turn.writing import ReplyWriter
 
@@ -31,9 +33,18 @@ class Draft:
     """One that is not adopted leaves no trace."""
 
     def __init__(
-        self, context: NpcContext, layout: StageLayout, heard: str, view: Snapshot, priority: int, *, from_player: bool
+        self,
+        context: NpcContext,
+        layout: StageLayout,
+        heard: str,
+        view: Snapshot,
+        priority: int,
+        timeline: Timeline,
+        *,
+        from_player: bool,
     ) -> None:
         self.context, self.heard, self.view = context, heard, view
+        self.began, self._timeline = context.services.now(), timeline
         self.why = Why(actions=[offer.name for offer in view.offers])
         self.thought: Inbox[Decision] = Inbox()
         self.writing: ReplyWriter | None = None
@@ -43,7 +54,9 @@ class Draft:
         self._task.resume()
 
     def write(self, brief: Brief) -> ReplyWriter:
-        self.writing = self.writing or ReplyWriter(self.context, self._layout, brief, self.why, self._priority)
+        self.writing = self.writing or ReplyWriter(
+            self.context, self._layout, brief, self.why, self._priority, self._timeline
+        )
         return self.writing
 
     def cancel(self) -> None:
@@ -68,7 +81,8 @@ class Draft:
             return Decision(line, Brief(planned, self._from_player, state=view.state), [], choice)
         asked = unaddressed(context.agent.character.name, line[-LINE_CHARACTERS:])
         context.warmer.embed_all()
-        recalled = await recall(context.services.embed, context.agent, view, asked, priority)
+        with self._timeline.span("recall"):
+            recalled = await recall(context.services.embed, context.agent, view, asked, priority)
         self.why.facts, self.why.state = [*recalled.facts, *recalled.memories], dict(view.state)
         known = tuple(recalled.facts), tuple(recalled.memories), recalled.speakers
         brief = Brief(line, self._from_player, *known, view.state)
@@ -86,7 +100,8 @@ class Draft:
             recalled.context,
             view.pending.asked if all(call.name in offered for call in view.pending.asked) else (),
         )
-        return Decision(line, brief, await context.decider.decide(situation, priority))
+        with self._timeline.span("decide") if view.offers else contextlib.nullcontext():
+            return Decision(line, brief, await context.decider.decide(situation, priority))
 
     async def _choice(self, line: str, question: OpenQuestion) -> str | None:
         heard, labels = mentions.words(line), list(question.choices)

@@ -34,6 +34,7 @@ class Transcription:
         self.recording: MicrophoneRecording | None = None
         self._recorded_from = self._recorded_to = 0.0
         self._committed = ""
+        self._again: Transcript | None = None
         self._cancelled = False
         self.on_failure, self._on_hint = listener.on_failure, listener.on_hint
 
@@ -50,6 +51,9 @@ class Transcription:
 
     async def next(self) -> Transcript:
         """Guesses come only while the microphone is recording."""
+        if again := self._again:
+            self._again = None
+            return again
         while (result := await self._work.next()).state is not State.DONE:
             if "text" in result.outputs:
                 text = self._committed + result.outputs["text"]
@@ -58,6 +62,9 @@ class Transcription:
                 if self.recording:
                     return Transcript(text, final=False, paused=result.outputs.get("paused", False))
         return self._line(result.outputs)
+
+    def put_back(self, heard: Transcript) -> None:
+        self._again = heard
 
     def release(self, *, by_key: bool) -> None:
         if self.recording:

@@ -16,6 +16,7 @@ from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.layout import StageLayout
 from engine_plugin.turn.playback import PlaybackListener, SpeechPlayback
 from engine_plugin.turn.tasks import CancelPoint, FrameTask, Inbox, Stopped
+from engine_plugin.turn.timeline import Timeline
 
 _IN_STEP_S = 0.02
 _TIMINGS = "words", "visemes", "mouth"
@@ -33,7 +34,9 @@ class OutputListener(PlaybackListener, Protocol):
 class ReplyOutput:
     """It speaks one sentence while the next is being written, so it is a task of its own."""
 
-    def __init__(self, context: NpcContext, layout: StageLayout, listener: OutputListener, priority: int) -> None:
+    def __init__(
+        self, context: NpcContext, layout: StageLayout, listener: OutputListener, priority: int, timeline: Timeline
+    ) -> None:
         self._services, self._layout, self._listener, self._priority = context.services, layout, listener, priority
         self._voice, self._channel, self._filters = context.voice, context.channel, context.channel.filters
         self._playback = SpeechPlayback(context.services, context.voice, context.channel, listener)
@@ -41,7 +44,7 @@ class ReplyOutput:
         self._clauses = SentenceSplitter()
         self._pieces: Inbox[str | Mark | tuple[Audio | AudioFile, str] | None] = Inbox()
         self._finished: Inbox[None] = Inbox()
-        self._mute = False
+        self._mute, self._timeline = False, timeline
         self._length = 0
         """Of the reply so far, as filters and stages have left it."""
         self._question_at: int | None = None
@@ -117,7 +120,8 @@ class ReplyOutput:
             return _silent(text)
         try:
             options = TtsOptions(speed=self._voice.speed, pieces=False)
-            audio, own = await self._layout.speak(tts, text, options, self._priority)
+            with self._timeline.span("speak"):
+                audio, own = await self._layout.speak(tts, text, options, self._priority)
             if not isinstance(audio, Audio):
                 raise InputError(f"The speak stage must give an Audio, not {type(audio).__name__}.")
         except Error as error:

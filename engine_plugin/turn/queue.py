@@ -39,6 +39,10 @@ class TurnQueue:
         """The oldest that is unfinished."""
         return self.runners[0].turn if self.runners else None
 
+    def talking(self) -> TurnRunner | None:
+        """The turn in the room whose reply has begun."""
+        return next((one for queue in self._room() for one in queue.runners if one.turn.reply), None)
+
     def new(self, priority: int = TURN_PRIORITY) -> TurnRunner:
         """Not yet in the queue."""
         self.check_open()
@@ -139,7 +143,9 @@ class TurnQueue:
         turn.done, turn.cancelled, turn.error = True, runner.cancelled, runner.error
         turn.timings["done_ms"] = (self._services.now() - runner.started) * 1000
         name = context.agent.character.name
-        self._services.events.publish("turn", name, turn.heard, turn.reply, runner.started, turn.timings)
+        self._services.events.publish(
+            "turn", name, turn.heard, turn.reply, runner.started, turn.timings, runner.timeline.spans
+        )
         if turn.error:
             runner.emit("error", str(turn.error), error=turn.error)
         runner.emit("done", turn.reply)

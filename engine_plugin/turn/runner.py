@@ -16,7 +16,8 @@ from engine_plugin.core.errors import Error
 from engine_plugin.core.events import Event
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.core.results import Cancellable
-from engine_plugin.core.situation import LIKELY, Exchange
+from engine_plugin.core.situation import LIKELY, WORTH_ASKING, Exchange
+from engine_plugin.turn import turn_taking
 from engine_plugin.turn.acting import ActionExecutor
 from engine_plugin.turn.brief import Brief
 from engine_plugin.turn.context import NpcContext
@@ -25,6 +26,7 @@ from engine_plugin.turn.handle import Turn
 from engine_plugin.turn.hearing import Transcription
 from engine_plugin.turn.output import Mark, ReplyOutput
 from engine_plugin.turn.tasks import CancelPoint, FrameTask, Inbox, Stopped, next_frame
+from engine_plugin.turn.timeline import Timeline
 from engine_plugin.turn.triggering import TriggerWatch
 from engine_plugin.turn.why import ActionCall
 
@@ -74,6 +76,9 @@ class TurnRunner:
         self.cancelled = self.is_next = False
         self.started = context.services.now()
         """What the timings count from."""
+        self.timeline = Timeline(context.services.now)
+        self._quiet_since: float | None = None
+        """Hands-free, when the player fell silent."""
         self.hearing: Transcription | None = None
         self.go: Inbox[None] = Inbox()
         """Gets an item when the turns before this one are over."""
@@ -105,7 +110,7 @@ class TurnRunner:
         """Answer `cue`, which is not the player's and so can ask for no action, without repeating `said`."""
         await self._wait_for_turn()
         output, view = self._new_output(), unprompted(await self._view(), said)
-        self._draft = Draft(self.context, self._layout, cue, view, self.priority, from_player=False)
+        self._draft = Draft(self.context, self._layout, cue, view, self.priority, self.timeline, from_player=False)
         await self._reply(self._draft, output, from_player=False)
 
     async def say(self, text: str) -> None:
@@ -166,6 +171,7 @@ class TurnRunner:
         if not brief.line:
             return
         if from_player:
+            await self._let_the_player_finish(thought)
             brief = await self._act(draft, thought)
         self.phase, writing = Phase.SPEAKING, None if self._is_scripted else draft.write(brief)
         if from_player and self.context.agent.triggers:
@@ -181,6 +187,15 @@ class TurnRunner:
         await output.finish()
         if self._triggers:
             await self._triggers.finished
+
+    async def _let_the_player_finish(self, thought: Decision) -> None:
+        """If they go on meanwhile, this turn gives way to one for the whole line."""
+        if self._quiet_since is not None:
+            acts = thought.choice is not None or any(call.confidence >= WORTH_ASKING for call in thought.proposals)
+            unfinished = turn_taking.breaks_off(self.turn.heard, self.context.agent.language)
+            wait_s = turn_taking.AFTER_HALF_A_LINE_S if unfinished else turn_taking.TO_ACT_S if acts else 0.0
+            while self.context.services.now() < self._quiet_since + wait_s:
+                await next_frame(self.context.services.callbacks)
 
     async def _act(self, draft: Draft, thought: Decision) -> Brief:
         """Run the game's functions that the line calls for. Returns what the reply then has to say."""
@@ -213,7 +228,7 @@ class TurnRunner:
             self.context, self._layout = context, context.layout
 
     def _new_output(self) -> ReplyOutput:
-        self._output = ReplyOutput(self.context, self._layout, self, self.priority)
+        self._output = ReplyOutput(self.context, self._layout, self, self.priority, self.timeline)
         return self._output
 
     async def _view(self) -> Snapshot:
@@ -268,6 +283,7 @@ class TurnRunner:
 
     def release(self, *, by_key: bool = True) -> None:
         self.started = self.context.services.now()
+        self._quiet_since = None if by_key else self.started - self.context.services.audio.input.end_of_turn_s
         if self.hearing:
             self.hearing.release(by_key=by_key)
 
@@ -303,7 +319,7 @@ class TurnRunner:
     def _draft_for(self, line: str, view: Snapshot) -> Draft:
         if not self._draft or (self._draft.context, self._draft.heard, self._draft.view) != (self.context, line, view):
             self._drop_draft()
-            self._draft = Draft(self.context, self._layout, line, view, self.priority, from_player=True)
+            self._draft = Draft(self.context, self._layout, line, view, self.priority, self.timeline, from_player=True)
             if self.ended:  # By a stage of the game's that ran at once.
                 self._draft.cancel()
         return self._draft
@@ -311,6 +327,7 @@ class TurnRunner:
     def _drop_draft(self) -> None:
         if self._draft:
             self._draft.cancel()
+            self.timeline.discard(self._draft.began)
             self._draft = None
 
     def _announce(self, call: ActionCall) -> None:

@@ -60,6 +60,15 @@ class SpeechFilter:
         said, self._said = self._said, []
         return said
 
+    @property
+    def opening(self) -> str:
+        """The first sentence so far, if it is plain speech."""
+        text = self._held.lstrip()
+        doubtful = (
+            self._any or self.ended or self.thinking or self._narration.match(text) or thoughts.ALOUD.search(text)
+        )
+        return "" if doubtful or not _PLAIN.fullmatch(text) else text
+
     def _add(self, letter: str) -> None:
         if not self.thinking and not letter.isspace() and self._is_over(self._held, letter):
             self._take(self._held)

@@ -12,8 +12,10 @@ from engine_plugin.turn.layout import StageLayout
 from engine_plugin.turn.output import Mark
 from engine_plugin.turn.speech_filter import SpeechFilter
 from engine_plugin.turn.tasks import AwaitableJob, FrameTask, Inbox
+from engine_plugin.turn.timeline import Timeline
 from engine_plugin.turn.why import Dropped, Why
 
+_A_CLAUSE = 3  # Words. Fewer would be over before the rest is ready.
 _NOTES = {
     DropReason.CLAIM: "cannot",
     DropReason.CONSENT: "cannot",
@@ -24,13 +26,18 @@ _NOTES = {
 
 
 class ReplyWriter:
-    def __init__(self, context: NpcContext, layout: StageLayout, brief: Brief, why: Why, priority: int) -> None:
+    def __init__(
+        self, context: NpcContext, layout: StageLayout, brief: Brief, why: Why, priority: int, timeline: Timeline
+    ) -> None:
         self.pieces: Inbox[str | Mark | None] = Inbox()
-        """The reply, and then None. Where it is checked, each piece is a whole sentence."""
+        """The reply, and then None. Where it is checked, each piece can be spoken by itself."""
         self.is_checked = context.decider.is_checked and not layout.has_own_writer
         self.forgotten = 0
         """How many messages of the history the model had no room for."""
         self._context, self._layout, self._brief, self._why, self._priority = context, layout, brief, why, priority
+        self._timeline = timeline
+        whole_only = context.channel.filters or layout.rewords or context.agent.character.private
+        self._hurries, self._begun, self._tried = bool(context.voice.model) and not whole_only, "", ""
         self._words, self._any = context.agent.language.prompt, False
         self._task = FrameTask(self._write(), self.pieces.put)
         self._task.resume()
@@ -77,13 +84,14 @@ class ReplyWriter:
             given = await self._layout.prompt(given, self._priority)
             work = context.decider.write(brief, given, options, self._priority)
         self._why.prompt = prompt.shown(given)
-        with work:
+        with work, self._timeline.span("write") as span:
             if not self.is_checked:
                 await self._pass_on(work)
                 return None
-            return await self._review(
-                work, given, ReplyChecker(context.agent.character, context.agent.language, brief, given), question
-            )
+            checks = ReplyChecker(context.agent.character, context.agent.language, brief, given)
+            fault = await self._review(work, given, checks, question)
+            span.used = self._any or bool(self._begun)
+            return fault
 
     async def _pass_on(self, work: AwaitableJob) -> None:
         reader, first = _ReplyStream(work, self._context, by_word=True), True
@@ -99,6 +107,8 @@ class ReplyWriter:
         while not reader.ended:
             sentences = await reader.next()
             self.forgotten = reader.outputs.get("dropped") or self.forgotten
+            if self._hurries and not (question or sentences or self._any or self._begun):
+                self._begin_early(reader.opening, checks)
             for sentence in sentences:
                 fault = checks.fault(sentence)
                 if question and not check.asks(sentence, question, self._context.agent.language):
@@ -113,10 +123,20 @@ class ReplyWriter:
                     return fault
         return DropReason.NO_QUESTION if question else fault or (None if self._any else DropReason.SILENT)
 
+    def _begin_early(self, opening: str, checks: ReplyChecker) -> None:
+        """The voice starts on the first clause while the rest is written. If the rest fails, that clause still stands."""
+        ends = (mark.end() for mark in self._context.agent.language.clause_end.finditer(opening))
+        clause = next((opening[:end] for end in ends if len(opening[:end].split()) >= _A_CLAUSE), "")
+        if clause and clause != self._tried and not checks.fault(clause):
+            self._begun = clause
+            self.pieces.put(clause)
+        self._tried = clause
+
     def _say(self, sentence: str) -> None:
-        spaced = self._any and (sentence[0].isspace() or sentence.isascii())
+        text, begun = sentence.strip(), "" if self._any else self._begun
+        spaced = (self._any or bool(begun)) and (sentence[0].isspace() or sentence.isascii())
         self._any = True
-        self.pieces.put(" " * spaced + sentence.strip())
+        self.pieces.put(text[len(begun) :] if begun and text.startswith(begun) else " " * spaced + text)
 
     def _set_words(self, brief: Brief, note: str) -> str:
         words, refuses = (
@@ -143,6 +163,10 @@ class _ReplyStream:
         self._work, self._opening, self._streamed = work, opening, 0
         self._speech = SpeechFilter(context.agent.character.name, context.services.names(), by_word=by_word)
         self._spoke = False
+
+    @property
+    def opening(self) -> str:
+        return self._speech.opening
 
     @property
     def cut_short(self) -> bool:

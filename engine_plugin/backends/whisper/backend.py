@@ -15,7 +15,7 @@ from engine_plugin.backends.whisper.router import DeviceRouter
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.frame.policy import COMPUTE
 
-_PADDING_S = 3.0
+_PADDING_S, _LONG_PADDING_S = 3.0, 8.0
 _PARTIAL_PADDING_S = 1.0
 _PARTIAL_EVERY_S = 0.8
 
@@ -68,13 +68,22 @@ class _WhisperTranscriber(Transcriber):
         self._next_partial = 0.0
 
     def _transcribe(self, phrase: Phrase) -> Generator[Pause, None, Hypothesis]:
-        guess = self._guess_for(phrase.end)
-        if not guess and not self._options.full_window:
-            guess = yield from self._pass(phrase, _PADDING_S)
-        if not guess or (guess.doubtful and not self._options.full_window):
-            guess = yield from self._pass(phrase, WINDOW_S)
+        guess = self._guess_for(phrase.end) or (yield from self._best(phrase))
         assert guess
         return guess
+
+    def _best(self, phrase: Phrase, unless: str | None = None) -> _Pass:
+        """A doubtful phrase gets a second try, with more padding. More still changes nothing, at five times the cost."""
+        if self._options.full_window:
+            return (yield from self._pass(phrase, WINDOW_S, unless))
+        guess = yield from self._pass(phrase, _PADDING_S, unless)
+        if guess and guess.doubtful and not (unless and self._has_resumed(phrase)):
+            return (yield from self._pass(phrase, _LONG_PADDING_S, unless))
+        return guess
+
+    def _has_resumed(self, phrase: Phrase) -> bool:
+        self._catch_up()
+        return self._phrases.speech_end != phrase.end
 
     def _work_ahead(self) -> Progress:
         phrases = self._phrases
@@ -93,16 +102,10 @@ class _WhisperTranscriber(Transcriber):
             pass
 
     def _on_pause(self, phrase: Phrase) -> Progress:
-        """The player may have finished, so do now what the end of the stream would ask for.
-
-        The slow second try at a doubtful phrase waits, as it could not be stopped if the speech went on.
-        """
-        padding_s = WINDOW_S if self._options.full_window else _PADDING_S
-        if guess := (yield from self._pass(phrase, padding_s, unless="resumed")):
+        """The player may have finished, so do now what the end of the stream would ask for."""
+        if guess := (yield from self._best(phrase, unless="resumed")):
             self._at_pause = phrase.end, guess
-            self._catch_up()
-            still = self._phrases.speech_end == phrase.end
-            yield self._show(guess.text, paused=still and not guess.doubtful)
+            yield self._show(guess.text, paused=not self._has_resumed(phrase))
 
     def _partial(self, phrase: Phrase) -> Progress:
         start = perf_counter()
@@ -120,8 +123,7 @@ class _WhisperTranscriber(Transcriber):
             encoding = recogniser.encode(phrase.samples, padding_s)
         yield Pause.STEP
         if unless:
-            self._catch_up()
-            resumed = self._phrases.speech_end != phrase.end
+            resumed = self._has_resumed(phrase)
             if resumed if unless == "resumed" else not self._phrases.speaking:
                 return None
         with self._whisper.stage("decode", phrase.seconds, self._task) as recogniser:

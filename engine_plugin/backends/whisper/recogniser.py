@@ -3,7 +3,7 @@
 Whisper's encoder is trained on 30 s windows, and for a spoken line nearly all of that is padding. A short
 window is ten times faster, but its decoder has learnt to stop by looking at the padding, and without any
 it repeats itself. So only the start of the window is encoded, and the rest is filled in from an encoding
-of silence that is made once. A doubtful result is done again in full.
+of silence that is made once. A doubtful result is done again with more padding.
 """
 
 import dataclasses

@@ -54,6 +54,11 @@ class Language:
         """How a reply begins by granting a request, and how a model speaks of itself."""
         self.admission, self.negation, self.own_deed = pattern("admission"), pattern("negation"), pattern("own_deed")
         """How a reply begins by owning up, how it denies, and how it says "I did so", with the group "verb"."""
+        self.hum, self.nod = re.compile(english["hum"], re.VERBOSE), pattern("nod")
+        """The sounds, and the words, of a player who only shows that they are listening."""
+        self.clause_end = re.compile(rf"(?<=[^\W\d]),|(?<=\w)(?= (?:{own.get('joints', _NEVER)}) )")
+        self.dangling = pattern("dangling")
+        """How a line ends if its sentence cannot."""
         self._small_words = frozenset(own.get("small_words", "").split())
         self.role = pattern("role") if own else re.compile(r"[^.,;:!?]*")
         """The words at the start of a persona that say what the character is, which anyone can see."""
