@@ -33,7 +33,7 @@ class _Village:
     def round(self, victim: str | None) -> bool:
         """Everyone gets a line at once. Returns whether a worker was killed meanwhile."""
         self._sales.clear()
-        turns = {}
+        turns: dict[ep.NPC, ep.Turn] = {}
         for npc in self.npcs:
             spoken = victim == "asr" or self.chance.random() < 0.005
             line = self.chance.choice([_SELL, *QUESTIONS])

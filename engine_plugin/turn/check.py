@@ -15,7 +15,7 @@ from engine_plugin.turn.secrecy import LeakChecker
 _RUN = 3
 """So many words in a row from the persona are a reading of it."""
 _ECHO_RUN = 6
-_RECENT_REPLIES, _REPEATED_RUN = 4, 8
+RECENT_REPLIES, _REPEATED_RUN = 4, 8
 _QUOTED = re.compile(r"""(?<!\w)["'“‘«].{1,200}?["'”’»](?!\w)""")  # noqa: RUF001
 _NEWEST = 1000
 """Most figures come from so many characters at the prompt's end, and then the rest need not be read."""
@@ -94,7 +94,7 @@ class ReplyChecker:
             return None
         size = min(len(said), _REPEATED_RUN)
         replies = [one["content"] for one in self._prompt.get("history") or () if one["role"] == "assistant"]
-        runs = {run for reply in replies[-_RECENT_REPLIES:] for run in _windows(mentions.words(reply), size)}
+        runs = {run for reply in replies[-RECENT_REPLIES:] for run in _windows(mentions.words(reply), size)}
         repeats = not runs.isdisjoint(_windows(said, size))
         return DropReason.REPEAT if repeats and not self._is_an_answer(text) else None
 

@@ -3,7 +3,6 @@
 import contextlib
 import dataclasses
 import enum
-import itertools
 from collections.abc import Callable, Coroutine
 from typing import Any, Protocol
 
@@ -126,10 +125,9 @@ class TurnRunner:
         await output.finish()
 
     async def _hear(self, hearing: Transcription) -> str:
-        self.phase, before = Phase.HEARING, list[str]()
+        self.phase = Phase.HEARING
         while not (heard := await hearing.next()).final:
-            await self._work_ahead(heard.text, before, paused=heard.paused)
-            before = heard.text.split()
+            await self._work_ahead(heard.text, paused=heard.paused)
             if heard.text != self.turn.heard:
                 self.turn.heard = heard.text
                 self.emit("heard", heard.text, final=False)
@@ -143,7 +141,7 @@ class TurnRunner:
             await CancelPoint()
         return heard.text
 
-    async def _work_ahead(self, text: str, before: list[str], *, paused: bool) -> None:
+    async def _work_ahead(self, text: str, *, paused: bool) -> None:
         """Use the time while the key is still down. None of this is shown unless the line stands."""
         context = self.context
         if not (context.drafts and self.is_next and context.warmer.is_free and not self._layout.metered):
@@ -154,9 +152,7 @@ class TurnRunner:
                 self._draft_for(text, await self._view())
             return
         self._drop_draft()
-        # Words that two guesses in a row agree on seldom change again.
-        agreed = itertools.takewhile(lambda pair: pair[0] == pair[1], zip(text.split(), before, strict=False))
-        if (stable := " ".join(word for word, _ in agreed)) and self._layout.plain_prompt:
+        if (stable := text.rpartition(" ")[0]) and self._layout.plain_prompt:  # Its last word may be cut off.
             context.warmer.prepare(stable)
 
     async def _wait_for_turn(self) -> None:

@@ -4,18 +4,20 @@ import dataclasses
 
 from engine_plugin.core.errors import InputError, ModelError
 from engine_plugin.core.results import State, Values
+from engine_plugin.graph.stages import Stage
 from engine_plugin.turn import check, prompt
 from engine_plugin.turn.brief import Brief, Question
 from engine_plugin.turn.check import DropReason, ReplyChecker
 from engine_plugin.turn.context import NpcContext
 from engine_plugin.turn.layout import StageLayout
 from engine_plugin.turn.output import Mark
+from engine_plugin.turn.recall import LINE_CHARACTERS
 from engine_plugin.turn.speech_filter import SpeechFilter
 from engine_plugin.turn.tasks import AwaitableJob, FrameTask, Inbox
 from engine_plugin.turn.timeline import Timeline
 from engine_plugin.turn.why import Dropped, Why
 
-_A_CLAUSE = 3  # Words. Fewer would be over before the rest is ready.
+_A_CLAUSE = 2  # Words. Fewer would be over before the rest is ready.
 _NOTES = {
     DropReason.CLAIM: "cannot",
     DropReason.CONSENT: "cannot",
@@ -82,7 +84,7 @@ class ReplyWriter:
             work = self._layout.write(given, options, self._priority)
         else:
             given = await self._layout.prompt(given, self._priority)
-            work = context.decider.write(brief, given, options, self._priority)
+            work = context.decider.write(brief, given | self._hints(brief, note), options, self._priority)
         self._why.prompt = prompt.shown(given)
         with work, self._timeline.span("write") as span:
             if not self.is_checked:
@@ -92,6 +94,17 @@ class ReplyWriter:
             fault = await self._review(work, given, checks, question)
             span.used = self._any or bool(self._begun)
             return fault
+
+    def _hints(self, brief: Brief, note: str) -> Values:
+        """For a local model: the replies that it is not to copy. An answer that is asked for again may be."""
+        agent = self._context.agent
+        if isinstance(self._context.services.gpt, Stage):
+            return {}
+        given = brief.facts or brief.memories or brief.found or brief.done or brief.refused or brief.question
+        asked = agent.language.telling(brief.line[-LINE_CHARACTERS:]) if brief.state else set()
+        answers = given or any(asked & agent.language.telling(name) for name, _ in brief.state)
+        stale = agent.history[-check.RECENT_REPLIES :] if note == self._words["anew"] or not answers else []
+        return {"stale": [one.reply for one in stale]}
 
     async def _pass_on(self, work: AwaitableJob) -> None:
         reader, first = _ReplyStream(work, self._context, by_word=True), True
@@ -124,7 +137,7 @@ class ReplyWriter:
         return DropReason.NO_QUESTION if question else fault or (None if self._any else DropReason.SILENT)
 
     def _begin_early(self, opening: str, checks: ReplyChecker) -> None:
-        """The voice starts on the first clause while the rest is written. If the rest fails, that clause still stands."""
+        """The voice starts on the first clause while the rest is written. If the rest fails, it still stands."""
         ends = (mark.end() for mark in self._context.agent.language.clause_end.finditer(opening))
         clause = next((opening[:end] for end in ends if len(opening[:end].split()) >= _A_CLAUSE), "")
         if clause and clause != self._tried and not checks.fault(clause):

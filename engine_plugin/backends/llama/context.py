@@ -86,6 +86,7 @@ class LlamaContext:
         self._tokens: list[int] = []
         self._parked: OrderedDict[str, _Parked] = OrderedDict()
         self._checkpoints = Checkpoints(model.handle, handle)
+        self.goes_back_freely = not self._checkpoints.needed
 
     def rewind(self, session: str, tokens: list[int], *, predict: bool, shift: bool) -> int:
         """Make the cache hold as long a start of `tokens` as it can without running the model.
@@ -121,14 +122,15 @@ class LlamaContext:
         if last:
             self._parked[spare] = last
 
-    def run(self, task: Task, tokens: Sequence[int], kind: str, *, predict: bool) -> Any:
-        """Append `tokens`. With `predict`, returns logits that last until the next call."""
+    def run(self, task: Task, tokens: Sequence[int], kind: str, *, predict: bool, rows: int = 1) -> Any:
+        """Append `tokens`. With `predict`, returns the logits after the last `rows` of them, until the next call."""
         self._checkpoints.before_batch(len(self._tokens), len(tokens))
         lib.llama_batch_ext_clear(self._batch)
         for position, token in enumerate(tokens, len(self._tokens)):
             index = lib.llama_batch_ext_add_token(self._batch, 0, token)
             lib.llama_batch_ext_set_pos(self._batch, index, (lib.llama_pos * 4)(position, position, position, 0))
-        lib.llama_batch_ext_set_output_logits(self._batch, index, predict)
+        for row in range(rows):
+            lib.llama_batch_ext_set_output_logits(self._batch, index - row, predict)
         if self._shift_pending:  # An abort would leave the keys half rotated, so this batch cannot be cancelled.
             task, self._shift_pending = dataclasses.replace(task, cancelled=False), False
         with self._slicer.batch(task, len(tokens), kind):
@@ -144,7 +146,7 @@ class LlamaContext:
         self._tokens += tokens
         if not predict:
             return None
-        return np.ctypeslib.as_array(lib.llama_get_logits_ith(self._handle, -1), (self._model.size,))
+        return np.ctypeslib.as_array(lib.llama_get_logits_ith(self._handle, -rows), (rows * self._model.size,))
 
     def snapshot(self, session: str) -> Snapshot:
         if session != self._session:
@@ -165,7 +167,7 @@ class LlamaContext:
     def _close_gap(self, start: int, wanted: list[int]) -> int:
         """If old exchanges were dropped at `start`, slide what followed them back. Returns its length."""
         probe = wanted[start : start + _WORTH_SHIFTING]
-        if len(probe) < _WORTH_SHIFTING or self._checkpoints.needed or not lib.llama_memory_can_shift(self._memory):
+        if len(probe) < _WORTH_SHIFTING or not self.goes_back_freely or not lib.llama_memory_can_shift(self._memory):
             return 0
         held, rest = self._tokens, wanted[start:]
         ends = [end for end in range(start + 1, len(held)) if held[end : end + len(probe)] == probe]

@@ -7,6 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from engine_plugin.backends.base import Pause, Steps, Task
+from engine_plugin.backends.llama import phrases
 from engine_plugin.backends.llama.calling import ToolCallDecoder
 from engine_plugin.backends.llama.context import MAX_BATCH, LlamaContext
 from engine_plugin.backends.llama.model import LlamaModel
@@ -24,6 +25,8 @@ class TokenGenerator:
         """How many of the prompt's tokens were in the cache at the start."""
         self._model, self._context, self._gate, self._task, self._session = model, context, gate, task, session
         self._options: GptOptions = task.options
+        self._ahead: list[tuple[int, Any]] = []
+        """Each guess that has been run, with the logits after it."""
 
     def reply(self, prompt: list[int], calling: ToolCallDecoder | None = None) -> Steps:
         """With `calling`, tool calls are kept out of the text. Stop strings are looked for only in what is left."""
@@ -35,11 +38,15 @@ class TokenGenerator:
         sampler = Sampler(self._model, options)
         if calling:
             calling.start(sampler)
+        stale = self._task.inputs.get("stale")  # Only a character's reply has it.
+        avoided = phrases.StalePhrases(map(self._model.tokenize, stale or ()), self._model.piece)
         while len(tokens) < most and not stops.hit and not ended:
-            _, logits = self.feed(tokens, predict=True)
-            if logits is None:
+            guessing = stale is not None and len(tokens) + MAX_BATCH < self._context.size
+            if (logits := self._logits(tokens, phrases.guesses(tokens, len(prompt)) if guessing else [])) is None:
                 yield Pause.STEP
                 continue
+            if stale:
+                sampler.banned = avoided.banned_after(tokens)
             token = sampler.pick(logits, calling.review if calling else None)
             if ended := vocabulary.ends_reply(token):
                 break
@@ -58,12 +65,29 @@ class TokenGenerator:
         reason = "length" if not ended and not stops.hit else "tool_calls" if calls else "stop"
         return {"text": text + held, "tokens": len(tokens) - len(prompt), "finish_reason": reason, "tool_calls": calls}
 
+    def _logits(self, tokens: list[int], guesses: list[int]) -> Any:
+        """For what follows `tokens`, or None if more batches are needed. `guesses` run in the same batch."""
+        if self._ahead and self._ahead[0][0] == tokens[-1]:
+            return self._ahead.pop(0)[1]
+        self._ahead = []
+        if not guesses or not self._context.goes_back_freely or self._start(tokens, predict=True) != len(tokens) - 1:
+            return self.feed(tokens, predict=True)[1]
+        rows = self._context.run(self._task, [tokens[-1], *guesses], "token", predict=True, rows=1 + len(guesses))
+        if rows is None:
+            return None
+        first, *later = rows.reshape(1 + len(guesses), -1).copy()
+        self._ahead = list(zip(guesses, later, strict=True))
+        return first
+
+    def _start(self, tokens: list[int], *, predict: bool) -> int:
+        return self._context.rewind(self._session, tokens, predict=predict, shift=bool(self._options.history_tokens))
+
     def feed(self, tokens: list[int], *, predict: bool) -> tuple[bool, Any]:
         """Run one batch toward `tokens`. Returns whether they are all cached, and then any logits.
 
         Each step starts from what the cache holds, because another task may have run since the last.
         """
-        start = self._context.rewind(self._session, tokens, predict=predict, shift=bool(self._options.history_tokens))
+        start = self._start(tokens, predict=predict)
         if self.cached is None:
             self.cached = start
         batch = tokens[start : start + self._batch_size()]

@@ -18,6 +18,7 @@ from engine_plugin.frame.policy import COMPUTE
 _PADDING_S, _LONG_PADDING_S = 3.0, 8.0
 _PARTIAL_PADDING_S = 1.0
 _PARTIAL_EVERY_S = 0.8
+_PARTIAL_SHARE = 0.3  # Of the tokens that a final pass may write. One that loops cannot be stopped.
 
 _Pass = Generator[Pause, None, Hypothesis | None]
 
@@ -73,7 +74,7 @@ class _WhisperTranscriber(Transcriber):
         return guess
 
     def _best(self, phrase: Phrase, unless: str | None = None) -> _Pass:
-        """A doubtful phrase gets a second try, with more padding. More still changes nothing, at five times the cost."""
+        """A doubtful phrase gets a second try, with more padding. The full window does no better."""
         if self._options.full_window:
             return (yield from self._pass(phrase, WINDOW_S, unless))
         guess = yield from self._pass(phrase, _PADDING_S, unless)
@@ -128,7 +129,8 @@ class _WhisperTranscriber(Transcriber):
                 return None
         with self._whisper.stage("decode", phrase.seconds, self._task) as recogniser:
             if unless == "paused":  # A partial is never committed, and a second try would hold up the final pass.
-                return recogniser.decode(encoding, phrase.seconds, dataclasses.replace(self._options, hotwords=""))
+                options = dataclasses.replace(self._options, hotwords="")
+                return recogniser.decode(encoding, phrase.seconds * _PARTIAL_SHARE, options)
             guess = recogniser.decode(encoding, phrase.seconds, self._options)
             if not self._options.word_times or not guess.text:
                 return guess

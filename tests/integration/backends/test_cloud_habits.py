@@ -2,13 +2,15 @@
 
 import asyncio
 import io
+import json
+import threading
 import time
 
 import numpy as np
 import pytest
 import soundfile
 from endpoints import FaultServer, event, raw, reply, says, status, stream
-from support import GPT, finish
+from support import GPT, PATIENCE_S, VOICE, finish
 
 import engine_plugin as ep
 from engine_plugin.backends.cloud import client
@@ -109,3 +111,23 @@ def test_a_transcription_model_that_refuses_verbose_json_is_asked_for_json(ai, s
         for _ in range(2):
             assert asr.evaluate(audio=speak("Thank you."), options=ep.AsrOptions(language=None))["text"] == "Thanks."
     assert [b"verbose_json" in one.data for one in server.requests] == [True, False, False]
+
+
+@pytest.mark.parametrize(("rest", "whole"), [(" sit down.", "Well now, sit down."), (" I am an AI.", "Well now, Sit.")])
+def test_the_voice_begins_on_a_clause_that_passes_the_checks(ai, server, tmp_path, rest, whole):
+    ai.device = {"gpt": ep.Endpoint(server.url, "big")}
+    brom, sounded = ai.npc("Brom", "A smith.", voice=VOICE), threading.Event()
+    brom.voice.plays = False
+    brom.on("speech", lambda _: sounded.set())
+
+    def wait_for_the_voice(handler):
+        stream(event("Well now,"))(handler)
+        handler.wfile.write(event(rest if sounded.wait(PATIENCE_S / 2) else " it was mute.", "stop") + DONE)
+
+    server.will(wait_for_the_voice, says("Sit."))
+    with ai.profile(tmp_path):
+        assert finish(ai, brom.tell("Good day.")).reply == whole
+    brom.close()
+    (turn,) = json.loads((tmp_path / "profile.json").read_bytes())["turns"]
+    assert [one["name"] for one in turn["work"]][:3] == ["recall", "write", "speak"]
+    assert ">speak</text>" in next(tmp_path.glob("*.html")).read_text("utf-8")

@@ -131,3 +131,13 @@ def test_a_preparation_that_a_reply_overtook_does_not_rewind_the_cache(llama, ra
     held = list(llama._context._tokens)
     assert list(stale) == []
     assert llama._context._tokens == held
+
+
+def test_guessing_from_the_prompt_saves_batches_and_changes_no_word(llama, monkeypatch):
+    fact, batches, run = "The old ferry leaves the north bank at noon on market days.", [], llama._context.run
+    monkeypatch.setattr(llama._context, "run", lambda *given, **named: batches.append(given[2]) or run(*given, **named))
+    inputs = {"text": f"Repeat this: {fact}", "assistant": "The old"}
+    plain, counted = complete(llama, greedy(10), **inputs)["text"], batches.count("token")
+    assert complete(llama, greedy(10), **inputs, stale=[])["text"] == plain
+    assert plain.startswith(" ferry leaves the north bank") and batches.count("token") - counted < 0.7 * counted
+    assert "north bank at" not in complete(llama, greedy(10), **inputs, stale=[fact])["text"]

@@ -77,10 +77,10 @@ def test_a_line_is_heard_from_its_side_while_text_and_face_follow_it(ai, brom):
     brom.voice.position = (2, 0, 0)
     ai.speaker.place((0, 0, 0), right=(-1, 0, 0))
     with Tape() as tape:
-        turn = brom.say("The river is high today. Take the bridge.")
+        turn = brom.say("The river is wide today. Take the bridge.")
         pump(ai, lambda: turn.done, lambda: opens.append(brom.face.weights["open"]))
         pump_for(ai, 0.2)
-    assert hear(ai, ep.Audio(tape.samples, tape.RATE)) == words(turn.reply) == "the river is high today take the bridge"
+    assert hear(ai, ep.Audio(tape.samples, tape.RATE)) == words(turn.reply) == "the river is wide today take the bridge"
     left, right = tape.samples.std(axis=0)
     assert left / right == pytest.approx(brom.voice.gains[0] / brom.voice.gains[1], rel=0.1)
     assert left > 2 * right
@@ -155,13 +155,16 @@ def test_hands_free_it_neither_interrupts_nor_answers_its_own_voice(ai, brom, sp
     assert (words(first.heard), brom.listening) == ("who are you", True)
 
 
-def test_hands_free_the_player_interrupts_by_speaking(ai, room, brom, speak):
+def test_hands_free_the_player_interrupts_by_speaking_but_not_by_humming(ai, room, brom, speak):
     room.add_room("headphones", 48_000)
     ai.speaker.open("headphones")
     try:
         first, line = brom.listen(hands_free=True), speak("Stop counting and open the door.")
         counting = brom.say(COUNT + " " + COUNT)
         pump(ai, lambda: "four" in counting.reply)
+        play(speak("Uh huh."))
+        pump(ai, lambda: "twelve" in counting.reply or counting.done)
+        assert not (counting.done or first.heard)
         play(line)
         assert finish(ai, counting).cancelled
         pump(ai, lambda: first.timings.get("transcript_ms") or first.done)
