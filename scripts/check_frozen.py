@@ -83,7 +83,7 @@ def main() -> int:
             "the sound process runs": "Microphones: " in said and "Sound stopped" not in said,
             "nothing fails but missing speakers": said.count("Error: ") == said.count("SpeakerError: "),
             "it exits cleanly": said.endswith("Exit code 0."),
-            "it downloads nothing": not any(file.is_file() for file in (home / "cache").rglob("*")),
+            "it downloads nothing": not any(file.is_file() for file in (home / "cache/models").rglob("*")),
             "no worker is left": not any(one.info["exe"] == str(game) for one in psutil.process_iter(["exe"])),
             **({} if options.onefile else {"FFmpeg is left out": not any("avcodec" in file.name for file in files)}),
         }

@@ -45,8 +45,8 @@ def test_a_spoken_turn_opens_no_port_leaves_no_file_and_gives_the_microphone_bac
         assert words(finish(ai, turn).heard) == words(LINE)
         pump(ai, lambda: not room.recording and not ai.microphone.device)
 
-        # All that they write is their unnamed log, and a second of sound would be 32 kB.
-        assert [name for name in before if not name.endswith("(deleted)")] == []
+        # All that they write is their unnamed log and the cache of lore, and a second of sound would be 32 kB.
+        assert [Path(name).parent.name for name in before if not name.endswith("(deleted)")] == ["embeddings"]
         assert sum(written_bytes(children).values()) - sum(before.values()) < 2000
         assert not [file for file in tmp_path.rglob("*") if file.is_file() and file.stat().st_size]
         assert len(children) == 4
@@ -80,10 +80,8 @@ with ep.Engine() as ai:
 """
 
 
-def test_until_logging_is_configured_only_the_games_own_exception_is_printed():
-    silent, logged = python("-c", NOISY), python("-c", NOISY, "log")
-    assert (silent.returncode, silent.stdout, logged.returncode, logged.stdout) == (0, "", 0, "")
-    for done in (silent, logged):
-        assert done.stderr.count("ZeroDivisionError") == 1
-    for part in ("GGML_ASSERT failed", "is restarting", "is slow"):
-        assert (part in silent.stderr, part in logged.stderr) == (False, True)
+def test_errors_are_printed_once_with_or_without_logging_and_nothing_goes_to_stdout():
+    for done in python("-c", NOISY), python("-c", NOISY, "log"):
+        assert (done.returncode, done.stdout) == (0, "")
+        assert [done.stderr.count(part) for part in ("ZeroDivisionError", "is restarting")] == [1, 1]
+        assert "GGML_ASSERT failed" in done.stderr

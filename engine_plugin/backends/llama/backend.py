@@ -12,7 +12,8 @@ from engine_plugin.backends.llama import footprint, gpus, session_file
 from engine_plugin.backends.llama.calling import ToolCallDecoder
 from engine_plugin.backends.llama.context import LlamaContext
 from engine_plugin.backends.llama.gpu_slicer import GpuSlicer
-from engine_plugin.backends.llama.judge.running import Judge
+from engine_plugin.backends.llama.judge.lesson_store import LessonStore
+from engine_plugin.backends.llama.judge.running import TRANSCRIPT_LESSONS, Judge
 from engine_plugin.backends.llama.model import LlamaModel, buffers_mb
 from engine_plugin.backends.llama.prompt import ChatTemplate, common_prefix
 from engine_plugin.backends.llama.slicer import Slicer
@@ -22,11 +23,14 @@ from engine_plugin.core.options import GptOptions, GptSettings, lora_adapters
 from engine_plugin.core.situation import Quiz
 from engine_plugin.core.slots import Message
 from engine_plugin.core.tools import Tool, callable_tools, has_calls
+from engine_plugin.models.repository import cache_folder
 from engine_plugin.system.openmp import OpenMpTeam
 
 _REPLY_RESERVE = 256  # Tokens of the context that a conversation leaves for the reply.
 _MIN_ROOM = 32
 _SESSIONS_TRACKED = 1024
+_SPARE = f"\0{TRANSCRIPT_LESSONS}"
+"""A cache that begins with the transcript's lessons, for the next character to start from."""
 
 
 class FittedPrompt(NamedTuple):
@@ -62,7 +66,7 @@ class LlamaBackend:
         if len(self._newest) > _SESSIONS_TRACKED:
             del self._newest[next(iter(self._newest))]
         if "forget" in task.inputs:
-            self._context.forget(task.inputs["forget"], "\0lessons")  # The judge's is the last, and begins with them.
+            self._context.forget(task.inputs["forget"], _SPARE)  # The judge's is the last, and begins with them.
             return {"text": "", "tokens": 0}
         if "situation" in task.inputs:
             return (yield from self._decide(task))
@@ -89,15 +93,29 @@ class LlamaBackend:
             own = f"\0{aside}" if aside else session
             if not predict and self._newest.get(session) != task.number:
                 return True, None  # Going back would undo a later job's work.
-            self._context.borrow(own, tokens)
+            self._context.borrow(own, tokens, _SPARE)
             return TokenGenerator(self._model, self._context, self._gate, task, own).feed(tokens, predict=predict)
 
+        for name, tokens in self._judge.unread_lessons(situation):
+            yield from self._learn(task, f"\0{name}", tokens)
         if not task.options.max_tokens:
             yield from self._judge.read(situation, feed)
             return {"text": "", "tokens": 0}
         if isinstance(situation, Quiz):
             return {"text": "", "tokens": 0, "odds": (yield from self._judge.weigh(situation, feed))}
         return {"text": "", "tokens": 0, "proposals": (yield from self._judge.decide(situation, feed))}
+
+    def _learn(self, task: Task, session: str, lesson: list[int]) -> Generator[Pause, None, None]:
+        stored = self._model.device == "cpu" and self._context.goes_back_freely
+        store = LessonStore(cache_folder() / "prompts", self._fingerprint) if stored else None
+        if store and (snapshot := store.get(lesson)):
+            self._context.restore(session, snapshot)
+        reader = TokenGenerator(self._model, self._context, self._gate, task, session)
+        while not reader.feed(lesson, predict=False)[0]:
+            yield Pause.STEP
+            self._context.borrow(session, lesson, _SPARE)  # A more urgent job may have taken it.
+        if store and reader.cached != len(lesson) and not task.cancelled:
+            store.add(self._context.snapshot(session))
 
     @contextlib.contextmanager
     def _session(self, task: Task) -> Iterator[str]:

@@ -104,15 +104,14 @@ class LlamaContext:
                 self._truncate(kept)
         return len(self._tokens)
 
-    def borrow(self, session: str, tokens: list[int]) -> None:
-        """Start a session that has no cache from the one that begins most like `tokens`."""
+    def borrow(self, session: str, tokens: list[int], spare: str) -> None:
+        """Start a session that has no cache from the one that begins most like `tokens`. `spare` is given away."""
         if session == self._session or session in self._parked:
             return
         self._swap(session)
-        if self._parked:
-            best = max(self._parked.values(), key=lambda parked: common_prefix(parked.tokens, tokens))
-            if common_prefix(best.tokens, tokens) >= _WORTH_SHIFTING:
-                self._fill(best)
+        shared = {name: common_prefix(parked.tokens, tokens) for name, parked in self._parked.items()}
+        if shared and shared[best := max(shared, key=shared.__getitem__)] >= _WORTH_SHIFTING:
+            self._fill(self._parked.pop(best) if best == spare else self._parked[best])
 
     def forget(self, sessions: Sequence[str], spare: str) -> None:
         """The last of them is kept as `spare`, in place of the one before, for others to `borrow` from."""

@@ -13,7 +13,7 @@ MARKUP = '<img src=x onerror="document.title=1"></svg><script>alert(1)</script>'
 
 @pytest.fixture(scope="module")
 def folder(shared, speak, tmp_path_factory):
-    npc = shared.npc("Brom", "A blacksmith.")
+    npc = shared.npc("Brom", "A blacksmith.", ["A sword costs 40 gold."])
     shared.wait_ready()
     with shared.profile(tmp_path_factory.mktemp("профиль")) as profile:
         pump_for(shared, 0.3)

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from engine_plugin.backends.base import Pause
@@ -15,6 +15,8 @@ from engine_plugin.core.situation import Proposal, Quiz, Situation
 
 Feed = Callable[[str, list[int], bool], tuple[bool, Any]]
 """A picker's, after the name of the aside whose cache it is to use."""
+
+TRANSCRIPT_LESSONS = "lessons"
 
 _ANSWER_TOKENS = 150
 _KEPT_ASIDES = 2048
@@ -31,11 +33,17 @@ class Judge:
         self._answers: dict[str, Pick] = {}
         """To asides, by their last lines. The same examples come up again and again."""
 
+    def unread_lessons(self, situation: Situation | Quiz) -> Iterator[tuple[str, list[int]]]:
+        """The name of each one's cache, and its tokens. One counts as read once the next is asked for."""
+        names = quizzes.lessons(situation) if isinstance(situation, Quiz) else [*asides.FOR_ACTIONS, TRANSCRIPT_LESSONS]
+        for name in names:
+            if name not in self._read:
+                tokens = self._start + self._tokenize(asides.LESSONS.get(name, transcript.LESSONS))[:-1]
+                if len(tokens) + _ANSWER_TOKENS <= self._size:
+                    yield name, tokens
+                self._read.add(name)
+
     def read(self, situation: Situation | Quiz, feed: Feed) -> Generator[Pause, None, None]:
-        for name in quizzes.lessons(situation) if isinstance(situation, Quiz) else asides.FOR_ACTIONS:
-            if name not in self._read and len(self._tokenize(asides.LESSONS[name])) < self._size:
-                yield from self._picker(feed, name).read(asides.LESSONS[name])
-            self._read.add(name)
         if isinstance(situation, Situation):
             text = f"{self._before(situation)} {transcript.clipped(situation.line)}".rstrip()
             yield from self._picker(feed, "").read(text)
