@@ -51,7 +51,9 @@ def test_a_second_launch_takes_the_judges_lessons_from_the_disk_unless_they_are_
     def launch():
         llama, ran = load(path), []
         run = llama._context.run
-        llama._context.run = lambda task, tokens, *rest, **named: ran.extend(tokens) or run(task, tokens, *rest, **named)
+        llama._context.run = lambda task, tokens, *rest, **named: (
+            ran.extend(tokens) or run(task, tokens, *rest, **named)
+        )
         steps = llama.run(Task({"text": "", "situation": Quiz("addressees", "Well Zed hello", ("Zed",))}, GptOptions()))
         with pytest.raises(StopIteration) as end:
             while True:
