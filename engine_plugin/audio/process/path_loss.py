@@ -14,7 +14,8 @@ _ECHO_BLOCKS = 20  # The loudest of the last so many that were played bounds the
 _LEARN_BLOCKS, _REMEMBER_BLOCKS = 20, 200
 _HOLD_BLOCKS = 6
 _MATCH_BLOCKS = 4
-_DELAY_BLOCKS, _DOUBTFUL_BLOCKS = 12, 3  # Of the last so many, so many with one delay cast doubt.
+_DELAY_BLOCKS = 12
+_LATEST_DELAYS, _DOUBTFUL_DELAYS = 5, 3  # Of the last so many, so many that agree cast doubt.
 _DOUBTED_EVERY = 8
 
 _AUDIBLE_POWER = 1e-4
@@ -47,9 +48,9 @@ class EchoPathLoss:
                 self._hold, delay = _HOLD_BLOCKS, self._best_delay()
         self._delays.append(delay)
         # Any two voices line up by chance, but only echo does so at one delay in windows that do not overlap.
-        agreeing = self._most_agreeing()
-        self.doubtful = agreeing >= _DOUBTFUL_BLOCKS
-        if agreeing > _MATCH_BLOCKS:  # The volume went up, or the headphones came out.
+        delays = [delay for delay in self._delays if delay is not None]
+        self.doubtful = _most_agreeing(delays[-_LATEST_DELAYS:]) >= _DOUBTFUL_DELAYS
+        if _most_agreeing(delays) > _MATCH_BLOCKS:  # The volume went up, or the headphones came out.
             self._hold = 0
             self._delays.clear()
             ratios.clear()
@@ -59,16 +60,16 @@ class EchoPathLoss:
             ratios.append(power(heard) / loudest)
         return self._hold > 0
 
-    def _most_agreeing(self) -> int:
-        delays = [delay for delay in self._delays if delay is not None]
-        return max((sum(abs(one - other) <= _SAME_DELAY for other in delays) for one in delays), default=0)
-
     def _best_delay(self) -> int | None:
         """Where the phases of what is heard line up best with what was played."""
         heard, played = (np.concatenate(blocks) for blocks in (self._heard, self._played))
         cross = np.fft.rfft(played, _FFT_SIZE) * np.fft.rfft(heard * np.hanning(len(heard)), _FFT_SIZE).conj()
         match = np.abs(np.fft.irfft(cross / (np.abs(cross) + 1e-9))[: len(played) - len(heard)])
         return int(match.argmax()) if match.any() else None
+
+
+def _most_agreeing(delays: list[int]) -> int:
+    return max((sum(abs(one - other) <= _SAME_DELAY for other in delays) for one in delays), default=0)
 
 
 def power(samples: Samples) -> float:
