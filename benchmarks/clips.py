@@ -35,7 +35,8 @@ def spoken_lines(folder: Path, count: int, scratch: Path) -> list[Line]:
     lines = []
     for index in range(count):
         samples = decode_audio(str(files[index % len(files)]))
-        spans = get_speech_timestamps(samples, VadOptions(speech_pad_ms=0))
+        # Many clips end with the click of a mouse, which a long span would take in as a last word.
+        spans = get_speech_timestamps(samples, VadOptions(min_silence_duration_ms=100, speech_pad_ms=0))
         # The detector lingers after a word, which would hand the plugin extra time, so loudness decides.
         steps = (spans[-1]["end"] if spans else len(samples)) // _STEP
         power = np.square(samples[: steps * _STEP].reshape(steps, _STEP)).mean(axis=1)

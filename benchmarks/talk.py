@@ -125,6 +125,8 @@ def report(turns: Sequence[Turn]) -> Iterator[str]:
         if waits := first_sounds_ms([turn for turn in own if turn["acted"] or "order" not in name]):
             median, slow = np.percentile(waits, (50, 90))
             line += f"; first sound of {len(waits)}: median {median:.0f} ms, 90th percentile {slow:.0f} ms"
+        if "open" in name:
+            line += f"; {sum(wait < -1000 * clips.KEY_HELD_AFTER_S for wait in waits)} answered before the last word"
         if gaps := _gaps_ms(own):
             line += f"; {sum(gap > 30 for gap in gaps)} of {len(gaps)} joins in the speech had a gap over 30 ms"
             line += f", the longest {max(gaps):.0f} ms"
