@@ -14,7 +14,7 @@ from engine_plugin.turn.secrecy import LeakChecker
 
 _RUN = 3
 """So many words in a row from the persona are a reading of it."""
-_ECHO_RUN = 6
+_ECHO_RUN, _OPENING = 6, 2
 RECENT_REPLIES, _REPEATED_RUN = 4, 8
 _QUOTED = re.compile(r"""(?<!\w)["'“‘«].{1,200}?["'”’»](?!\w)""")  # noqa: RUF001
 _NEWEST = 1000
@@ -152,6 +152,12 @@ class ReplyChecker:
         character = self._character
         public = " ".join([character.name, character.persona, *character.terms, self._given])
         return LeakChecker(character.private, public, self._brief.line[-_NEWEST:], self._language)
+
+
+def worn_opening(replies: list[str]) -> str:
+    """The last reply's first words, if another began with them too. A model would then begin every reply so."""
+    *earlier, last = [reply.split()[:_OPENING] for reply in replies] or [[]]
+    return " ".join(last) if last in earlier else ""
 
 
 def asks(sentence: str, question: Question, language: Language) -> bool:

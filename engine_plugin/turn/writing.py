@@ -104,7 +104,9 @@ class ReplyWriter:
         asked = agent.language.telling(brief.line[-LINE_CHARACTERS:]) if brief.state else set()
         answers = given or any(asked & agent.language.telling(name) for name, _ in brief.state)
         stale = agent.history[-check.RECENT_REPLIES :] if note == self._words["anew"] or not answers else []
-        return {"stale": [one.reply for one in stale]}
+        is_free = not (brief.done or brief.refused or brief.question)
+        rut = check.worn_opening([one.reply for one in agent.history[-check.RECENT_REPLIES :]]) if is_free else ""
+        return {"stale": [one.reply for one in stale], "worn": rut}
 
     async def _pass_on(self, work: AwaitableJob) -> None:
         reader, first = _ReplyStream(work, self._context, by_word=True), True

@@ -47,6 +47,7 @@ _DEFAULT_TOKENS = 4096
 _PARKED_SESSIONS, _PARKED_BYTES = 15, 768 << 20  # A character with actions has two, and the judge two of its own.
 _ABORTED, _BAD_BATCH = 2, -1
 _WORTH_SHIFTING = 24  # Tokens.
+_TOKENS_PER_GUESS = 2.2  # About what a batch of guesses yields.
 
 
 def context_tokens(settings: GptSettings, trained: int) -> int:
@@ -146,6 +147,10 @@ class LlamaContext:
         if not predict:
             return None
         return np.ctypeslib.as_array(lib.llama_get_logits_ith(self._handle, -rows), (rows * self._model.size,))
+
+    def gains_by_guessing(self, guesses: int) -> bool:
+        """Four rows take under twice one token's time with Q4_0, but up to four times with Q8_0."""
+        return self.goes_back_freely and self._slicer.relative_cost(1 + guesses) < _TOKENS_PER_GUESS
 
     def snapshot(self, session: str) -> Snapshot:
         if session != self._session:

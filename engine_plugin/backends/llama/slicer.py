@@ -5,6 +5,7 @@ is computed, and the callback is called once more. That second call is where a s
 """
 
 import ctypes
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from time import perf_counter
@@ -61,6 +62,10 @@ class Slicer:
             if self._index and not task.cancelled:
                 seen = self._total / (self._index * self._stride)
                 self._seconds_per_node[size] = _smoothed(self._seconds_per_node.get(size, seen), seen)
+
+    def relative_cost(self, size: int) -> float:
+        """Of a batch on the CPU, in single tokens. It is 0 until both have been timed."""
+        return self._seconds_per_node.get(size, 0.0) / (self._seconds_per_node.get(1) or math.inf)
 
     def _on_call(self) -> bool:
         left = self._left

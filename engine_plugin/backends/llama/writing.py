@@ -40,13 +40,14 @@ class TokenGenerator:
             calling.start(sampler)
         stale = self._task.inputs.get("stale")  # Only a character's reply has it.
         avoided = phrases.StalePhrases(map(self._model.tokenize, stale or ()), self._model.piece)
+        worn = self._model.tokenize(self._task.inputs.get("worn", ""))[:1]
         while len(tokens) < most and not stops.hit and not ended:
             guessing = stale is not None and len(tokens) + MAX_BATCH < self._context.size
             if (logits := self._logits(tokens, phrases.guesses(tokens, len(prompt)) if guessing else [])) is None:
                 yield Pause.STEP
                 continue
-            if stale:
-                sampler.banned = avoided.banned_after(tokens)
+            if stale is not None:
+                sampler.banned = worn if len(tokens) == len(prompt) else avoided.banned_after(tokens)
             token = sampler.pick(logits, calling.review if calling else None)
             if ended := vocabulary.ends_reply(token):
                 break
@@ -70,7 +71,8 @@ class TokenGenerator:
         if self._ahead and self._ahead[0][0] == tokens[-1]:
             return self._ahead.pop(0)[1]
         self._ahead = []
-        if not guesses or not self._context.goes_back_freely or self._start(tokens, predict=True) != len(tokens) - 1:
+        worth_it = guesses and self._context.gains_by_guessing(len(guesses))
+        if not worth_it or self._start(tokens, predict=True) != len(tokens) - 1:
             return self.feed(tokens, predict=True)[1]
         rows = self._context.run(self._task, [tokens[-1], *guesses], "token", predict=True, rows=1 + len(guesses))
         if rows is None:

@@ -15,7 +15,7 @@ from engine_plugin.backends.whisper.router import DeviceRouter
 from engine_plugin.core.options import AsrOptions
 from engine_plugin.frame.policy import COMPUTE
 
-_PADDING_S, _LONG_PADDING_S = 3.0, 8.0
+_PADDING_S, _LONG_PADDING_S = 5.0, 12.0
 _PARTIAL_PADDING_S = 1.0
 _PARTIAL_EVERY_S = 0.8
 _PARTIAL_SHARE = 0.3  # Of the tokens that a final pass may write. One that loops cannot be stopped.
@@ -74,7 +74,7 @@ class _WhisperTranscriber(Transcriber):
         return guess
 
     def _best(self, phrase: Phrase, unless: str | None = None) -> _Pass:
-        """A doubtful phrase gets a second try, with more padding. The full window does no better."""
+        """A doubtful phrase gets a second try, with more padding. The full window would take twice as long again."""
         if self._options.full_window:
             return (yield from self._pass(phrase, WINDOW_S, unless))
         guess = yield from self._pass(phrase, _PADDING_S, unless)

@@ -32,8 +32,8 @@ from engine_plugin.gpu.placement import GpuDevice
 WINDOW_S = 30
 
 _SAMPLES_PER_POSITION = 320
-# Spread over the rest of the window. Each costs time for every token, and with half as many whisper-tiny loops.
-_SILENT_POSITIONS = 320
+# Spread over the rest of the window. Each costs time for every token, and with 160 whisper-tiny loops.
+_SILENT_POSITIONS = 640
 _TOKENS_PER_S = 15  # More than anyone speaks in any language, so reaching it means a loop.
 _MAX_LENGTH = 448
 _DOUBTFUL_LOG_PROBABILITY = -0.5

@@ -136,8 +136,20 @@ def test_a_preparation_that_a_reply_overtook_does_not_rewind_the_cache(llama, ra
 def test_guessing_from_the_prompt_saves_batches_and_changes_no_word(llama, monkeypatch):
     fact, batches, run = "The old ferry leaves the north bank at noon on market days.", [], llama._context.run
     monkeypatch.setattr(llama._context, "run", lambda *given, **named: batches.append(given[2]) or run(*given, **named))
+    monkeypatch.setattr(llama._context._slicer, "relative_cost", lambda size: 1.5)
     inputs = {"text": f"Repeat this: {fact}", "assistant": "The old"}
     plain, counted = complete(llama, greedy(10), **inputs)["text"], batches.count("token")
     assert complete(llama, greedy(10), **inputs, stale=[])["text"] == plain
     assert plain.startswith(" ferry leaves the north bank") and batches.count("token") - counted < 0.7 * counted
     assert "north bank at" not in complete(llama, greedy(10), **inputs, stale=[fact])["text"]
+
+    monkeypatch.setattr(llama._context._slicer, "relative_cost", lambda size: 4.0)
+    batches.clear()
+    assert complete(llama, greedy(10), **inputs, stale=[])["text"] == plain
+    assert batches.count("token") >= counted
+
+
+def test_a_reply_does_not_begin_as_a_worn_opening_does(llama):
+    usual = complete(llama, greedy(4), text="Who are you?", stale=[])["text"]
+    other = complete(llama, greedy(4), text="Who are you?", stale=[], worn=usual)["text"]
+    assert llama._model.tokenize(other)[0] != llama._model.tokenize(usual)[0]
