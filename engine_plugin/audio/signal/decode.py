@@ -4,11 +4,12 @@ import io
 import re
 from collections.abc import Iterator
 
+import miniaudio
 import numpy as np
 import soundfile
 
 from engine_plugin.core import limits
-from engine_plugin.core.audio import MAX_CHANNELS, Audio, AudioFile, check_rate
+from engine_plugin.core.audio import MAX_CHANNELS, Audio, AudioFile, Samples, check_rate
 from engine_plugin.core.errors import InputError
 
 _UNKNOWN_FRAMES = 1 << 62
@@ -70,15 +71,29 @@ def _decode(data: bytes) -> Iterator[Audio]:
         rate, length = check_rate(file.samplerate), 0
         if file.channels > MAX_CHANNELS:
             raise InputError(f"It has {file.channels} channels. Mix it down to {MAX_CHANNELS} or fewer.")
-        known = file.frames < _UNKNOWN_FRAMES and (file.format != "MP3" or _MP3_LENGTH_MARK.search(data))
-        promised = file.frames if known else 0
-        while len(block := file.read(rate, dtype="float32")):
+        guessed = file.format == "MP3" and not _MP3_LENGTH_MARK.search(data)
+        promised = file.frames if file.frames < _UNKNOWN_FRAMES and not guessed else 0
+        for block in _mp3_to_its_end(data, file.channels, rate) if guessed else _seconds(file):
             length += len(block)
             limits.RECORDING_S.check("Its length", max(promised, length) / rate)
             yield Audio(block, rate)
     if length < promised - rate // 10:  # Encoders differ in how they count their padding.
         raise InputError(_CUT_OFF)
     check_not_empty(length)
+
+
+def _seconds(file: _File) -> Iterator[Samples]:
+    while len(block := file.read(file.samplerate, dtype="float32")):
+        yield block
+
+
+def _mp3_to_its_end(data: bytes, channels: int, rate: int) -> Iterator[Samples]:
+    """libsndfile stops at the length that it guessed, which with a variable bitrate may be a fifth of the sound."""
+    try:
+        for block in miniaudio.stream_memory(data, miniaudio.SampleFormat.FLOAT32, channels, rate, 16_384):
+            yield np.array(block, np.float32).reshape(-1, channels)
+    except miniaudio.DecodeError:
+        raise InputError("It is damaged. Copy or record it again.") from None
 
 
 def _open(data: bytes) -> _File:

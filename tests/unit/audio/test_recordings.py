@@ -90,6 +90,14 @@ def test_a_file_that_does_not_state_its_length_is_read_as_far_as_it_goes(clean):
     assert 0 < len(heard(mp3[: len(mp3) // 2])) < len(clean)
 
 
+def test_an_mp3_whose_bitrate_falls_is_whole_without_its_header(clean):
+    noise = np.random.default_rng(0).normal(0, 0.2, RATE)
+    data = encoded(np.concatenate([noise, np.zeros(5 * RATE), clean]), kind="MP3")
+    samples = heard(data[data.index(data[:2], data.index(b"Xing")) :])
+    assert len(samples) / RATE == pytest.approx(9, abs=0.2)
+    assert samples[-3 * RATE :].std() == pytest.approx(clean.std(), rel=0.1)
+
+
 def test_an_offset_is_taken_out_of_a_stream_whatever_its_chunks(clean):
     converter, chunks = SpeechResampler(), np.array_split(clean + 0.3, 150)
     samples = np.concatenate([block for chunk in chunks for block in converter.blocks(ep.Audio(chunk, RATE))])
