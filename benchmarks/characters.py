@@ -5,7 +5,7 @@ import os
 import statistics
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from time import perf_counter
 
@@ -53,24 +53,32 @@ def interruption() -> Iterator[str]:
                 end = perf_counter() + seconds
                 games.run(work, 60, lambda: perf_counter() < end, games.Frames(), ai)
 
-            def trial(number: int, *, spoken: bool) -> float:
+            def trial(number: int, *, spoken: bool) -> list[float]:
+                """Milliseconds until the voice is told to drop, and until it is silent."""
                 with Tape("headphones") as speakers, Tape() as microphone:
-                    turn = npc.say(_SPEECH)
+                    turn, usual = npc.say(_SPEECH), npc.voice.gains
                     run(lambda: turn.reply, 1.2 + number * 0.13)
                     began = perf_counter()
                     talker = play(line) if spoken else None
                     if not talker:
                         npc.interrupt()
-                    run(lambda: turn.done and not (talker and talker.poll() is None), 1.0)
+                    run(lambda: turn.done or npc.voice.gains < usual)
+                    lowered = perf_counter()
+                    run(lambda: turn.done, 0.4)
+                    ended = perf_counter()  # What sounds later is the answer to the player.
+                    run(lambda: not (talker and talker.poll() is None), 1.0)
                 npc.interrupt()
-                return (_sounding(speakers)[-1] - (_sounding(microphone)[0] if spoken else began)) * 1000
+                silent = max(at for at in _sounding(speakers) if at < ended)
+                return [(at - (_sounding(microphone)[0] if spoken else began)) * 1000 for at in (lowered, silent)]
 
-            for spoken, title in ((False, "interrupt()"), (True, "The player's first sound, hands-free,")):
-                if spoken:
-                    npc.listen(hands_free=True)
-                    run(lambda: ai.microphone.device, 2.5)
-                waits = [trial(number, spoken=spoken) for number in range(_TRIALS)]
-                yield f"{title} to silence: median {statistics.median(waits):.0f} ms, worst {max(waits):.0f} ms"
+            def told(waits: Sequence[float]) -> str:
+                return f"median {statistics.median(waits):.0f} ms, worst {max(waits):.0f} ms"
+
+            yield f"interrupt() to silence: {told([trial(number, spoken=False)[1] for number in range(_TRIALS)])}"
+            npc.listen(hands_free=True)
+            run(lambda: ai.microphone.device, 2.5)
+            lowered, silent = zip(*(trial(number, spoken=True) for number in range(_TRIALS)), strict=True)
+            yield f"The player's first sound to a lowered voice: {told(lowered)}; to silence: {told(silent)}"
 
 
 def crowd() -> Iterator[str]:

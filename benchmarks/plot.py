@@ -11,7 +11,7 @@ from benchmarks import games, talk
 
 def draw(turns: Sequence[talk.Turn], path: Path) -> None:
     game = turns[0]["game"]
-    figure = Figure(figsize=(10, 3.7), layout="constrained")
+    figure = Figure(figsize=(10, 4), layout="constrained")
     frames, words = figure.subplots(1, 2)
     own = talk.groups([turn for turn in turns if turn["game"] == game], "contender")
     for index, ((name,), played) in enumerate(own.items()):
@@ -25,7 +25,7 @@ def draw(turns: Sequence[talk.Turn], path: Path) -> None:
     frames.axvline(period_ms, color="black", linestyle=":", label="one frame")
     frames.set(xlim=(None, 2.5 * period_ms), xlabel="frame work, ms", ylabel="frames that took longer, %")
     frames.set_title(f"Frames while the character answers ({game} game)")
-    frames.legend(loc="upper right")
+    figure.legend(loc="outside lower center", ncols=8, frameon=False, fontsize="small")
     words.set(xlim=(0, None), xlabel="seconds (the bar is the median)", title="Key release to first sound")
     words.margins(y=0.2)
     words.invert_yaxis()

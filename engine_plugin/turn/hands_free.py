@@ -51,17 +51,24 @@ class HandsFree:
             self.runner.cancel()
 
     async def _screen(self, hearing: Transcription, talking: TurnRunner) -> None:
-        language = talking.context.agent.language
-        while True:
-            heard = await hearing.next()
-            listens = turn_taking.only_listens(heard.text, language, was_asked="?" in talking.turn.reply)
-            if heard.final and listens:
-                self._let_pass()
-                return
-            if not listens and (heard.final or heard.paused or " " in heard.text):  # Half of a hum may pass for a word.
-                hearing.put_back(heard)
-                self._break_in()
-                return
+        language, channel = talking.context.agent.language, talking.context.channel
+        channel.talked_over = True
+        try:
+            while True:
+                heard = await hearing.next()
+                listens = turn_taking.only_listens(heard.text, language, was_asked="?" in talking.turn.reply)
+                listens = listens or (not heard.final and hearing.may_be_echo(heard.text))
+                # Half of a hum may pass for a word.
+                if heard.final or (not listens and (heard.paused or " " in heard.text)):
+                    break
+                channel.talked_over = not heard.paused
+        finally:
+            channel.talked_over = False
+        if listens:
+            self._let_pass()
+        else:
+            hearing.put_back(heard)
+            self._break_in()
 
     def _limit(self, task: FrameTask, until: float) -> None:
         """Speech that goes on is no hum, whether or not its words are known yet."""

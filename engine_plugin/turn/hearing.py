@@ -63,6 +63,12 @@ class Transcription:
                     return Transcript(text, final=False, paused=result.outputs.get("paused", False))
         return self._line(result.outputs)
 
+    def may_be_echo(self, guess: str) -> bool:
+        """Whether a character has said those words since the recording began."""
+        services, now = self._services, self._services.now()
+        recorded = services.audio.input.ring.written - self.recording.start if self.recording else 0
+        return services.echo_filter.echoed(guess, now - recorded / SPEECH_RATE, now)
+
     def put_back(self, heard: Transcript) -> None:
         self._again = heard
 

@@ -14,6 +14,8 @@ from engine_plugin.turn.services import Services
 
 Filter = Callable[[str], str | None]
 
+_WHILE_TALKED_OVER = 0.25  # Of the volume. It gives way at once, as the player's words take a second to make out.
+
 
 @dataclass
 class VoiceChannel:
@@ -25,6 +27,7 @@ class VoiceChannel:
     filters: tuple[Filter, ...] = ()
     clip: Clip | None = None
     """The one that is playing."""
+    talked_over: bool = False
 
 
 class Voice:
@@ -66,7 +69,8 @@ class Voice:
     @property
     def gains(self) -> Gains:
         """The left and right volumes that follow from all of that, for a game that plays the sound itself."""
-        return gains(self._services.audio.speaker, self._services.audio.output, self._position, self.volume)
+        volume = self.volume * (_WHILE_TALKED_OVER if self._channel.talked_over else 1)
+        return gains(self._services.audio.speaker, self._services.audio.output, self._position, volume)
 
 
 class Face:

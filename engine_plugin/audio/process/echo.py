@@ -37,7 +37,7 @@ class EchoRemover:
             self._queued = np.concatenate([self._queued, samples]) if len(self._queued) < _MOST_QUEUED else samples
 
     def restart(self) -> None:
-        """A microphone is opening. What was played before is not in it, and would teach that there is no echo."""
+        """For a new microphone or speaker. What was played before is not heard, and would teach that none echoes."""
         with self._lock:
             self._queued, self._coupling = self._queued[:0], EchoPathLoss()
 

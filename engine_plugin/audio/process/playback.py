@@ -43,6 +43,8 @@ class Playback:
         if self._device and self._device.running and wanted == self._wanted:
             return
         self._stop()
+        if wanted != self._wanted:
+            self._echo.restart()
         self._wanted, found = wanted, devices.find(playback=True)
         try:
             name = found.match(wanted) if wanted else found.default or next(iter(found.identities), None)

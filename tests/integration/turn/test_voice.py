@@ -150,9 +150,24 @@ def test_hands_free_it_neither_interrupts_nor_answers_its_own_voice(ai, brom, sp
     assert max(levels) > 0.5
     assert (turn.cancelled, heard, [event.turn for event in done], first.done) == (False, [], [turn], False)
 
-    play(speak("Who are you?"))
+    play(speak("Seven horses ran across the field."))
     pump(ai, lambda: first.reply or first.done)
-    assert (words(first.heard), brom.listening) == ("who are you", True)
+    assert (words(first.heard), brom.listening) == ("seven horses ran across the field", True)
+
+
+def test_hands_free_its_own_words_do_not_interrupt_it_when_the_canceller_misses_them(ai, room, brom, speak):
+    room.add_room("elsewhere", 48_000)
+    ai.speaker.open("elsewhere")
+    try:
+        first, echo = brom.listen(hands_free=True), speak("Tomorrow.")
+        turn = brom.say("One, two, three, four, five, six, " + "tomorrow, " * 8 + "and that is all.")
+        pump(ai, lambda: "tomorrow" in turn.reply)
+        usual = brom.voice.gains
+        play(echo)
+        pump(ai, lambda: brom.voice.gains < usual)
+        assert not (finish(ai, turn).cancelled or first.heard)
+    finally:
+        ai.speaker.open()
 
 
 def test_hands_free_the_player_interrupts_by_speaking_but_not_by_humming(ai, room, brom, speak):
@@ -162,11 +177,15 @@ def test_hands_free_the_player_interrupts_by_speaking_but_not_by_humming(ai, roo
         first, line = brom.listen(hands_free=True), speak("Stop counting and open the door.")
         counting = brom.say(COUNT + " " + COUNT)
         pump(ai, lambda: "four" in counting.reply)
+        usual = brom.voice.gains
         play(speak("Uh huh."))
+        pump(ai, lambda: brom.voice.gains < usual)
         pump(ai, lambda: "twelve" in counting.reply or counting.done)
         assert not (counting.done or first.heard)
+        assert brom.voice.gains == usual
         play(line)
         assert finish(ai, counting).cancelled
+        assert brom.voice.gains == usual
         pump(ai, lambda: first.timings.get("transcript_ms") or first.done)
         assert words(first.heard).endswith("and open the door")
     finally:
