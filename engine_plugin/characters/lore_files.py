@@ -15,6 +15,7 @@ from engine_plugin.core.errors import InputError
 from engine_plugin.core.text_files import read_text
 
 _PART = 1000  # Facts.
+_MOST_TITLES = 10
 _PROSE, _TABLES = (".md", ".markdown", ".txt", ".text"), (".csv", ".tsv")
 # fmt: off
 _FORMATS = {
@@ -89,9 +90,9 @@ def _is_json(text: str) -> bool:
 
 
 def _rows(text: str, title: str) -> list[lore.Passage]:
-    """The first row names the columns. Spreadsheets part them with a comma, a semicolon or a tab."""
+    """The first row under any titles names the columns. Spreadsheets part them with a comma, a semicolon or a tab."""
     text = re.sub(r"\Asep=.\n", "", text.lstrip("\n"))
-    first = text.partition("\n")[0]
+    first = next((line for line in text.split("\n", _MOST_TITLES)[:-1] if re.search("[,;\t]", line)), text)
     try:
         reader = csv.reader(
             io.StringIO(text), delimiter=max(",;\t", key=first.count), skipinitialspace=True, strict=True
@@ -99,6 +100,8 @@ def _rows(text: str, title: str) -> list[lore.Passage]:
         rows = [[" ".join(cell.split()) for cell in row] for row in reader if any(map(str.strip, row))]
     except csv.Error as error:
         raise InputError(f"The lore is not valid CSV in line {reader.line_num} ({error}). Check its quotes.") from None
+    top = _title_rows(rows)
+    headings, rows = (title, *(row[0] for row in rows[:top] if not row[0].startswith("#"))), rows[top:]
     if rows and len(rows[0]) == 1:  # A fact on each line, under a name for the column or not.
         named = not rows[0][0].endswith((".", "!", "?")) and len(rows[0][0].split()) <= 2
         return [((title,), ", ".join(row)) for row in rows[named:]]
@@ -107,4 +110,11 @@ def _rows(text: str, title: str) -> list[lore.Passage]:
             raise InputError(
                 f"The lore's row {row[0]!r} has more cells than there are columns. Quote any cell with a comma."
             )
-    return [((title,), lore.row(rows[0], row)) for row in rows[1:]]
+    return [(headings, lore.row(rows[0], row)) for row in rows[1:]]
+
+
+def _title_rows(rows: list[list[str]]) -> int:
+    """How many rows of one cell stand over a table. Its columns' names are neither figures nor sentences."""
+    top = next((index for index, row in enumerate(rows[:_MOST_TITLES]) if any(row[1:])), 0)
+    is_table = len(rows) > top + 1 and len({len(row) for row in rows[top:]}) == 1
+    return top if is_table and not any(re.search(r"^[\d.,]+$|[!?]$|\w{4}\.$", cell) for cell in rows[top]) else 0

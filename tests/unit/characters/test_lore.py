@@ -58,6 +58,20 @@ def test_a_spreadsheet_gives_a_fact_for_each_row(tmp_path, table):
 
 
 @pytest.mark.parametrize(
+    ("table", "facts"),
+    [
+        ("Stock,\n,\nItem,Price\nRope,3", ["Stock: Item: Rope, Price: 3"]),
+        ("# Exported today\nItem;Price\nRope;3\n", ["Item: Rope, Price: 3"]),
+        ("Fact\nAda is old, and wise.\nBo is not, alas.", ["Ada is old, and wise.", "Bo is not, alas."]),
+        ("Item,\nRope,3\nPot,4", ["Item: Rope, 3", "Item: Pot, 4"]),
+    ],
+)
+def test_a_title_over_a_table_is_not_taken_for_its_columns(tmp_path, table, facts):
+    (tmp_path / "stock.csv").write_text(table)
+    assert list(facts_in(read_notes(tmp_path / "stock.csv")).values()) == facts
+
+
+@pytest.mark.parametrize(
     ("name", "text", "cause"),
     [
         ("a.json", "{}", "is JSON"),
