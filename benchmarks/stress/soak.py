@@ -1,8 +1,9 @@
 """A long game: characters and voices come and go, actions run, and workers are killed in the middle of it.
 
-The language model is a toy with random weights, so that ten thousand turns take minutes. Its worker is the real one.
+The language model is a toy with random weights, so that ten thousand turns take half an hour. Its worker is the real one.
 """
 
+import dataclasses
 import random
 import signal
 import tempfile
@@ -46,6 +47,10 @@ class _Village:
         for npc, turn in turns.items():
             due, whole = int(turn.heard == _SELL), not (turn.cancelled or turn.error)
             require(self._sales[npc] in ((due,) if whole else (0, due)), f"{self._sales[npc]} sales came of {turn}.")
+        if victim == "asr":  # Few lines are spoken, so it would have no work before its next death.
+            self.books.turn(self.npcs[1].hear(self.recording))
+            self.books.settle(self.ai, self.npcs[1])
+        require("keeps dying" not in str(self.books.errors[-3:]), f"It gave up: {self.books.errors[-3:]}")
         return killed
 
     def recast(self) -> None:
@@ -82,7 +87,7 @@ class _Village:
 def soak(size: Size, chance: random.Random) -> Iterator[str]:
     books, victims, before, last = Books(), Counter[str](), None, None
     with tempfile.TemporaryDirectory() as folder:
-        toy = random_gguf.write(Path(folder, "toy.gguf"), random_gguf.TINY)
+        toy = random_gguf.write(Path(folder, "toy.gguf"), dataclasses.replace(random_gguf.TINY, layers=1))
         with ep.Engine(mode="compute", asr=ASR, gpt=toy) as ai:
             village = _Village(ai, books, chance)
             while size.goes_on(done := books.turns.total(), 10 * size.turns) or victims.total() < 10 * size.kills:
