@@ -17,7 +17,8 @@ WHEELS_VARIABLE = "ENGINE_PLUGIN_WHEELS"
 _BRIEFLY = "--retries=1", "--timeout=20"
 # Without importing the package, whose own requirements come later.
 _LOAD = """
-import importlib.metadata as metadata, runpy, sys
+import importlib.metadata as metadata, runpy, sys, typing
+sys.modules["typing_extensions"] = typing
 package = metadata.distribution("llama-cpp-python")
 assert package.version == sys.argv[1]
 loader = runpy.run_path(str(package.locate_file("llama_cpp/_ctypes_extensions.py")))["load_shared_library"]
