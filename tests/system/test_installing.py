@@ -2,6 +2,7 @@
 
 import functools
 import http.server
+import importlib.metadata
 import subprocess
 import sys
 import threading
@@ -86,6 +87,16 @@ def test_the_users_folder_or_index_comes_first(install, tmp_path, place):
     makers(tmp_path, "vulkan")
     wheel(tmp_path / place, "mine")
     assert install("URL/mirror/" if "mirror" in place else tmp_path / "my wheels") == "mine"
+
+
+def test_the_real_build_is_seen_to_load_before_its_requirements_are_installed(tmp_path):
+    venv.create(tmp_path)
+    (site,), real = tmp_path.glob("lib/*/site-packages"), importlib.metadata.distribution("llama-cpp-python")
+    installer = installing.Installer(str(tmp_path / "bin/python"))
+    assert not installer._loads()
+    for name in ("llama_cpp", f"llama_cpp_python-{real.version}.dist-info"):
+        (site / name).symlink_to(real.locate_file(name))
+    assert installer._loads()
 
 
 def test_compiling_is_the_last_resort_and_is_announced(install, tmp_path, capsys):
