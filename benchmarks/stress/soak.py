@@ -1,6 +1,6 @@
 """A long game: characters and voices come and go, actions run, and workers are killed in the middle of it.
 
-The language model is a toy with random weights, so that ten thousand turns take half an hour. Its worker is the real one.
+The language model is a toy with random weights, so that ten thousand turns are quick. Its worker is the real one.
 """
 
 import dataclasses
