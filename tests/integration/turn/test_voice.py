@@ -139,6 +139,7 @@ def test_a_recorded_line_moves_the_face_and_shows_its_subtitle(ai, speak, tmp_pa
     assert "cannot be decoded" in str(finish(ai, npc.play(tmp_path / "bad.wav")).error)
 
 
+@pytest.mark.alone
 def test_hands_free_it_neither_interrupts_nor_answers_its_own_voice(ai, brom, speak):
     heard, done = record(brom, "heard"), record(brom, "done")
     first = brom.listen(hands_free=True)
