@@ -1,6 +1,7 @@
 """Has the models read what a character's next turn will need, in the background."""
 
 import dataclasses
+from collections import deque
 
 from engine_plugin.characters.agent import Agent
 from engine_plugin.characters.memory import RECALLED
@@ -15,6 +16,8 @@ from engine_plugin.turn.prefetch import PREPARE_PRIORITY
 from engine_plugin.turn.prompt import PromptBuilder
 from engine_plugin.turn.services import Services
 
+_MOST_WAITING = 6  # A model that is never idle reads none of them, and the later ones hold all that matters.
+
 
 class CacheWarmer:
     """A character that was never warmed up costs nothing."""
@@ -22,6 +25,7 @@ class CacheWarmer:
     def __init__(self, services: Services, agent: Agent, prompts: PromptBuilder) -> None:
         self._services, self._agent, self._prompts = services, agent, prompts
         self._jobs: list[JobRequest] = []
+        self._latest: deque[JobRequest] = deque()
         self._begun = self._embeds = self._reported = self._stale = self._closed = False
 
     @property
@@ -83,8 +87,7 @@ class CacheWarmer:
     def close(self) -> None:
         """Free its part of the KV cache."""
         if self.is_free and not isinstance(self._services.gpt, Stage):
-            for job in self._jobs:
-                job.cancel()
+            self._keep_latest(0)
             self._open({"text": "", "forget": self._prompts.sessions}, self._prompts.options())
         self._closed = True
         self._agent.on_new = self._agent.on_said = lambda _: None
@@ -94,9 +97,15 @@ class CacheWarmer:
             self._stale, self._jobs = False, self.prepare()
 
     def _open(self, inputs: Values, options: GptOptions) -> JobRequest:
-        return runner_of(self._services.gpt).open(
-            self._on_result, inputs, dataclasses.replace(options, max_tokens=0), PREPARE_PRIORITY
-        )
+        self._keep_latest(_MOST_WAITING - 1)
+        options = dataclasses.replace(options, max_tokens=0)
+        self._latest.append(runner_of(self._services.gpt).open(self._on_result, inputs, options, PREPARE_PRIORITY))
+        return self._latest[-1]
+
+    def _keep_latest(self, count: int) -> None:
+        while len(self._latest) > count:
+            if not (job := self._latest.popleft()).last:
+                job.cancel()
 
     def _on_result(self, result: Result) -> None:
         """A persona that is too long is reported as the character is made, and only then."""

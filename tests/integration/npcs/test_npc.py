@@ -121,3 +121,15 @@ def test_registered_backends_stand_in_for_every_model_of_a_character_who_listens
         assert (turn.heard, turn.reply, turn.error) == ("Tell me a tale.", "Once. Twice.", None)
         assert (len(speech), len(asked)) == (2, 1)
         pump(ai, lambda: not ai.stats.jobs)
+
+
+def test_work_ahead_that_the_model_has_no_time_for_does_not_pile_up(ai):
+    npc = ai.npc("Tam", "A miller who talks at length. " * 40)
+    ai.fps, ai.budget_ms = 60, 0.1
+    pump_for(ai, 0.1)
+    for _ in range(200):
+        npc._context.warmer.prepare()
+    pump_for(ai, 0.2)
+    ai.budget_ms = None
+    assert sum(not job.cancelled for job in list(ai._unfinished)) < 20
+    assert finish(ai, npc.tell("Hello.")).reply
