@@ -1,6 +1,7 @@
 """What every scenario shares: a frame loop, and the books that show a broken promise."""
 
 import contextlib
+import copy
 import gc
 import itertools
 import math
@@ -81,7 +82,8 @@ class Books:
         return not self._open
 
     def watch(self, ai: ep.Engine) -> ep.Engine:
-        ai.on("error", lambda event: self.errors.append(event.error))
+        # A copy has no traceback, with which our own list would keep each failed turn alive.
+        ai.on("error", lambda event: self.errors.append(copy.copy(event.error)))
         return ai
 
     def npc(self, ai: ep.Engine, name: str) -> ep.NPC:

@@ -51,8 +51,6 @@ class _Village:
             self.books.turn(self.npcs[1].hear(self.recording))
             self.books.settle(self.ai, self.npcs[1])
         require("keeps dying" not in str(self.books.errors[-3:]), f"It gave up: {self.books.errors[-3:]}")
-        for error in filter(None, self.books.errors[-3:]):
-            error.with_traceback(None)  # Or our own list would keep each failed turn alive.
         return killed
 
     def recast(self) -> None:

@@ -25,6 +25,7 @@ class CacheWarmer:
     def __init__(self, services: Services, agent: Agent, prompts: PromptBuilder) -> None:
         self._services, self._agent, self._prompts = services, agent, prompts
         self._jobs: list[JobRequest] = []
+        """Those that `ai.ready` waits for. Reading ahead during a turn is not among them."""
         self._latest: deque[JobRequest] = deque()
         self._begun = self._embeds = self._reported = self._stale = self._closed = False
 
