@@ -8,13 +8,14 @@ from engine_plugin.core.audio import Samples
 
 CAPACITY = 1 << 20
 """65 s. The reader may stall for that long and lose nothing."""
-SIZE = 24 + 4 * CAPACITY
+_HEADER_BYTES = 32
+SIZE = _HEADER_BYTES + 4 * CAPACITY
 
 
 class RingBuffer:
     def __init__(self, buffer: mmap.mmap | bytearray) -> None:
-        self._header = memoryview(buffer)[:24].cast("d")
-        self._samples = np.frombuffer(buffer, np.float32, CAPACITY, offset=24)
+        self._header = memoryview(buffer)[:_HEADER_BYTES].cast("d")
+        self._samples = np.frombuffer(buffer, np.float32, CAPACITY, offset=_HEADER_BYTES)
 
     @property
     def written(self) -> int:
@@ -27,6 +28,11 @@ class RingBuffer:
         return int(self._header[2])
 
     @property
+    def last_echo(self) -> int:
+        """`written`, as it was after the last samples in which a character was heard and the player was not."""
+        return int(self._header[3])
+
+    @property
     def level(self) -> float:
         return self._header[1]
 
@@ -34,7 +40,7 @@ class RingBuffer:
     def level(self, value: float) -> None:
         self._header[1] = value
 
-    def write(self, samples: Samples, *, silent: bool) -> None:
+    def write(self, samples: Samples, *, silent: bool, echo: bool = False) -> None:
         start = self.written
         first = start % CAPACITY
         fits = min(len(samples), CAPACITY - first)
@@ -43,6 +49,8 @@ class RingBuffer:
             self._samples[: len(samples) - fits] = samples[fits:]
         if not silent:
             self._header[2] = float(start + len(samples))
+        if echo:
+            self._header[3] = float(start + len(samples))
         self._header[0] = float(start + len(samples))  # Last, so that a reader never sees unwritten samples.
 
     def read(self, start: int, stop: int) -> Samples:

@@ -88,6 +88,7 @@ class AudioInput:
         start = written if since is None else since
         if self.device and not again:
             clean = written - int((perf_counter() - self._deaf_until) * SPEECH_RATE)
+            clean = max(clean, self.ring.last_echo)  # The canceller leaves scraps, which pass for words.
             start = max(self._used, min(start, clean), start - int(PRE_ROLL_S * SPEECH_RATE))
         self._open()
         self.recordings.append(recording := MicrophoneRecording(listener, start))

@@ -10,7 +10,7 @@ import miniaudio
 import numpy as np
 
 from engine_plugin.audio.process import devices, path_loss
-from engine_plugin.audio.process.activity import SpeechActivity
+from engine_plugin.audio.process.activity import EchoState, SpeechActivity
 from engine_plugin.audio.process.echo import EchoRemover
 from engine_plugin.audio.ring import RingBuffer
 from engine_plugin.audio.signal.phrases import FRAME
@@ -144,7 +144,8 @@ class Capture:
             if not math.isfinite(power):
                 samples, power = np.zeros_like(samples), 0.0
             samples = self._echo.remove(samples)
-            self._ring.write(samples, silent=not power)
+            echo = self._echo.state is EchoState.ONLY and power > path_loss.AUDIBLE_POWER
+            self._ring.write(samples, silent=not power, echo=echo)
             self._deadline = time.perf_counter() + _LOST_AFTER_S
             self._silent = self._silent and not power
             level = 1 + 10 * math.log10(power + 1e-12) / _LEVEL_RANGE_DB

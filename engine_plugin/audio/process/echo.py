@@ -15,6 +15,8 @@ _TRIM_EVERY = SPEECH_RATE // 4
 _SLACK = SPEECH_RATE // 50
 _PLAYER_SHARE = 0.03  # Of the microphone's recent power. Less than this, after cancelling, is leftover echo.
 _FALL = 0.7
+_FAINT_POWER = 1e-6
+_MOSTLY_ECHO, _SURELY_ECHO = 0.6, 0.9  # A player's vowel can reach the first by chance, but seldom.
 
 
 class EchoRemover:
@@ -50,11 +52,15 @@ class EchoRemover:
             return heard
         rest: Samples = self._canceller.process(heard, played)
         self._power = max(power(heard), _FALL * self._power)
-        if self._coupling.exceeded(heard, played):
-            self.state = EchoState.ONLY if self._coupling.doubtful else EchoState.MIXED
-            return heard
-        self.state = EchoState.MIXED if power(rest) > _PLAYER_SHARE * self._power else EchoState.ONLY
-        return rest
+        too_loud = self._coupling.exceeded(heard, played)
+        kept = heard if too_loud else rest
+        # Each hiccup of the speakers on a busy machine moves the echo, and the canceller then passes whole syllables.
+        if power(kept) > _FAINT_POWER and self._coupling.likeness() > (_SURELY_ECHO if too_loud else _MOSTLY_ECHO):
+            self.state = EchoState.ONLY
+            return np.zeros_like(heard)
+        player = not self._coupling.doubtful if too_loud else power(rest) > _PLAYER_SHARE * self._power
+        self.state = EchoState.MIXED if player else EchoState.ONLY
+        return kept
 
     def _take(self, count: int) -> Samples:
         """The canceller must see a sound before its echo, so a backlog that never drains is dropped."""

@@ -13,12 +13,12 @@ from engine_plugin.core.audio import Samples
 _ECHO_BLOCKS = 20  # The loudest of the last so many that were played bounds the echo.
 _LEARN_BLOCKS, _REMEMBER_BLOCKS = 20, 200
 _HOLD_BLOCKS = 6
-_MATCH_BLOCKS = 4
+_MATCH_BLOCKS, _LIKENESS_BLOCKS = 4, 2
 _DELAY_BLOCKS = 12
 _LATEST_DELAYS, _DOUBTFUL_DELAYS = 5, 3  # Of the last so many, so many that agree cast doubt.
 _DOUBTED_EVERY = 8
 
-_AUDIBLE_POWER = 1e-4
+AUDIBLE_POWER = 1e-4
 _CLEARLY_LOUDER = 6.0
 _SAME_DELAY = 2  # Samples.
 _FFT_SIZE = 16_384
@@ -44,7 +44,7 @@ class EchoPathLoss:
         delay = None
         if len(ratios) >= _LEARN_BLOCKS:
             usual = sorted(ratios)[len(ratios) * 85 // 100]
-            if power(heard) > _CLEARLY_LOUDER * usual * max(loudest, _AUDIBLE_POWER):
+            if power(heard) > _CLEARLY_LOUDER * usual * max(loudest, AUDIBLE_POWER):
                 self._hold, delay = _HOLD_BLOCKS, self._best_delay()
         self._delays.append(delay)
         # Any two voices line up by chance, but only echo does so at one delay in windows that do not overlap.
@@ -56,9 +56,17 @@ class EchoPathLoss:
             ratios.clear()
         # Learning freely from the player's voice would make each interruption harder than the last.
         self._blocks += 1
-        if loudest > _AUDIBLE_POWER and (self._hold <= 0 or self._blocks % _DOUBTED_EVERY == 0):
+        if loudest > AUDIBLE_POWER and (self._hold <= 0 or self._blocks % _DOUBTED_EVERY == 0):
             ratios.append(power(heard) / loudest)
         return self._hold > 0
+
+    def likeness(self) -> float:
+        """The share of the latest sound's power that is a plain copy of something played, at whatever delay."""
+        heard, played = np.concatenate([*self._heard][-_LIKENESS_BLOCKS:]), np.concatenate(self._played)
+        cross = np.fft.irfft(np.fft.rfft(played, _FFT_SIZE) * np.fft.rfft(heard, _FFT_SIZE).conj())
+        running = np.cumsum(np.square(np.pad(played, (1, 0)), dtype=float))
+        energies = running[len(heard) :] - running[: -len(heard)]
+        return float(np.max(cross[: len(energies)] ** 2 / (energies + 1e-6)) / (heard.dot(heard) + 1e-9))
 
     def _best_delay(self) -> int | None:
         """Where the phases of what is heard line up best with what was played."""

@@ -8,6 +8,7 @@ import soxr
 from engine_plugin.audio.process.activity import SpeechActivity
 from engine_plugin.audio.process.echo import EchoRemover
 from engine_plugin.audio.signal.detector import VoiceDetector
+from engine_plugin.audio.signal.phrases import PhraseSegmenter
 
 BLOCK = 480
 SPEECH = "The caravan left at dawn, heavy with salt and wool, and nobody has had any word of it since the storm."
@@ -57,3 +58,16 @@ def test_pulling_out_the_headphones_starts_no_turn(speak):
     played = np.pad(load(speak(SPEECH)), 16_000)
     heard = 0.5 * np.roll(played, 1500) * (np.arange(len(played)) > 56_000)
     assert starts_of_speech(played, heard + np.random.default_rng(0).normal(0, 1e-3, len(played))) == []
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_speakers_that_hiccup_leave_no_syllable_to_be_transcribed(speak, seed):
+    random, played = np.random.default_rng(seed), np.pad(np.tile(load(speak(SPEECH)), 2), 16_000)
+    delays = np.repeat(random.integers(800, 1050, 100), 9000)[: len(played)]
+    heard = played[np.arange(len(played)) - delays]
+    echo, detector, phrases = EchoRemover(), VoiceDetector(), PhraseSegmenter(1.0)
+    for at in range(0, len(played) - BLOCK, BLOCK):
+        echo.played(played[at : at + BLOCK])
+        for frame, chance in detector.frames(echo.remove(heard[at : at + BLOCK])):
+            phrases.add(frame, chance)
+    assert not (phrases.closed or phrases.has_speech)

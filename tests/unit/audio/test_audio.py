@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -5,6 +7,7 @@ from hypothesis import strategies as st
 
 import engine_plugin as ep
 from engine_plugin.audio import ring
+from engine_plugin.audio.game.input import AudioInput
 from engine_plugin.audio.process.mixer import RATE, Mixer
 from engine_plugin.audio.signal.phrases import FRAME, FRAME_S, PhraseSegmenter
 
@@ -38,6 +41,16 @@ def test_the_ring_returns_what_was_written_across_its_end():
         buffer.write(chunk, silent=False)
     assert np.array_equal(buffer.read(len(samples) - 9000, len(samples)), samples[-9000:])
     assert np.array_equal(buffer.read(0, len(samples)), samples[3000:])
+
+
+@pytest.mark.parametrize(("echo_until", "start"), [(0, 24_000), (16_000, 24_000), (30_000, 30_000)])
+def test_a_recording_begins_before_the_key_but_after_a_characters_echo(echo_until, start):
+    buffer = ring.RingBuffer(bytearray(ring.SIZE))
+    buffer.write(np.ones(echo_until, np.float32), silent=False, echo=True)
+    buffer.write(np.ones(32_000 - echo_until, np.float32), silent=False)
+    microphone = AudioInput(Mock(), buffer, Mock())
+    microphone.device = "mic"
+    assert microphone.record(Mock()).start == start
 
 
 @given(st.lists(st.tuples(st.integers(4, 1200), st.integers(0, 80)), min_size=1, max_size=4))
