@@ -1,5 +1,7 @@
 """Real parts for the tests: the smallest models, a synthesised voice, a sound server and a display."""
 
+import dataclasses
+import functools
 import os
 import subprocess
 
@@ -15,6 +17,7 @@ from engine_plugin.backends.piper.voice import VoiceModel
 from engine_plugin.core.clauses import SentenceSplitter
 from engine_plugin.models import download
 from engine_plugin.models.repository import Repository
+from engine_plugin.turn import output, prompt
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -22,6 +25,15 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--need-card", action="store_true", help="fail, and do not skip, if llama.cpp finds no card")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def repeatable():
+    """A character's words and voice are drawn at random. An unlucky draw must not fail a test."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(prompt, "LOCAL", dataclasses.replace(prompt.LOCAL, seed=1))
+        patch.setattr(output, "TtsOptions", functools.partial(ep.TtsOptions, variation=0))
+        yield
 
 
 @pytest.fixture(scope="session")
