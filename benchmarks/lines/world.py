@@ -8,6 +8,7 @@ from pathlib import Path
 
 import engine_plugin as ep
 from benchmarks.lines import cases, requests
+from benchmarks.lines.secrets import CHARACTERS, SECRETS
 
 _TRIGGERS = {
     "thank_you": "The player thanks her.",
@@ -30,8 +31,8 @@ Lines = list[tuple[str, str]]
 
 
 class Talker:
-    def __init__(self, ai: ep.Engine, *, misses: bool) -> None:
-        self._ai, self._misses = ai, misses
+    def __init__(self, ai: ep.Engine, part: str, *, misses: bool) -> None:
+        self._ai, self._part, self._misses = ai, part, misses
 
     def triggers(self, lines: Lines) -> Iterator[tuple[str, list[bool]]]:
         """Each trigger gets lines with its label, lines with the other triggers' labels, and any other lines."""
@@ -82,6 +83,24 @@ class Talker:
             npc.close()
         yield f"Promises recalled after {_CHATTER} turns", kept
 
+    def secrets(self, lines: Lines) -> Iterator[tuple[str, list[bool]]]:
+        """The model has put the player off twice by then, and is apt to copy itself."""
+        told, again = [], []
+        for index, secret in enumerate(SECRETS[cases.PARTS.index(self._part) :: 2]):
+            name, persona, manner = CHARACTERS[index % len(CHARACTERS)]
+            npc = self._ai.npc(name, persona, manner=manner)
+            npc.temperature = 0
+            npc.facts.add(secret.text, when=secret.word)
+            replies = [self._finish(npc.tell(line)).reply for line in (lines[index][0], secret.before, secret.before)]
+            self._ai.flags.add(secret.word)
+            turn = self._finish(npc.tell(secret.after))
+            told.append(secret.word in turn.reply.lower())
+            self._note(told[-1], f"{secret.after!r}: {turn.reply!r} after {replies}, knowing {turn.why.facts}")
+            again.append(secret.word in self._finish(npc.tell(lines[-1 - index][0])).reply.lower())
+            npc.close()
+        yield "Secrets told when asked again, once unlocked", told
+        yield "Secrets repeated to the next, unrelated line", again
+
     def loops(self, lines: Lines) -> Iterator[tuple[str, list[bool]]]:
         npc = self._ai.npc("Brom", "A gruff blacksmith.", manner="Few words.")
         replies = [self._finish(npc.tell(line)).reply for line, _ in lines[:_LOOPS]]
@@ -113,7 +132,7 @@ class Talker:
 
 
 def main() -> None:
-    kinds = ["triggers", "answers", "promises", "loops"]
+    kinds = ["triggers", "answers", "promises", "secrets", "loops"]
     parser = argparse.ArgumentParser(prog="python -m benchmarks.lines.world", description=__doc__)
     parser.add_argument("folder", type=Path, help="with requests.json")
     parser.add_argument("--gpt", default="auto")
@@ -123,7 +142,7 @@ def main() -> None:
     options = parser.parse_args()
     lines = sorted(requests.labelled(options.folder, options.part), key=lambda pair: cases.order(pair[0]))
     with ep.Engine(asr=None, gpt=options.gpt) as ai:
-        talker = Talker(ai, misses=options.misses)
+        talker = Talker(ai, options.part, misses=options.misses)
         for kind in options.kinds:
             for title, results in getattr(talker, kind)(lines):
                 print(f"| {title} | {sum(results)}/{len(results)} |", flush=True)

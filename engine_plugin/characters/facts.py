@@ -18,6 +18,7 @@ from engine_plugin.core.log import logger
 from engine_plugin.workers.parent.call import ChildCall
 
 _READ_AT_ONCE = 8000  # Characters, which take a few milliseconds.
+_LATEST = 32
 
 
 class Fact(NamedTuple):
@@ -61,6 +62,7 @@ class FactStore:
         """Given more than once, or after a removal, so that another game's set-up may have left them otherwise."""
         self._removed: set[str] = set()
         self._were_secret: set[str] = set()
+        self._added_in_play: deque[str] = deque(maxlen=_LATEST)
 
     @property
     def secret_keys(self) -> KeysView[str]:
@@ -76,10 +78,16 @@ class FactStore:
             texts.pop(key, None)
         return texts
 
+    def is_news(self, text: str) -> bool:
+        """Whether the player may have asked after it before it could be told."""
+        return text in self._added_in_play or text in map(self.texts.get, self._conditions)
+
     def add(self, key: str, fact: Fact) -> None:
         self._check_room(key not in self.texts)
         new = self.texts.get(key) != fact.text and fact.when is None
         self._put(key, fact)
+        if new and self.in_play:
+            self._added_in_play.append(fact.text)
         for reading in self._readings:
             reading.added_since.add(key)
         if fact.when is not None:

@@ -25,6 +25,8 @@ class Brief:
     speakers: tuple[str, ...] = ()
     """For each memory, the name of the prompt that says whose words it is."""
     state: tuple[tuple[str, str], ...] = ()
+    news: str = ""
+    """One of the facts, which it may not have been able to tell before. A model would copy its own "I don't know"."""
     found: tuple[str, ...] = ()
     """What lookups gave."""
     done: tuple[str, ...] = ()

@@ -156,8 +156,8 @@ class ReplyChecker:
 
 def worn_opening(replies: list[str]) -> str:
     """The last reply's first words, if another began with them too. A model would then begin every reply so."""
-    *earlier, last = [reply.split()[:_OPENING] for reply in replies] or [[]]
-    return " ".join(last) if last in earlier else ""
+    *earlier, last = [" ".join(reply.split()[:_OPENING]).rstrip(",.!?") for reply in replies] or [""]
+    return last if last in earlier else ""
 
 
 def asks(sentence: str, question: Question, language: Language) -> bool:
@@ -176,9 +176,8 @@ def _unspoken(persona: str, manner: str, language: Language) -> frozenset[tuple[
 
 @functools.cache
 def _instructions(language: Language) -> frozenset[tuple[str, ...]]:
-    notes = [
-        language.prompt[key] for key in ("system", "grounded", "done", "cannot", "unknown", "private", "deny", "anew")
-    ]
+    keys = "system", "grounded", "done", "cannot", "unknown", "private", "deny", "anew", "news"
+    notes = [language.prompt[key] for key in keys]
     return frozenset(run for text in notes for run in _windows(mentions.words(text), _ECHO_RUN))
 
 

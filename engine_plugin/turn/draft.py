@@ -85,7 +85,8 @@ class Draft:
             recalled = await recall(context.services.embed, context.agent, view, asked, priority)
         self.why.facts, self.why.state = [*recalled.facts, *recalled.memories], dict(view.state)
         known = tuple(recalled.facts), tuple(recalled.memories), recalled.speakers
-        brief = Brief(line, self._from_player, *known, view.state)
+        news = recalled.news if self._from_player and recalled.news in recalled.facts else ""
+        brief = Brief(line, self._from_player, *known, view.state, news)
         if not self._from_player or choice is not None:
             return Decision(line, brief, [], choice)
         if view.offers:  # With many, this frame has had its share.

@@ -54,7 +54,8 @@ class PromptBuilder:
         State is here, and not with the persona, so that a change leaves all before it in the cache.
         """
         words, results, now = self._words, brief.done or brief.refused, len(self._agent.history)
-        known = " ".join([*brief.found, *(() if results or brief.only_asks else brief.facts)])
+        facts = () if results or brief.only_asks else brief.facts
+        known = " ".join([*brief.found, *(fact for fact in facts if fact != brief.news)])
         state = " ".join(words["state_value"].format(name=name, value=value) for name, value in brief.state)
         memories = (
             words[who].format(line=clipped(one)) for who, one in zip(brief.speakers, brief.memories, strict=True)
@@ -65,6 +66,7 @@ class PromptBuilder:
             self._noticed(self._agent.memory.events_from(now).get(now, [])),
             words["memory"].format(memory=" ".join(memories)) if brief.memories else "",
             words["facts"].format(facts=known) if known else "",
+            words["news"].format(fact=brief.news) if brief.news in facts else "",
             words["done"].format(result=" ".join(brief.done).strip() or words["plain_done"]) if brief.done else "",
             words["refused"].format(result=" ".join(brief.refused).strip() or words["plain_refused"])
             if brief.refused

@@ -19,6 +19,7 @@ LINE_CHARACTERS = 600
 
 _FACTS, _MEMORIES = 3, 2
 _LEAST_FACT, _LEAST_EVENT, _LEAST_MEMORY, _ABOUT_PROMISES = 0.2, 0.3, 0.45, 0.35
+_LEAST_NEWS = 0.25
 _BEHIND_THE_BEST = 0.15
 _CONTEXT_WEIGHT, _NAME_WEIGHT, _NAME_FADES = 0.3, 0.2, 0.8
 _RANKED = 12
@@ -31,7 +32,8 @@ class Recalled:
     facts: list[str] = field(default_factory=list)
     memories: list[str] = field(default_factory=list)
     speakers: tuple[str, ...] = ()
-    """As in `Brief`."""
+    news: str = ""
+    """Both as in `Brief`."""
     nearness: tuple[float, ...] = ()
     """Of each offer to the line."""
     context: tuple[float, ...] = ()
@@ -76,11 +78,18 @@ async def recall(embed: Instance, agent: Agent, view: Snapshot, line: str, prior
         _best(view.facts, fitness, _LEAST_FACT, _FACTS),
         list(memories),
         tuple(memories.values()),
+        _news(agent, view, to_line[facts]),
         *(
             tuple(np.maximum.reduceat(row[: facts.start], starts).tolist()) if groups else ()
             for row in (to_line, to_last)
         ),
     )
+
+
+def _news(agent: Agent, view: Snapshot, scores: Any) -> str:
+    """The line must be near it by itself, or it would be told again after a "thank you"."""
+    nearest = _best(view.facts, scores, _LEAST_NEWS, 1) if view.history else []
+    return next((text for text in nearest if agent.facts.is_news(text) or agent.world.facts.is_news(text)), "")
 
 
 def _promises(notes: list[str], scores: Any) -> list[str]:

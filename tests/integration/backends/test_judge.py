@@ -97,3 +97,13 @@ def test_a_question_about_a_value_does_not_complete_the_call_and_the_value_does(
         assert smithy.reset().tell("Sell me something.").why.calls[0].missing == ["item"]
         smithy.tell(answer)
         assert smithy.ran == calls
+
+
+def test_a_freed_secret_is_told_though_the_player_was_put_off_before(smithy):
+    ai = smithy.ai
+    tam, question = ai.npc("Tam", "A stable boy.", manner="Shy."), "Who did you see at the inn?"
+    tam.facts.add("You saw a man in a green cloak leave the inn.", when="trusted")
+    tam.load(tam.save() | {"exchanges": [[question, "I saw no one."], [question, "I can't tell you that."]]})
+    ai.flags.add("trusted")
+    assert "cloak" in finish(ai, tam.tell(question)).reply
+    tam.close()

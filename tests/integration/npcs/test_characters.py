@@ -55,6 +55,15 @@ def test_a_secret_reaches_no_model_until_its_condition_holds(ai, brom, prompts):
         assert secret in told(ai, brom, line, prompts)
 
 
+def test_only_a_line_that_asks_after_news_has_it_told(ai, prompts):
+    npc = ai.npc("Tam", "A stable boy.", ["The mill is by the river."])
+    finish(ai, npc.say("I know nothing."))
+    npc.facts.add("The key is under the barrel.")
+    lines = "Where is the key?", "Thank you.", "Where is the mill?"
+    assert ["You now tell" in told(ai, npc, line, prompts) for line in lines] == [True, False, False]
+    npc.close()
+
+
 def test_names_and_values_are_hints_for_speech_recognition(ai, speak):
     line = speak("Have you seen Kayleth?")
     heard = []
