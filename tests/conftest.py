@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import os
+import signal
 import subprocess
 
 import numpy as np
@@ -21,6 +22,8 @@ from engine_plugin.turn import output, prompt
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
+# A shell's background job ignores Ctrl+C, and the programs that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
